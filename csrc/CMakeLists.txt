@@ -1,0 +1,14 @@
+find_package(Threads REQUIRED)
+
+add_library(roofbench_warnings INTERFACE)
+target_compile_options(roofbench_warnings INTERFACE
+  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $<$<BOOL:${ROOFBENCH_WERROR}>:-Werror>)
+
+add_library(roofbench_core STATIC)
+target_include_directories(roofbench_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(roofbench_core PRIVATE _GNU_SOURCE)
+# Contracting a*b+c into an FMA would give different bits on different kernels.
+target_compile_options(roofbench_core PRIVATE -ffp-contract=off)
+target_link_libraries(roofbench_core PUBLIC Threads::Threads m PRIVATE roofbench_warnings)
+
+add_subdirectory(platform)

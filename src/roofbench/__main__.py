@@ -1,0 +1,3 @@
+from roofbench._cli import main
+
+main()

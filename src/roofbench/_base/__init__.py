@@ -1,0 +1,1 @@
+"""Errors, safe file writes and table output: what every other layer needs."""

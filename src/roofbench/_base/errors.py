@@ -1,0 +1,13 @@
+"""The expected failures. Anything else that escapes is a bug."""
+
+
+class RoofbenchError(Exception):
+    """Base of every expected failure; its message names the cause."""
+
+
+class InputError(RoofbenchError, ValueError):
+    """An argument or a file's content cannot be used."""
+
+
+class UnsupportedHostError(RoofbenchError):
+    """This machine, or its configuration, cannot make the measurement."""

@@ -1,0 +1,43 @@
+"""The command line: a small module for each command. Heavy imports wait inside the commands."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from roofbench import __version__
+from roofbench._base.errors import RoofbenchError
+
+app = typer.Typer(
+    name="roofbench",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"roofbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """How fast code runs, how fast it could run, and what bounds it."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs a command and exits: 0 when done, 1 for bad input or a failed check, 2 for bad usage."""
+    try:
+        app(arguments, prog_name="roofbench")
+    except RoofbenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

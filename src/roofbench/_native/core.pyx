@@ -1,0 +1,4 @@
+# cython: language_level=3, boundscheck=False, wraparound=False
+"""The C core's bindings, a file per topic. One extension means one thread pool and one clock."""
+
+include "platform.pxi"

@@ -1,0 +1,7 @@
+function(roofbench_c_test name)
+  add_executable(${name} ${name}.c ${ARGN})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_link_libraries(${name} PRIVATE roofbench_core roofbench_warnings)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
