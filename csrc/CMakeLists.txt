@@ -12,3 +12,7 @@ target_compile_options(roofbench_core PRIVATE -ffp-contract=off)
 target_link_libraries(roofbench_core PUBLIC Threads::Threads m PRIVATE roofbench_warnings)
 
 add_subdirectory(platform)
+add_subdirectory(clock)
+if(ROOFBENCH_TIMING)
+  add_subdirectory(blocks)
+endif()

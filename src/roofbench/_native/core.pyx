@@ -2,3 +2,5 @@
 """The C core's bindings, a file per topic. One extension means one thread pool and one clock."""
 
 include "platform.pxi"
+include "clock.pxi"
+include "blocks.pxi"

@@ -1,0 +1,19 @@
+add_library(roofbench_blocks STATIC
+  calibrate.c child.c footprint.c measure.c pages.c x86_64/registers.c x86_64/routines.c x86_64/state.c)
+target_compile_definitions(roofbench_blocks PUBLIC _GNU_SOURCE)
+target_link_libraries(roofbench_blocks PUBLIC roofbench_core PRIVATE roofbench_warnings)
+
+add_executable(roofbench-monitor monitor.c)
+target_link_libraries(roofbench-monitor PRIVATE roofbench_blocks roofbench_warnings)
+
+# No C library, no relocations, and no vector registers, which belong to the block.
+add_executable(roofbench-runner runner.c)
+target_include_directories(roofbench-runner PRIVATE ..)
+target_compile_options(roofbench-runner PRIVATE
+  -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all -mgeneral-regs-only)
+target_link_options(roofbench-runner PRIVATE -nostdlib -static-pie -fno-sanitize=all)
+target_link_libraries(roofbench-runner PRIVATE roofbench_warnings)
+
+if(SKBUILD)
+  install(TARGETS roofbench-monitor roofbench-runner DESTINATION roofbench/_native)
+endif()

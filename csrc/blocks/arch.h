@@ -1,0 +1,64 @@
+/* All that the monitor needs to know of an architecture. A port implements this in a folder of its own. */
+#ifndef ROOFBENCH_BLOCKS_ARCH_H
+#define ROOFBENCH_BLOCKS_ARCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "blocks/control.h"
+
+/* A request, with the arrays that followed it. */
+typedef struct {
+    rb_request request;
+    rb_access accesses[RB_MAX_ACCESSES];
+    rb_fill fills[RB_MAX_FILLS];
+    rb_relocation relocations[RB_MAX_RELOCATIONS];
+    uint8_t code[RB_MAX_BLOCK_BYTES];
+} rb_task;
+
+/* Where code is being written: `next` in the monitor is `address` in the runner. */
+typedef struct {
+    uint8_t *next;
+    uint64_t address;
+} rb_writer;
+
+/* A generated function, and where the copies of the block lie in it. */
+typedef struct {
+    uint64_t entry, first_copy;
+    uint32_t copy_bytes, copies;
+    uint32_t preamble_bytes; /* of each copy, before the block itself */
+    bool traced;
+} rb_layout;
+
+typedef struct {
+    uint32_t copies;
+    uint32_t repeats;        /* runs between the two clock reads */
+    uint32_t restored_lines; /* entries of rb_control's `restored` to write back before each run */
+    rb_clock_kind clock;
+} rb_timed_shape;
+
+/* An upper bound on what either emitter writes. */
+size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced);
+
+/* A routine that runs the copies once. If `traced`, it records each access's registers in rb_control. */
+rb_layout rb_arch_emit_rehearsal(rb_writer *writer, const rb_task *task, uint32_t copies, bool traced);
+
+/* A routine that warms up with one run, times the repeats and returns their ticks. */
+rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_timed_shape *shape);
+
+/* Finds the copy and the offset in the block that an instruction pointer belongs to. */
+bool rb_arch_locate(const rb_layout *layout, const rb_task *task, uint64_t pointer, uint32_t *copy,
+                    int32_t *instruction);
+
+/* Gives the control area what the routines of this task read, and reports on what they left there. */
+void rb_arch_prepare(rb_control *control, const rb_task *task);
+bool rb_arch_saw_float_assists(const rb_control *control, const rb_task *task);
+
+/* Register control, on a stopped runner. Each returns false if the runner is gone. */
+bool rb_arch_adopt(pid_t runner, uint64_t control_address);
+bool rb_arch_reset_extended_state(pid_t runner);
+bool rb_arch_aim(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base);
+bool rb_arch_instruction_pointer(pid_t runner, uint64_t *pointer);
+
+#endif

@@ -1,0 +1,83 @@
+/* The memory that a monitor shares with its runner: one file, in three parts.
+ *
+ * The control area holds the runner's stack and the timings. It lies at a random address that the
+ * runner's code knows only as a segment base, so a block cannot aim a store at it. The code arena is
+ * read-only in the runner. Frames back the block's pages, and are all that the runner can still map. */
+#ifndef ROOFBENCH_BLOCKS_CONTROL_H
+#define ROOFBENCH_BLOCKS_CONTROL_H
+
+#include "blocks/protocol.h"
+#include "clock/estimator.h"
+#include "clock/sampler.h"
+
+enum {
+    RB_PAGE_BYTES = 4096,
+    RB_LINE_BYTES = 64,
+    RB_SHARED_FD = 3,
+    RB_MAX_TRACED = 16384,
+    RB_MAX_RESTORED_LINES = 2048,
+    RB_CONTROL_BYTES = 1 << 20,
+    RB_CODE_BYTES = 16 << 20,
+    RB_CODE_OFFSET = RB_CONTROL_BYTES,
+    RB_FRAMES_OFFSET = RB_CODE_OFFSET + RB_CODE_BYTES,
+    RB_SHARED_BYTES = RB_FRAMES_OFFSET + RB_MAX_PAGES * RB_PAGE_BYTES,
+};
+
+#define RB_CODE_ADDRESS UINT64_C(0x500000000000)
+
+typedef enum { RB_JOB_TRACE, RB_JOB_SAMPLE, RB_JOB_CHECK_CLOCK } rb_job;
+
+/* Generated functions. A timed one returns its ticks. */
+typedef uint32_t rb_routine(void);
+typedef struct {
+    uint64_t short_routine, long_routine;
+} rb_placement;
+
+typedef struct {
+    uint64_t address, offset;
+} rb_mapping;
+
+typedef struct {
+    uint64_t base, index;
+} rb_traced;
+
+typedef struct {
+    uint8_t contents[RB_LINE_BYTES];
+    uint64_t address;
+    uint8_t padding[8];
+} rb_restored_line;
+
+typedef struct {
+    /* What generated code reads and writes. */
+    uint8_t vectors[RB_VECTOR_COUNT][RB_VECTOR_BYTES];
+    uint64_t saved_stack, loop_counter;
+    uint32_t started, float_modes;
+    uint16_t x87_status;
+    rb_sampler sampler;
+
+    /* Set once by the runner. */
+    uint64_t job_entry, job_done, counter_page;
+    int32_t failed_step, error_number, counter_error;
+
+    /* A job, after its changes to the address space. */
+    uint32_t job, unmap_count, map_count;
+    uint32_t use_counter, shuffle_ways, round_count, samples_per_round;
+    uint64_t patience, trace_routine;
+    rb_placement placements[RB_MAX_ROUNDS];
+    uint64_t unmaps[RB_MAX_PAGES];
+    rb_mapping maps[RB_MAX_PAGES];
+
+    /* Its results. */
+    uint32_t rounds_done;
+    uint64_t elapsed;
+    rb_sample samples[RB_MAX_ROUNDS * RB_MAX_ROUND_SAMPLES];
+    rb_traced trace[RB_MAX_TRACED];
+
+    _Alignas(RB_LINE_BYTES) rb_restored_line restored[RB_MAX_RESTORED_LINES];
+    _Alignas(RB_PAGE_BYTES) uint8_t evictors[16][RB_PAGE_BYTES];
+    uint8_t stack[4 * RB_PAGE_BYTES];
+} rb_control;
+
+_Static_assert(sizeof(rb_control) <= RB_CONTROL_BYTES, "the control area outgrew its part of the file");
+
+#endif

@@ -1,0 +1,155 @@
+#include "blocks/footprint.h"
+
+#include <string.h>
+
+/* The smallest L1 of current x86-64 cores has 64 sets of 8 ways. The harness's own lines need a way in
+ * some sets, so only a block that leaves most sets alone may fill a set. */
+enum { SETS = RB_PAGE_BYTES / RB_LINE_BYTES, WAYS = 8, RESIDENT_LINES = SETS * 6 };
+/* Stores that can still be in flight when a load issues. */
+enum { STORE_WINDOW = 32 };
+enum { TABLE_SLOTS = 1 << 16, MOST_TABLE_ENTRIES = TABLE_SLOTS / 2 };
+
+uint64_t rb_access_address(const rb_task *task, const rb_access *access, const rb_traced *traced) {
+    uint64_t address = (uint64_t)access->displacement;
+    if (access->base != RB_NO_REGISTER)
+        address += traced->base;
+    if (access->index != RB_NO_REGISTER)
+        address += traced->index * access->scale;
+    if (access->kind & RB_ACCESS_32_BIT)
+        address = (uint32_t)address;
+    return access->kind & RB_ACCESS_THREAD_BASE ? address + task->request.start.thread_base : address;
+}
+
+/* Adds a value to a small list unless it is there. False if the list is full. */
+static bool include(uint64_t *list, uint32_t *count, uint32_t capacity, uint64_t value) {
+    for (uint32_t index = *count; index-- > 0;)
+        if (list[index] == value)
+            return true;
+    if (*count == capacity)
+        return false;
+    list[(*count)++] = value;
+    return true;
+}
+
+uint32_t rb_footprint_resident_copies(const rb_task *task, const rb_traced *trace, uint32_t traced) {
+    uint64_t sets[SETS][WAYS], pages[RB_RESIDENT_PAGES];
+    uint32_t set_sizes[SETS] = {0}, page_count = 0, line_count = 0;
+    bool shared = task->request.start.shared_page;
+    for (uint32_t copy = 0; copy < traced; copy++) {
+        for (uint32_t index = 0; index < task->request.block.access_count; index++) {
+            const rb_access *access = &task->accesses[index];
+            uint64_t address = rb_access_address(task, access, trace++);
+            for (uint64_t line = address / RB_LINE_BYTES;
+                 line <= (address + access->size - 1) / RB_LINE_BYTES; line++) {
+                uint32_t *set_size = &set_sizes[line % SETS], before = *set_size;
+                if (!shared && !include(sets[line % SETS], set_size, WAYS, line))
+                    return copy;
+                line_count += *set_size - before;
+                if ((shared || *set_size > before) &&
+                    (line_count > RESIDENT_LINES ||
+                     !include(pages, &page_count, RB_RESIDENT_PAGES, line / SETS)))
+                    return copy;
+            }
+        }
+    }
+    return traced;
+}
+
+/* A set of numbers with a few bits for each, emptied in constant time. */
+typedef struct {
+    uint32_t generation, count;
+    struct {
+        uint64_t key;
+        uint32_t generation, bits;
+    } slots[TABLE_SLOTS];
+} marks;
+
+static void clear(marks *table) {
+    table->generation++;
+    table->count = 0;
+}
+
+/* Sets bits for a key and returns the earlier ones. A full table remembers no more keys. */
+static uint32_t mark(marks *table, uint64_t key, uint32_t bits) {
+    /* Neighbouring keys take neighbouring slots, which keeps the table's own footprint small. */
+    for (uint64_t slot = key + (key >> 14) * 977;; slot++) {
+        __typeof__(&table->slots[0]) entry = &table->slots[slot % TABLE_SLOTS];
+        if (entry->generation != table->generation) {
+            if (table->count < MOST_TABLE_ENTRIES) {
+                table->count++;
+                entry->key = key, entry->generation = table->generation, entry->bits = bits;
+            }
+            return 0;
+        }
+        if (entry->key == key) {
+            uint32_t before = entry->bits;
+            entry->bits |= bits;
+            return before;
+        }
+    }
+}
+
+typedef struct {
+    uint64_t address;
+    const rb_access *access;
+} store;
+
+static uint32_t load_hazards(const store *stores, uint32_t count, const rb_access *load, uint64_t address,
+                             bool shared) {
+    uint32_t flags = 0;
+    for (const store *earlier = stores; earlier < stores + count; earlier++) {
+        /* Where the load's last byte lies, counted from the store's first. */
+        uint64_t reach = address + load->size - 1 - earlier->address;
+        uint64_t span = (uint64_t)load->size + earlier->access->size - 1;
+        if (reach % RB_PAGE_BYTES >= span)
+            continue;
+        bool same_bytes = reach < span;
+        if (same_bytes ? earlier->access->origin != load->origin : shared)
+            flags |= RB_FLAG_ALIASING;
+        else if (!same_bytes)
+            flags |= RB_FLAG_PAGE_OFFSET_ALIASING;
+    }
+    return flags;
+}
+
+void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t copies,
+                           rb_footprint *footprint) {
+    static marks lines, pages;
+    clear(&lines);
+    clear(&pages);
+    const uint32_t both = RB_ACCESS_READ | RB_ACCESS_WRITE;
+    bool shared = task->request.start.shared_page;
+    uint64_t set_owners[SETS] = {0};
+    store stores[STORE_WINDOW];
+    uint32_t store_count = 0, flags = 0;
+    footprint->restored_count = 0;
+
+    for (uint32_t copy = 0; copy < copies; copy++) {
+        for (uint32_t index = 0; index < task->request.block.access_count; index++) {
+            const rb_access *access = &task->accesses[index];
+            uint64_t address = rb_access_address(task, access, trace++);
+            uint64_t first = address / RB_LINE_BYTES, last = (address + access->size - 1) / RB_LINE_BYTES;
+            if (first != last && access->size <= RB_LINE_BYTES)
+                flags |= RB_FLAG_MISALIGNED;
+            for (uint64_t line = first; line <= last; line++) {
+                mark(&pages, line / SETS, 1);
+                /* On one physical page, two addresses of one line: AMD's L1 misses on each change. */
+                if (shared && set_owners[line % SETS] && set_owners[line % SETS] != line)
+                    flags |= RB_FLAG_ALIASING;
+                set_owners[line % SETS] = line;
+                uint32_t before = mark(&lines, shared ? line % SETS : line, access->kind & both);
+                if (before != both && (before | (access->kind & both)) == both &&
+                    footprint->restored_count++ < RB_MAX_RESTORED_LINES)
+                    footprint->restored[footprint->restored_count - 1] = line * RB_LINE_BYTES;
+            }
+            if (access->kind & RB_ACCESS_READ)
+                flags |= load_hazards(stores, store_count < STORE_WINDOW ? store_count : STORE_WINDOW, access,
+                                      address, shared);
+            if (access->kind & RB_ACCESS_WRITE)
+                stores[store_count++ % STORE_WINDOW] = (store){address, access};
+        }
+    }
+    footprint->copies = copies;
+    footprint->pages = pages.count;
+    footprint->flags = flags;
+}

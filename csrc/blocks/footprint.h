@@ -1,0 +1,27 @@
+/* What a block's addresses say about its figure: how many copies keep their data in L1, which lines a
+ * run must get back, and which hazards are the harness's doing. Works on a trace; runs nothing. */
+#ifndef ROOFBENCH_BLOCKS_FOOTPRINT_H
+#define ROOFBENCH_BLOCKS_FOOTPRINT_H
+
+#include "blocks/arch.h"
+
+/* First-level TLBs hold 64 entries or more, and the harness needs a few. */
+enum { RB_RESIDENT_PAGES = 48 };
+
+typedef struct {
+    uint32_t copies; /* that the rest describes */
+    uint32_t pages, flags;
+    uint32_t restored_count; /* lines both read and written; may exceed the array */
+    uint64_t restored[RB_MAX_RESTORED_LINES];
+} rb_footprint;
+
+uint64_t rb_access_address(const rb_task *task, const rb_access *access, const rb_traced *traced);
+
+/* The most copies, of the `traced` ones, whose data stays in L1 and the first-level TLB. */
+uint32_t rb_footprint_resident_copies(const rb_task *task, const rb_traced *trace, uint32_t traced);
+
+/* Describes the first `copies`. Not reentrant. */
+void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t copies,
+                           rb_footprint *footprint);
+
+#endif

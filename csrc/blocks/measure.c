@@ -1,0 +1,332 @@
+/* One visit to a block: rehearse it until its pages are mapped, fit the unrolling to its data, then time
+ * it at several places in memory. */
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+
+#include "blocks/bench.h"
+#include "blocks/footprint.h"
+
+/* Routines cycle through this much of the arena, which stays in L2. Larger ones take what they need. */
+enum { ROTATING_CODE_BYTES = 256 << 10 };
+enum { MOST_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
+/* What the long side of a sample should exceed the short by: about fifty steps of a coarse clock. */
+static const double SAMPLE_CYCLES = 1500;
+/* Accesses a cycle that the mildest rationing lets through, and what the load probe reads under none. */
+static const double UNRATIONED_DEMAND = 1.8, UNRATIONED_SLOWDOWN = 1.035;
+/* A run longer than this is interrupted too often, and gains nothing from its length. */
+static const double SLOW_RUN_CYCLES = 100000;
+
+typedef struct {
+    rb_bench *bench;
+    const rb_task *task;
+    rb_reply reply;
+    rb_layout layouts[2 * RB_MAX_ROUNDS];
+    uint32_t layout_count;
+    uint32_t restored_lines;
+    uint32_t faults;
+} visit;
+
+static rb_writer reserve_code(rb_bench *bench, size_t bytes) {
+    if (bench->code_offset + bytes > ROTATING_CODE_BYTES)
+        bench->code_offset = 0;
+    return (rb_writer){bench->child.code + bench->code_offset, RB_CODE_ADDRESS + bench->code_offset};
+}
+
+static void commit_code(rb_bench *bench, const rb_writer *writer) {
+    bench->code_offset = writer->address - RB_CODE_ADDRESS;
+}
+
+static void record_stop(visit *current, const rb_stop *stop, rb_outcome outcome) {
+    rb_reply *reply = &current->reply;
+    reply->outcome = outcome;
+    reply->signal = stop->signal;
+    reply->signal_code = stop->code;
+    reply->address = stop->address;
+    reply->instruction = -1;
+    reply->copy = 0;
+    /* A trap or a system call is reported after its instruction. */
+    uint64_t pointer = stop->pointer - (stop->signal == SIGTRAP || stop->signal == SIGSYS);
+    for (uint32_t index = 0; index < current->layout_count; index++)
+        if (rb_arch_locate(&current->layouts[index], current->task, pointer, &reply->copy,
+                           &reply->instruction))
+            break;
+}
+
+/* Runs the planned job, from the start again after each page it turns out to need. */
+static bool run_job(visit *current, uint32_t most_faults, double patience) {
+    rb_bench *bench = current->bench;
+    const rb_request *request = &current->task->request;
+    rb_stop fault = {0};
+    for (;;) {
+        rb_stop stop =
+            rb_child_run(&bench->child, request->start.thread_base, request->method.timeout + patience);
+        switch (stop.kind) {
+        case RB_STOP_DONE:
+            current->reply.outcome = RB_RAN;
+            return true;
+        case RB_STOP_REFUSED:
+            if (bench->child.control->failed_step != RB_FAILED_MEMORY) {
+                record_stop(current, &stop, RB_RUNNER_LOST);
+                return false;
+            }
+            rb_pages_undo_add(&bench->pages);
+            record_stop(current, &fault, RB_SIGNALLED);
+            return false;
+        case RB_STOP_TIMEOUT:
+            record_stop(current, &stop, RB_TIMED_OUT);
+            return false;
+        case RB_STOP_LOST:
+            record_stop(current, &stop, RB_RUNNER_LOST);
+            return false;
+        case RB_STOP_SIGNAL:
+            break;
+        }
+        if (stop.signal != SIGSEGV || stop.code != SEGV_MAPERR || !rb_pages_is_mappable(stop.address)) {
+            record_stop(current, &stop, RB_SIGNALLED);
+            return false;
+        }
+        if (++current->faults > most_faults || !rb_pages_add(&bench->pages, stop.address)) {
+            record_stop(current, &stop, most_faults < RB_MAX_PAGES ? RB_OVERFLOWS_CACHE : RB_TOO_MANY_PAGES);
+            return false;
+        }
+        fault = stop;
+        if (request->block.traits & RB_TRAIT_STORES)
+            rb_pages_refill(&bench->pages);
+        if (request->block.traits & RB_TRAIT_SETS_CONTROL)
+            rb_arch_reset_extended_state(bench->child.pid);
+    }
+}
+
+/* Runs `copies` once, and returns how many of them got through. */
+static uint32_t rehearse(visit *current, uint32_t copies, bool traced, uint32_t most_faults) {
+    rb_bench *bench = current->bench;
+    rb_writer writer = reserve_code(bench, rb_arch_routine_bytes(current->task, copies, traced));
+    current->layouts[0] = rb_arch_emit_rehearsal(&writer, current->task, copies, traced);
+    current->layout_count = 1;
+    commit_code(bench, &writer);
+    bench->child.control->job = RB_JOB_TRACE;
+    bench->child.control->trace_routine = current->layouts[0].entry;
+    rb_pages_refill(&bench->pages);
+    if (run_job(current, most_faults, 0))
+        return copies;
+    return current->reply.outcome == RB_RUNNER_LOST ? 0 : current->reply.copy;
+}
+
+static void set_copies(visit *current, uint32_t copies) {
+    const rb_method *method = &current->task->request.method;
+    uint32_t scaled = (uint32_t)((uint64_t)method->short_copies * copies / method->long_copies);
+    current->reply.long_copies = copies;
+    current->reply.short_copies = scaled ? scaled : 1;
+}
+
+static void restore_before_each_run(visit *current, const uint64_t *lines, uint32_t count) {
+    rb_bench *bench = current->bench;
+    if (count > RB_MAX_RESTORED_LINES) {
+        count = RB_MAX_RESTORED_LINES;
+        current->reply.flags |= RB_FLAG_CACHE_MISSES;
+    }
+    for (uint32_t index = 0; index < count; index++) {
+        bench->child.control->restored[index].address = lines[index];
+        rb_pages_start_line(&bench->pages, lines[index], bench->child.control->restored[index].contents);
+    }
+    current->restored_lines = count;
+}
+
+/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. */
+static void map_prefetched_pages(visit *current, const rb_traced *trace, uint32_t copies) {
+    const rb_task *task = current->task;
+    uint32_t count = task->request.block.access_count;
+    for (uint32_t index = 0; index < count; index++) {
+        const rb_access *access = &task->accesses[index];
+        for (uint32_t copy = 0; copy < copies && !(access->kind & (RB_ACCESS_READ | RB_ACCESS_WRITE)); copy++)
+            rb_pages_offer(&current->bench->pages,
+                           rb_access_address(task, access, &trace[copy * count + index]));
+    }
+}
+
+static bool plan_from_trace(visit *current) {
+    static rb_footprint footprint;
+    const rb_task *task = current->task;
+    const rb_method *method = &task->request.method;
+    const rb_traced *trace = current->bench->child.control->trace;
+    uint32_t copies = rehearse(current, method->long_copies, true, RB_RESIDENT_PAGES);
+    if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
+        method->may_overflow_cache)
+        copies = rehearse(current, method->least_copies, true, RB_MAX_PAGES);
+    if (copies < method->least_copies)
+        return false;
+    copies = rb_footprint_resident_copies(task, trace, copies);
+    if (copies < method->least_copies) {
+        current->reply.outcome = RB_OVERFLOWS_CACHE;
+        if (!method->may_overflow_cache)
+            return false;
+        current->reply.flags |= RB_FLAG_CACHE_MISSES;
+        copies = method->least_copies;
+    }
+    set_copies(current, copies);
+    map_prefetched_pages(current, trace, copies);
+    rb_footprint_describe(task, trace, copies, &footprint);
+    current->reply.pages = footprint.pages;
+    current->reply.flags |= footprint.flags;
+    restore_before_each_run(current, footprint.restored, footprint.restored_count);
+    return true;
+}
+
+/* Without a trace, faults alone tell which pages the block uses, so it starts with none. */
+static bool plan_from_faults(visit *current) {
+    static uint64_t changed[RB_MAX_RESTORED_LINES];
+    const rb_method *method = &current->task->request.method;
+    rb_pages *pages = &current->bench->pages;
+    enum { L1_PAGES = 8 };
+    uint32_t copies = rehearse(current, method->long_copies, false, L1_PAGES);
+    if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
+        method->may_overflow_cache) {
+        current->reply.flags |= pages->shared ? RB_FLAG_ALIASING : RB_FLAG_CACHE_MISSES;
+        copies = rehearse(current, method->least_copies, false, RB_MAX_PAGES);
+    }
+    if (copies < method->least_copies)
+        return false;
+    set_copies(current, copies);
+    current->reply.pages = pages->count;
+    restore_before_each_run(current, changed, rb_pages_changed_lines(pages, changed, RB_MAX_RESTORED_LINES));
+    return true;
+}
+
+static bool plan(visit *current) {
+    const rb_request *request = &current->task->request;
+    bool traceable = !(request->block.traits & RB_TRAIT_UNTRACEABLE) &&
+                     (uint64_t)request->block.access_count * request->method.long_copies <= RB_MAX_TRACED;
+    rb_pages_begin(&current->bench->pages, current->task, !traceable);
+    if (!traceable)
+        return plan_from_faults(current);
+    if (request->block.access_count)
+        return plan_from_trace(current);
+    set_copies(current, request->method.long_copies);
+    return true;
+}
+
+/* Gives each round the code at a new address: predictors and caches then start afresh for each. */
+static void place(visit *current, uint32_t rounds, uint32_t repeats) {
+    rb_bench *bench = current->bench;
+    const rb_reply *reply = &current->reply;
+    size_t bytes = rb_arch_routine_bytes(current->task, reply->short_copies, false) +
+                   rb_arch_routine_bytes(current->task, reply->long_copies, false);
+    uint32_t places = RB_CODE_BYTES / bytes < rounds ? (uint32_t)(RB_CODE_BYTES / bytes) : rounds;
+    rb_writer writer = reserve_code(bench, bytes * places);
+    rb_timed_shape shape = {0, repeats, current->restored_lines, bench->clock.kind};
+    rb_layout *layouts = current->layouts;
+    for (uint32_t index = 0; index < 2 * places; index++) {
+        shape.copies = index % 2 ? reply->long_copies : reply->short_copies;
+        layouts[index] = rb_arch_emit_timed(&writer, current->task, &shape);
+    }
+    current->layout_count = 2 * places;
+    commit_code(bench, &writer);
+    for (uint32_t round = 0; round < rounds; round++)
+        bench->child.control->placements[round] =
+            (rb_placement){layouts[2 * (round % places)].entry, layouts[2 * (round % places) + 1].entry};
+}
+
+/* A rough figure for one copy from a few single runs, or 0 if they failed. Shortens very slow runs. */
+static double pilot(visit *current) {
+    const rb_method *method = &current->task->request.method;
+    rb_reply *reply = &current->reply;
+    for (;;) {
+        place(current, 1, 1);
+        rb_bench_plan_rounds(current->bench, RB_JOB_SAMPLE, 1, PILOT_SAMPLES, RB_GATE_OPEN, 0);
+        if (!run_job(current, RB_MAX_PAGES, 0))
+            return 0;
+        /* The fastest of each, because the first sample is cold and any other can be interrupted. */
+        const rb_sample *samples = current->bench->child.control->samples;
+        rb_sample best = samples[0];
+        for (int index = 1; index < PILOT_SAMPLES; index++) {
+            best.subject_short = (uint32_t)fmin(best.subject_short, samples[index].subject_short);
+            best.subject_long = (uint32_t)fmin(best.subject_long, samples[index].subject_long);
+            best.chain_short = (uint32_t)fmin(best.chain_short, samples[index].chain_short);
+            best.chain_long = (uint32_t)fmin(best.chain_long, samples[index].chain_long);
+        }
+        rb_round round = rb_reduce_round(&current->bench->clock, &best, 1);
+        uint32_t fewer = reply->long_copies / 8;
+        if (!(round.subject_long > SLOW_RUN_CYCLES) || fewer < 4 ||
+            method->least_copies == method->long_copies)
+            return fmax(round.difference, 1) / (reply->long_copies - reply->short_copies);
+        set_copies(current, fewer);
+    }
+}
+
+/* The most that the load probe may take if rationing is to leave this block alone; 0 for any. */
+static double load_allowance(const visit *current, double cycles) {
+    const rb_task *task = current->task;
+    int full_rate = current->bench->core.rationed_loads_per_cycle;
+    double demand = 0;
+    for (uint32_t index = 0; index < task->request.block.access_count; index++)
+        demand += task->accesses[index].size > 8 || task->request.block.vectors ? 1.5 : 1;
+    double slowdown = fmax(UNRATIONED_DEMAND * cycles / demand, UNRATIONED_SLOWDOWN);
+    return full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
+}
+
+static void take_rounds(visit *current, double cycles) {
+    rb_bench *bench = current->bench;
+    const rb_method *method = &current->task->request.method;
+    rb_control *control = bench->child.control;
+    rb_reply *reply = &current->reply;
+    uint32_t counted_copies = reply->long_copies - reply->short_copies;
+    uint32_t repeats = (uint32_t)fmin(ceil(SAMPLE_CYCLES / (cycles * counted_copies)), MOST_REPEATS);
+    if (current->task->request.block.size)
+        place(current, method->rounds, repeats);
+    else
+        memset(control->placements, 0, sizeof control->placements);
+    rb_gate gate =
+        method->gated ? rb_contention_gate(&bench->contention, &bench->clock, load_allowance(current, cycles))
+                      : RB_GATE_OPEN;
+    rb_bench_plan_rounds(bench, RB_JOB_SAMPLE, method->rounds, ROUND_SAMPLES, gate, method->patience);
+    control->shuffle_ways = current->task->request.block.access_count > 0;
+    if (!run_job(current, RB_MAX_PAGES, method->patience))
+        return;
+    for (uint32_t index = 0; index < control->rounds_done; index++) {
+        rb_round round = rb_bench_round(bench, index);
+        if (!(round.ticks_per_cycle > 0) ||
+            (method->gated && !rb_contention_is_clean(&bench->contention, &round)))
+            continue;
+        reply->cycles[reply->round_count++] = round.difference / repeats / counted_copies;
+        reply->ticks_per_cycle = round.ticks_per_cycle;
+    }
+    const rb_sampler *sampler = &control->sampler;
+    double clean_samples =
+        sampler->spoiled ? (double)sampler->accepted / (sampler->accepted + sampler->spoiled) : 1;
+    reply->sampling_seconds = (double)control->elapsed / bench->timestamp_hertz;
+    reply->shared_seconds = reply->sampling_seconds - (double)(control->elapsed - sampler->waited) /
+                                                          bench->timestamp_hertz * clean_samples;
+    if (rb_arch_saw_float_assists(control, current->task))
+        reply->flags |= RB_FLAG_FP_ASSISTS;
+}
+
+static rb_reply visit_block(rb_bench *bench, const rb_task *task) {
+    visit current = {bench, task, .reply = {.outcome = RB_RUNNER_LOST, .instruction = -1}};
+    if (bench->child.pid == 0) {
+        bench->pages.count = 0;
+        if (rb_child_start(&bench->child, bench->clock.kind == RB_CLOCK_CYCLE_COUNTER) != RB_READY ||
+            bench->child.control->counter_error) {
+            rb_child_end(&bench->child);
+            return current.reply;
+        }
+    }
+    rb_arch_reset_extended_state(bench->child.pid);
+    rb_arch_prepare(bench->child.control, task);
+    if (task->request.block.size == 0) {
+        set_copies(&current, task->request.method.long_copies);
+        take_rounds(&current, 1);
+    } else if (plan(&current)) {
+        double cycles =
+            task->request.method.known_cycles > 0 ? task->request.method.known_cycles : pilot(&current);
+        if (cycles > 0)
+            take_rounds(&current, cycles);
+    }
+    return current.reply;
+}
+
+rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task) {
+    rb_reply reply = visit_block(bench, task);
+    /* No block can end its runner, so the cause lay outside and the block deserves a new one. */
+    return reply.outcome == RB_RUNNER_LOST ? visit_block(bench, task) : reply;
+}

@@ -1,0 +1,164 @@
+/* What a client and a monitor say to each other. Both come from one build, so structs travel as they are.
+ *
+ *   client --pipes--> monitor (one per core; owns the tracing) --ptrace--> runner (runs the block)
+ *
+ * Start `roofbench-monitor RUNNER CPU CLIENT_PID CLOCK`, where CLOCK is "auto" or "tsc". It writes
+ * one rb_greeting, then answers each request on its standard input with one rb_reply on its standard
+ * output, in order. It ends, with its runner, on end of input, on SIGTERM, or when the client is gone.
+ *
+ * The client decodes blocks. It must send only straight-line code that leaves the gs segment alone,
+ * because gs is all that hides the timings from the block. System calls are stopped here regardless. */
+#ifndef ROOFBENCH_BLOCKS_PROTOCOL_H
+#define ROOFBENCH_BLOCKS_PROTOCOL_H
+
+#include <stdint.h>
+
+#include "clock/sample.h"
+
+enum {
+    RB_MAX_BLOCK_BYTES = 32768,
+    RB_MAX_ACCESSES = 32768,
+    RB_MAX_RELOCATIONS = RB_MAX_BLOCK_BYTES / 6 + 1, /* no instruction that has one is shorter */
+    RB_MAX_FILLS = 64,
+    RB_MAX_PAGES = 1024,
+    RB_MAX_UNROLLED_BYTES = 4 << 20,
+    RB_MAX_COPIES = 1 << 20,
+    RB_MAX_ROUNDS = 16,
+    RB_REGISTER_COUNT = 16,
+    RB_VECTOR_COUNT = 32,
+    RB_VECTOR_BYTES = 64,
+    RB_NO_REGISTER = -1,
+};
+
+/* Data that operands relative to the instruction pointer can reach. */
+#define RB_NEAR_DATA UINT64_C(0x500040000000)
+
+/* A prefetch is neither a read nor a write. */
+enum { RB_ACCESS_READ = 1, RB_ACCESS_WRITE = 2, RB_ACCESS_THREAD_BASE = 4, RB_ACCESS_32_BIT = 8 };
+
+/* A memory operand: base + index * scale + displacement, before its instruction runs. */
+typedef struct {
+    int64_t displacement;
+    uint32_t instruction; /* offset in the block; ascending */
+    uint16_t size;
+    uint16_t origin; /* equal for operands whose addresses derive from the same pointer */
+    int8_t base, index;
+    uint8_t scale, kind;
+} rb_access;
+
+/* A 32-bit field that each copy must point at RB_NEAR_DATA + target. */
+typedef struct {
+    uint32_t field, instruction_end, target;
+} rb_relocation;
+
+/* Bytes from `start` up to `end` hold `word`, repeated. Later fills cover earlier ones. */
+typedef struct {
+    uint64_t start, end, word;
+} rb_fill;
+
+enum {
+    RB_TRAIT_STORES = 1,
+    RB_TRAIT_UNTRACEABLE = 2, /* some address does not follow from the rb_access list */
+    RB_TRAIT_X87 = 4,
+    RB_TRAIT_MMX = 8,
+    RB_TRAIT_MASKS = 16,
+    RB_TRAIT_SETS_CONTROL = 32, /* changes control flags or floating-point modes */
+    RB_TRAIT_SINGLE = 64,       /* its vectors are floats */
+    RB_TRAIT_DOUBLE = 128,
+};
+
+typedef struct {
+    uint32_t size, access_count, relocation_count;
+    uint32_t traits;
+    uint32_t vectors;      /* bit set of the vector registers it uses */
+    uint32_t vector_bytes; /* the widest of them */
+    uint32_t x87_depth;    /* values to put on the x87 stack */
+    int32_t free_register; /* one that it does not use, or RB_NO_REGISTER */
+} rb_block;
+
+typedef struct {
+    uint64_t registers[RB_REGISTER_COUNT];
+    uint64_t thread_base;
+    uint64_t memory_word; /* outside every fill */
+    uint32_t fill_count;
+    uint32_t shared_page; /* one physical page backs all memory */
+    uint32_t reloaded;    /* bit set of the registers to set again before each copy */
+    uint8_t vectors[RB_VECTOR_COUNT][RB_VECTOR_BYTES];
+} rb_start;
+
+typedef struct {
+    uint32_t loop;
+    uint32_t short_copies, long_copies; /* wanted; both shrink in proportion if the data does not fit */
+    uint32_t least_copies;              /* long_copies never shrinks below this */
+    uint32_t may_overflow_cache;        /* at least_copies, run even if the data does not fit */
+    uint32_t rounds;
+    uint32_t gated;      /* take only clean samples */
+    double known_cycles; /* per copy, from an earlier visit; 0 for none */
+    double patience;     /* seconds to wait for clean samples */
+    double timeout;      /* CPU seconds that the block may take */
+} rb_method;
+
+/* Followed by the accesses, the fills, the relocations and the code. */
+typedef struct {
+    rb_block block;
+    rb_start start;
+    rb_method method;
+} rb_request;
+
+typedef enum {
+    RB_RAN,
+    RB_SIGNALLED, /* see rb_reply's signal */
+    RB_TIMED_OUT,
+    RB_TOO_MANY_PAGES,
+    RB_OVERFLOWS_CACHE,
+    RB_RUNNER_LOST,
+} rb_outcome;
+
+enum {
+    RB_FLAG_ALIASING = 1,
+    RB_FLAG_MISALIGNED = 2,
+    RB_FLAG_CACHE_MISSES = 4,
+    RB_FLAG_FP_ASSISTS = 8,
+    RB_FLAG_PAGE_OFFSET_ALIASING = 16,
+};
+
+typedef struct {
+    uint32_t outcome;
+    int32_t signal, signal_code;
+    int32_t instruction; /* offset of the one that stopped the block, or -1 */
+    uint32_t copy;
+    uint64_t address;
+    uint32_t pages, flags;
+    uint32_t short_copies, long_copies;
+    uint32_t round_count;
+    double cycles[RB_MAX_ROUNDS];            /* per copy, a figure for each round */
+    double sampling_seconds, shared_seconds; /* the second is part of the first */
+    double ticks_per_cycle;
+} rb_reply;
+
+typedef enum {
+    RB_READY,
+    RB_FAILED_PIN,
+    RB_FAILED_MEMORY,
+    RB_FAILED_FORK,
+    RB_FAILED_PTRACE,
+    RB_FAILED_EXEC,
+    RB_FAILED_RUNNER_SETUP,
+    RB_FAILED_SECCOMP,
+    RB_FAILED_CLOCK,
+} rb_startup;
+
+typedef struct {
+    uint32_t startup;
+    int32_t error_number;
+    uint32_t clock;          /* an rb_clock_kind */
+    int32_t counter_error;   /* why the cycle counter is not used: an errno, or 0 if its check failed */
+    double multiply_latency; /* cycles */
+    double check_error;      /* relative error on the known answer */
+    double ticks_per_cycle;
+    double timestamp_hertz;
+    double probe_cycles[RB_PROBE_COUNT];
+    uint32_t baseline_is_plausible;
+} rb_greeting;
+
+#endif

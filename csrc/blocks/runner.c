@@ -1,0 +1,192 @@
+/* The sandboxed child. It has no C library, so nothing of it is writable but the control area, and it
+ * has no loop: the monitor points it at a function, which ends by stopping. */
+#include <asm/unistd.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/mman.h>
+#include <linux/perf_event.h>
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+
+#include "blocks/control.h"
+#include "blocks/x86_64/bare.h"
+
+_Noreturn void runner_start(rb_control *control, uint64_t first_stack);
+__attribute__((visibility("hidden"))) extern const char _DYNAMIC[];
+
+static bool failed(long result) {
+    return result < 0 && result > -4096;
+}
+
+static long map_shared(uint64_t address, long size, long protection, long offset) {
+    /* A prefetch takes no fault, so a data page must be present from the start. */
+    long flags = MAP_SHARED | MAP_FIXED_NOREPLACE | (size == RB_PAGE_BYTES ? MAP_POPULATE : 0);
+    return bare_syscall((long)address, size, protection, flags, RB_SHARED_FD, offset, __NR_mmap);
+}
+
+static _Noreturn void give_up(rb_control *control, rb_startup step, long result) {
+    control->failed_step = (int32_t)step;
+    control->error_number = (int32_t)-result;
+    bare_stop();
+}
+
+static void change_address_space(rb_control *control) {
+    for (uint32_t index = 0; index < control->unmap_count; index++)
+        bare_syscall((long)control->unmaps[index], RB_PAGE_BYTES, 0, 0, 0, 0, __NR_munmap);
+    control->unmap_count = 0;
+    for (; control->map_count > 0; control->map_count--) {
+        const rb_mapping *mapping = &control->maps[control->map_count - 1];
+        long result =
+            map_shared(mapping->address, RB_PAGE_BYTES, PROT_READ | PROT_WRITE, (long)mapping->offset);
+        if (failed(result))
+            give_up(control, RB_FAILED_MEMORY, result);
+    }
+}
+
+static void time_placement(const void *context, rb_sample *sample) {
+    const rb_placement *placement = context;
+    if (placement->long_routine) {
+        sample->subject_short = ((rb_routine *)placement->short_routine)();
+        sample->subject_long = ((rb_routine *)placement->long_routine)();
+    } else {
+        sample->subject_short = sample->subject_long = 0;
+    }
+}
+
+static void time_additions(const void *context, rb_sample *sample) {
+    const rb_sampler *sampler = context;
+    sample->subject_short = rb_time_additions(sampler->counter, RB_CHECK_SHORT);
+    sample->subject_long = rb_time_additions(sampler->counter, RB_CHECK_LONG);
+}
+
+/* Whether two loads collide in an L1 bank depends on which ways their lines happen to lie in. Pushing a
+ * random number of other lines through each set gives every round its own draw. */
+static void shuffle_cache_ways(const rb_control *control) {
+    uint64_t random = rb_timestamp();
+    for (size_t set = 0; set < RB_PAGE_BYTES; set += RB_LINE_BYTES) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        size_t extra = random >> 61;
+        for (size_t page = 0; page < 15; page++)
+            (void)*(const volatile uint8_t *)&control->evictors[page < 8 + extra ? page : 0][set];
+    }
+}
+
+static void take_rounds(rb_control *control) {
+    rb_sampler *sampler = &control->sampler;
+    sampler->counter = RB_NO_COUNTER;
+    if (control->use_counter) {
+        /* The kernel can move the event to another counter whenever it schedules this process. */
+        uint32_t index = ((const volatile struct perf_event_mmap_page *)control->counter_page)->index;
+        if (index == 0)
+            give_up(control, RB_FAILED_CLOCK, -EBUSY);
+        sampler->counter = (int32_t)index - 1;
+    }
+    uint64_t start = rb_timestamp();
+    sampler->deadline = start + control->patience;
+    rb_sampler_time_chain(sampler);
+    rb_sampler_probe(sampler);
+    rb_sample *sample = control->samples;
+    bool in_time = true;
+    for (uint32_t round = 0; round < control->round_count && in_time; round++) {
+        in_time = rb_sampler_unthrottle(sampler);
+        if (control->shuffle_ways)
+            shuffle_cache_ways(control);
+        for (uint32_t taken = 0; taken < control->samples_per_round && in_time; taken++)
+            in_time = control->job == RB_JOB_CHECK_CLOCK
+                          ? rb_sampler_take(sampler, time_additions, sampler, sample++)
+                          : rb_sampler_take(sampler, time_placement, &control->placements[round], sample++);
+        control->rounds_done += in_time;
+    }
+    control->elapsed = rb_timestamp() - start;
+}
+
+static _Noreturn void run_job(rb_control *control) {
+    change_address_space(control);
+    if (control->job == RB_JOB_TRACE)
+        ((rb_routine *)control->trace_routine)();
+    else
+        take_rounds(control);
+    bare_stop();
+}
+
+/* rdpmc works only in a process that has mapped its own event. Returns 0 or a negative errno. */
+static long open_cycle_counter(rb_control *control) {
+    static const struct perf_event_attr cycles = {
+        .type = PERF_TYPE_HARDWARE,
+        .size = sizeof cycles,
+        .config = PERF_COUNT_HW_CPU_CYCLES,
+        .pinned = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    long event = bare_syscall((long)&cycles, 0, -1, -1, 0, 0, __NR_perf_event_open);
+    if (failed(event))
+        return event;
+    long page = bare_syscall(0, RB_PAGE_BYTES, PROT_READ, MAP_SHARED, event, 0, __NR_mmap);
+    if (failed(page))
+        return page;
+    if (!((const volatile struct perf_event_mmap_page *)page)->cap_user_rdpmc)
+        return -EPERM;
+    control->counter_page = (uint64_t)page;
+    return 0;
+}
+
+static long install_filter(void) {
+#define LOAD(field, half)                                                                                    \
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + 4 * (half))
+#define REQUIRE(test, value)                                                                                 \
+    BPF_JUMP(BPF_JMP | (test) | BPF_K, (uint32_t)(value), 1, 0), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP)
+#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+    uint64_t site = (uint64_t)bare_syscall_return;
+    struct sock_filter rules[] = {
+        LOAD(arch, 0),
+        REQUIRE(BPF_JEQ, BARE_AUDIT_ARCH),
+        LOAD(instruction_pointer, 0),
+        REQUIRE(BPF_JEQ, site),
+        LOAD(instruction_pointer, 1),
+        REQUIRE(BPF_JEQ, site >> 32),
+        LOAD(nr, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, __NR_munmap, 0, 1),
+        ALLOW,
+        REQUIRE(BPF_JEQ, __NR_mmap),
+        LOAD(args[2], 0),
+        REQUIRE(BPF_JEQ, PROT_READ | PROT_WRITE),
+        LOAD(args[4], 0),
+        REQUIRE(BPF_JEQ, RB_SHARED_FD),
+        LOAD(args[5], 0),
+        REQUIRE(BPF_JGE, RB_FRAMES_OFFSET),
+        ALLOW,
+    };
+    struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
+    long result = bare_syscall(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0, __NR_prctl);
+    if (failed(result))
+        return result;
+    /* Without SPEC_ALLOW, kernels before 5.16 make every load wait for all earlier stores. */
+    return bare_syscall(SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, (long)&program, 0, 0, 0,
+                        __NR_seccomp);
+}
+
+_Noreturn void runner_start(rb_control *control, uint64_t first_stack) {
+    if (failed(map_shared((uint64_t)control, RB_CONTROL_BYTES, PROT_READ | PROT_WRITE, 0)))
+        bare_stop();
+    control->job_entry = (uint64_t)run_job;
+    control->job_done = (uint64_t)bare_stopped;
+    long result = map_shared(RB_CODE_ADDRESS, RB_CODE_BYTES, PROT_READ | PROT_EXEC, RB_CODE_OFFSET);
+    if (failed(result))
+        give_up(control, RB_FAILED_RUNNER_SETUP, result);
+    if (control->use_counter)
+        control->counter_error = (int32_t)-open_cycle_counter(control);
+    /* The linker's one writable page. */
+    bare_syscall((long)_DYNAMIC & -RB_PAGE_BYTES, RB_PAGE_BYTES, PROT_READ, 0, 0, 0, __NR_mprotect);
+    result = install_filter();
+    if (failed(result))
+        give_up(control, RB_FAILED_SECCOMP, result);
+
+    /* This stack has held the control area's address. Jobs have their own, and the first unmaps this one:
+     * the kernel starts it at 128 KiB, and puts at most a few pages above the first frame. */
+    uint64_t page = (first_stack & -(uint64_t)RB_PAGE_BYTES) - 48 * RB_PAGE_BYTES;
+    for (control->unmap_count = 0; control->unmap_count < 64; page += RB_PAGE_BYTES)
+        control->unmaps[control->unmap_count++] = page;
+    bare_stop();
+}

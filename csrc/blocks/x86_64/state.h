@@ -1,0 +1,20 @@
+/* Code that puts the processor into a block's start state, and takes it out again. */
+#ifndef ROOFBENCH_BLOCKS_X86_64_STATE_H
+#define ROOFBENCH_BLOCKS_X86_64_STATE_H
+
+#include "blocks/arch.h"
+
+/* More than the four emitters below write together. */
+enum { RB_STATE_CODE_BYTES = 2048 };
+
+/* Once, before all the runs of a routine. */
+void rb_emit_float_modes(rb_writer *writer);
+
+/* Before each run: memory first, then every register. After it, the stack is the block's. */
+void rb_emit_restore_lines(rb_writer *writer, uint32_t count);
+void rb_emit_enter(rb_writer *writer, const rb_task *task);
+
+/* After each run: back to the runner's stack and flags. */
+void rb_emit_leave(rb_writer *writer, const rb_task *task);
+
+#endif

@@ -1,0 +1,45 @@
+/* From samples to cycles, and from rounds of samples to a figure with an interval. Pure functions. */
+#ifndef ROOFBENCH_CLOCK_ESTIMATOR_H
+#define ROOFBENCH_CLOCK_ESTIMATOR_H
+
+#include <stddef.h>
+
+#include "clock/sample.h"
+
+enum { RB_MAX_ROUND_SAMPLES = 64, RB_MAX_VISITS = 256 };
+
+/* What turns a clock's ticks into cycles. */
+typedef struct {
+    rb_clock_kind kind;
+    double multiply_latency; /* cycles, of one link of the reference chain */
+} rb_clock;
+
+/* A round is a few consecutive samples under the same conditions. */
+typedef struct {
+    double difference; /* the long subject's cycles minus the short one's */
+    double subject_long;
+    double ticks_per_cycle;
+    double overhead; /* cycles that timing nothing takes */
+    double probes[RB_PROBE_COUNT];
+} rb_round;
+
+typedef struct {
+    double value;
+    double uncertainty; /* half a 95% interval; infinite below two values */
+} rb_estimate;
+
+/* The mean of the middle half. Sorts `values`. */
+double rb_interquartile_mean(double *values, size_t count);
+
+/* `count` is from 1 to RB_MAX_ROUND_SAMPLES. */
+rb_round rb_reduce_round(const rb_clock *clock, const rb_sample *samples, size_t count);
+
+/* Combines independent figures for one quantity. Sorts `values`; `count` is at least 1. */
+rb_estimate rb_combine(double *values, size_t count);
+
+/* Combines visits, each of `sizes[i]` rounds that follow one another in `rounds`. Rounds of one visit
+ * share the state that the core was in, so the interval widens when visits differ by more than their
+ * rounds explain. Reorders `rounds`. There are 1 to RB_MAX_VISITS visits, none empty. */
+rb_estimate rb_combine_visits(double *rounds, const size_t *sizes, size_t visit_count);
+
+#endif

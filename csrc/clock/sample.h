@@ -1,0 +1,39 @@
+/* One observation of a subject, with what is needed to judge and scale it. Plain data, in clock ticks.
+ *
+ * A subject is timed at two lengths, and so is a chain of multiplies whose latency is known. Each
+ * difference cancels its scaffolding, and their ratio turns ticks into cycles at the clock rate of that
+ * very moment. Two probes, run before and after, slow down when another thread shares the core. */
+#ifndef ROOFBENCH_CLOCK_SAMPLE_H
+#define ROOFBENCH_CLOCK_SAMPLE_H
+
+#include <stdint.h>
+
+enum { RB_PROBE_STORES, RB_PROBE_ISSUE, RB_PROBE_COUNT };
+
+enum {
+    RB_CHAIN_SHORT = 20, /* dependent multiplies */
+    RB_CHAIN_LONG = 500,
+    RB_CHECK_SHORT = 100, /* dependent additions: the known answer that a clock must reproduce */
+    RB_CHECK_LONG = 3100,
+    RB_PROBE_STORE_COUNT = 640,
+    RB_PROBE_ISSUE_COUNT = 1920,
+    RB_PROBE_LOAD_COUNT = 4800,
+};
+
+typedef struct {
+    uint32_t subject_short, subject_long;
+    uint32_t chain_short, chain_long;
+    uint32_t probes[RB_PROBE_COUNT]; /* the slower of before and after */
+} rb_sample;
+
+/* Opens when each probe takes at most limit / RB_GATE_UNIT of the long chain's time. Comparing the two
+ * makes it independent of the clock rate. */
+enum { RB_GATE_UNIT = 1024 };
+typedef struct {
+    uint32_t limits[RB_PROBE_COUNT];
+    uint32_t load_limit; /* see rb_sampler_unthrottle(); 0 for none */
+} rb_gate;
+
+typedef enum { RB_CLOCK_TIMESTAMP, RB_CLOCK_CYCLE_COUNTER } rb_clock_kind;
+
+#endif

@@ -1,0 +1,104 @@
+/* Takes samples of a subject while the core is not shared. Freestanding and inline, so that the sandboxed
+ * runner and in-process callers run the same loop. */
+#ifndef ROOFBENCH_CLOCK_SAMPLER_H
+#define ROOFBENCH_CLOCK_SAMPLER_H
+
+#include <stdbool.h>
+
+#include "clock/x86_64.h"
+
+typedef struct {
+    int32_t counter;
+    rb_gate gate;
+    uint64_t deadline;               /* the rb_timestamp() at which waiting ends */
+    uint32_t probes[RB_PROBE_COUNT]; /* the latest readings */
+    uint32_t chains[2];              /* the two latest readings of the long chain */
+    uint64_t waited;                 /* time-stamp ticks spent at a closed gate */
+    uint32_t accepted;               /* samples that were clean at both ends */
+    uint32_t spoiled;                /* samples that began clean and did not end so */
+} rb_sampler;
+
+/* Times both lengths of a subject into the sample's `subject_` fields. */
+typedef void rb_subject(const void *context, rb_sample *sample);
+
+static inline bool rb_sampler_is_clean(const rb_sampler *sampler) {
+    /* An interrupt in one chain must not open the gate. */
+    uint64_t chain = sampler->chains[0] < sampler->chains[1] ? sampler->chains[0] : sampler->chains[1];
+    for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
+        if ((uint64_t)sampler->probes[probe] * RB_GATE_UNIT > chain * sampler->gate.limits[probe])
+            return false;
+    return true;
+}
+
+static inline uint32_t rb_sampler_time_chain(rb_sampler *sampler) {
+    sampler->chains[1] = sampler->chains[0];
+    return sampler->chains[0] = rb_time_multiplies(sampler->counter, RB_CHAIN_LONG);
+}
+
+static inline void rb_sampler_probe(rb_sampler *sampler) {
+    rb_sampler_time_chain(sampler);
+    rb_run_probes(sampler->counter, sampler->probes);
+}
+
+/* Zen 3 rations loads and stores by how many the last milliseconds needed, so after a lull a block that
+ * is dense in them runs up to 90% slower than it would in a real loop. Demand lifts the ration within a
+ * few milliseconds. False if the deadline passed first. */
+static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
+    for (int passes_needed = sampler->gate.load_limit != 0; passes_needed > 0;) {
+        uint64_t start = rb_timestamp();
+        uint64_t loads = rb_time_loads(sampler->counter, RB_PROBE_LOAD_COUNT);
+        if (loads * RB_GATE_UNIT <= (uint64_t)rb_sampler_time_chain(sampler) * sampler->gate.load_limit) {
+            passes_needed--;
+            continue;
+        }
+        /* Among thousands of tries, a single pass would be luck. */
+        passes_needed = 3;
+        rb_demand_loads(sampler->counter, 10 * RB_PROBE_LOAD_COUNT);
+        rb_run_probes(sampler->counter, sampler->probes);
+        uint64_t now = rb_timestamp();
+        if (!rb_sampler_is_clean(sampler))
+            sampler->waited += now - start;
+        if (now >= sampler->deadline)
+            return false;
+    }
+    return true;
+}
+
+/* Fills `sample` with one that was clean at both ends. False once the deadline has passed without one.
+ * Call rb_sampler_probe() before the first. */
+static inline bool rb_sampler_take(rb_sampler *sampler, rb_subject *subject, const void *context,
+                                   rb_sample *sample) {
+    for (;;) {
+        if (!rb_sampler_is_clean(sampler)) {
+            uint64_t closed = rb_timestamp(), now;
+            do {
+                if (sampler->gate.load_limit)
+                    rb_demand_loads(sampler->counter, 2 * RB_PROBE_LOAD_COUNT);
+                rb_sampler_probe(sampler);
+                now = rb_timestamp();
+            } while (!rb_sampler_is_clean(sampler) && now < sampler->deadline);
+            sampler->waited += now - closed;
+            if (now >= sampler->deadline)
+                return false;
+        }
+        for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
+            sample->probes[probe] = sampler->probes[probe];
+        subject(context, sample);
+        rb_run_probes(sampler->counter, sampler->probes);
+        if (!rb_sampler_is_clean(sampler)) {
+            sampler->spoiled++;
+            if (rb_timestamp() >= sampler->deadline)
+                return false;
+            continue;
+        }
+        for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
+            if (sampler->probes[probe] > sample->probes[probe])
+                sample->probes[probe] = sampler->probes[probe];
+        sample->chain_short = rb_time_multiplies(sampler->counter, RB_CHAIN_SHORT);
+        sample->chain_long = rb_sampler_time_chain(sampler);
+        sampler->accepted++;
+        return true;
+    }
+}
+
+#endif

@@ -1,0 +1,53 @@
+/* The x86-64 clock reads, reference chains and probes. Freestanding: the sandboxed runner includes it.
+ *
+ * `counter` is the number to give rdpmc, or RB_NO_COUNTER for the time-stamp counter. Readings are 32
+ * bits wide, so only differences mean anything. The loops are small so that they leave the op cache to
+ * the subject. */
+#ifndef ROOFBENCH_CLOCK_X86_64_H
+#define ROOFBENCH_CLOCK_X86_64_H
+
+#include "clock/sample.h"
+
+enum { RB_NO_COUNTER = -1 };
+
+static inline uint64_t rb_timestamp(void) {
+    uint32_t low, high;
+    __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+    return (uint64_t)high << 32 | low;
+}
+
+/* lfence, not cpuid, orders the read: cpuid leaves a virtual machine. */
+static inline uint32_t rb_clock_read(int32_t counter) {
+    uint32_t low;
+    if (counter == RB_NO_COUNTER)
+        __asm__ volatile("lfence; rdtsc; lfence" : "=a"(low) : : "rdx", "memory");
+    else
+        __asm__ volatile("lfence; rdpmc; lfence" : "=a"(low) : "c"(counter) : "rdx", "memory");
+    return low;
+}
+
+#define RB_TIMED_LOOP(name, instruction, per_round)                                                          \
+    __attribute__((noinline, unused, aligned(64))) static uint32_t name(int32_t counter, uint64_t count) {   \
+        uint64_t rounds = count / per_round, value = 3, other = 5, slot = 0;                                 \
+        uint32_t start = rb_clock_read(counter);                                                             \
+        __asm__ volatile(".p2align 6\n1: .rept " #per_round "\n" instruction "\n.endr\n dec %0; jnz 1b"      \
+                         : "+r"(rounds), "+a"(value), "+S"(other), "+m"(slot)                                \
+                         : "D"(&slot));                                                                      \
+        return rb_clock_read(counter) - start;                                                               \
+    }
+
+RB_TIMED_LOOP(rb_time_multiplies, "imul %1, %1", 20)
+/* Register operands: recent Intel cores fold chains of immediate additions. */
+RB_TIMED_LOOP(rb_time_additions, "add %2, %1", 20)
+RB_TIMED_LOOP(rb_time_stores, "mov %1, (%4)", 40)
+RB_TIMED_LOOP(rb_time_loads, "cmpq $0, (%4)", 60)
+RB_TIMED_LOOP(rb_demand_loads, "mov (%4), %1", 60)
+/* With the fused branch, 60 slots a round: whole cycles at widths 4, 5 and 6. */
+RB_TIMED_LOOP(rb_time_issue, ".byte 0x0f, 0x1f, 0x00", 59)
+
+static inline void rb_run_probes(int32_t counter, uint32_t ticks[RB_PROBE_COUNT]) {
+    ticks[RB_PROBE_STORES] = rb_time_stores(counter, RB_PROBE_STORE_COUNT);
+    ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, RB_PROBE_ISSUE_COUNT);
+}
+
+#endif

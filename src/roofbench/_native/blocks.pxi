@@ -1,0 +1,242 @@
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+
+
+cdef extern from "blocks/protocol.h":
+    enum:
+        RB_MAX_BLOCK_BYTES, RB_MAX_FILLS, RB_MAX_PAGES, RB_MAX_UNROLLED_BYTES, RB_MAX_COPIES, RB_MAX_ROUNDS
+        RB_MAX_ACCESSES, RB_REGISTER_COUNT, RB_VECTOR_COUNT, RB_VECTOR_BYTES, RB_PROBE_COUNT
+        RB_ACCESS_READ, RB_ACCESS_WRITE, RB_ACCESS_THREAD_BASE, RB_ACCESS_32_BIT
+        RB_TRAIT_STORES, RB_TRAIT_UNTRACEABLE, RB_TRAIT_X87, RB_TRAIT_MMX, RB_TRAIT_MASKS
+        RB_TRAIT_SETS_CONTROL, RB_TRAIT_SINGLE, RB_TRAIT_DOUBLE
+        RB_RAN, RB_SIGNALLED, RB_TIMED_OUT, RB_TOO_MANY_PAGES, RB_OVERFLOWS_CACHE, RB_RUNNER_LOST
+        RB_FLAG_ALIASING, RB_FLAG_MISALIGNED, RB_FLAG_CACHE_MISSES, RB_FLAG_FP_ASSISTS
+        RB_FLAG_PAGE_OFFSET_ALIASING
+        RB_READY, RB_FAILED_PIN, RB_FAILED_MEMORY, RB_FAILED_FORK, RB_FAILED_PTRACE, RB_FAILED_EXEC
+        RB_FAILED_RUNNER_SETUP, RB_FAILED_SECCOMP, RB_FAILED_CLOCK
+        RB_CLOCK_CYCLE_COUNTER
+    const uint64_t RB_NEAR_DATA
+
+    ctypedef struct rb_access:
+        int64_t displacement
+        uint32_t instruction
+        uint16_t size, origin
+        int8_t base, index
+        uint8_t scale, kind
+
+    ctypedef struct rb_relocation:
+        uint32_t field, instruction_end, target
+
+    ctypedef struct rb_fill:
+        uint64_t start, end, word
+
+    ctypedef struct rb_block:
+        uint32_t size, access_count, relocation_count, traits, vectors, vector_bytes, x87_depth
+        int32_t free_register
+
+    ctypedef struct rb_start:
+        uint64_t[RB_REGISTER_COUNT] registers
+        uint64_t thread_base, memory_word
+        uint32_t fill_count, shared_page, reloaded
+        uint8_t[RB_VECTOR_COUNT][RB_VECTOR_BYTES] vectors
+
+    ctypedef struct rb_method:
+        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, rounds, gated
+        double known_cycles, patience, timeout
+
+    ctypedef struct rb_request:
+        rb_block block
+        rb_start start
+        rb_method method
+
+    ctypedef struct rb_reply:
+        uint32_t outcome
+        int32_t signal, signal_code, instruction
+        uint32_t copy
+        uint64_t address
+        uint32_t pages, flags, short_copies, long_copies, round_count
+        double[RB_MAX_ROUNDS] cycles
+        double sampling_seconds, shared_seconds, ticks_per_cycle
+
+    ctypedef struct rb_greeting:
+        uint32_t startup
+        int32_t error_number
+        uint32_t clock
+        int32_t counter_error
+        double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz
+        double[RB_PROBE_COUNT] probe_cycles
+        uint32_t baseline_is_plausible
+
+
+MAX_BLOCK_BYTES = RB_MAX_BLOCK_BYTES
+MAX_ACCESSES = RB_MAX_ACCESSES
+MAX_FILLS = RB_MAX_FILLS
+MAX_PAGES = RB_MAX_PAGES
+MAX_UNROLLED_BYTES = RB_MAX_UNROLLED_BYTES
+MAX_COPIES = RB_MAX_COPIES
+MAX_ROUNDS = RB_MAX_ROUNDS
+NEAR_DATA = RB_NEAR_DATA
+GREETING_BYTES = sizeof(rb_greeting)
+REPLY_BYTES = sizeof(rb_reply)
+
+ACCESS_READ = RB_ACCESS_READ
+ACCESS_WRITE = RB_ACCESS_WRITE
+ACCESS_THREAD_BASE = RB_ACCESS_THREAD_BASE
+ACCESS_32_BIT = RB_ACCESS_32_BIT
+
+TRAIT_STORES = RB_TRAIT_STORES
+TRAIT_UNTRACEABLE = RB_TRAIT_UNTRACEABLE
+TRAIT_X87 = RB_TRAIT_X87
+TRAIT_MMX = RB_TRAIT_MMX
+TRAIT_MASKS = RB_TRAIT_MASKS
+TRAIT_SETS_CONTROL = RB_TRAIT_SETS_CONTROL
+TRAIT_SINGLE = RB_TRAIT_SINGLE
+TRAIT_DOUBLE = RB_TRAIT_DOUBLE
+
+cdef dict OUTCOMES = {
+    RB_RAN: "ran",
+    RB_SIGNALLED: "signalled",
+    RB_TIMED_OUT: "timed_out",
+    RB_TOO_MANY_PAGES: "too_many_pages",
+    RB_OVERFLOWS_CACHE: "overflows_cache",
+    RB_RUNNER_LOST: "runner_lost",
+}
+cdef dict FLAGS = {
+    RB_FLAG_ALIASING: "aliasing",
+    RB_FLAG_PAGE_OFFSET_ALIASING: "4k_aliasing",
+    RB_FLAG_MISALIGNED: "misaligned",
+    RB_FLAG_CACHE_MISSES: "cache_misses",
+    RB_FLAG_FP_ASSISTS: "fp_assists",
+}
+cdef dict STARTUP_STEPS = {
+    RB_READY: None,
+    RB_FAILED_PIN: "pin",
+    RB_FAILED_MEMORY: "memory",
+    RB_FAILED_FORK: "fork",
+    RB_FAILED_PTRACE: "ptrace",
+    RB_FAILED_EXEC: "exec",
+    RB_FAILED_RUNNER_SETUP: "setup",
+    RB_FAILED_SECCOMP: "seccomp",
+    RB_FAILED_CLOCK: "clock",
+}
+
+
+cdef class Request:
+    """A block, its start state and its unrolling, packed once for any number of visits."""
+
+    cdef rb_request header
+    cdef bytes arrays
+
+    def __init__(self, block, start, *, loop, copies, least_copies, may_overflow_cache, timeout):
+        cdef bytes code = block.code
+        accesses, fills, relocations = block.accesses, start.fills, block.relocations
+        self.header.block = rb_block(
+            len(code), len(accesses), len(relocations), block.traits, block.vectors, block.vector_bytes,
+            block.x87_depth, block.free_register,
+        )
+        self.pack_start(start)
+        self.header.method.loop = loop
+        self.header.method.short_copies, self.header.method.long_copies = copies
+        self.header.method.least_copies = least_copies
+        self.header.method.may_overflow_cache = may_overflow_cache
+        self.header.method.timeout = timeout
+
+        self.arrays = PyBytes_FromStringAndSize(
+            NULL,
+            len(accesses) * sizeof(rb_access) + len(fills) * sizeof(rb_fill)
+            + len(relocations) * sizeof(rb_relocation) + len(code),
+        )
+        cdef char *cursor = PyBytes_AsString(self.arrays)
+        cdef rb_access access
+        cdef rb_fill fill
+        cdef rb_relocation relocation
+        memset(&access, 0, sizeof(access))
+        for (instruction, operand), origin in zip(accesses, block.origins, strict=True):
+            access.instruction, access.origin = instruction, origin
+            access.base, access.index, access.scale, access.displacement, access.size, access.kind = operand
+            cursor = append(cursor, &access, sizeof(access))
+        for fill.start, fill.end, fill.word in fills:
+            cursor = append(cursor, &fill, sizeof(fill))
+        for relocation.field, relocation.instruction_end, relocation.target in relocations:
+            cursor = append(cursor, &relocation, sizeof(relocation))
+        append(cursor, PyBytes_AsString(code), len(code))
+
+    cdef pack_start(self, start):
+        cdef rb_start *packed = &self.header.start
+        cdef uint64_t word = start.vector_word
+        cdef unsigned int index
+        packed.registers = start.registers
+        packed.thread_base, packed.memory_word = start.thread_base, start.memory_word
+        packed.fill_count, packed.shared_page, packed.reloaded = len(start.fills), start.shared_page, start.reloaded
+        for index in range(sizeof(packed.vectors) // sizeof(word)):
+            memcpy(<char *>packed.vectors + index * sizeof(word), &word, sizeof(word))
+        for index, value in start.vectors.items():
+            if index >= RB_VECTOR_COUNT:
+                raise ValueError(f"there is no vector register {index}")
+            contents = value.to_bytes(RB_VECTOR_BYTES, "little")
+            memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
+
+    def settle(self, copies, cycles):
+        """Makes later visits use what the first one found."""
+        self.header.method.short_copies, self.header.method.long_copies = copies
+        self.header.method.least_copies = min(self.header.method.least_copies, self.header.method.long_copies)
+        self.header.method.known_cycles = cycles
+
+    def message(self, rounds, gated, patience):
+        self.header.method.rounds = rounds
+        self.header.method.gated = gated
+        self.header.method.patience = patience
+        return PyBytes_FromStringAndSize(<char *>&self.header, sizeof(rb_request)) + self.arrays
+
+
+cdef char *append(char *cursor, const void *source, size_t size) noexcept:
+    memcpy(cursor, source, size)
+    return cursor + size
+
+
+cdef unpack(bytes message, void *into, size_t size):
+    if <size_t>len(message) != size:
+        raise ValueError(f"a message of {len(message)} bytes where {size} belong")
+    memcpy(into, PyBytes_AsString(message), size)
+
+
+cdef class Reply:
+    cdef readonly str outcome
+    cdef readonly int signal, signal_code, instruction, copy, pages
+    cdef readonly uint64_t address
+    cdef readonly tuple flags, copies
+    cdef readonly list cycles
+    cdef readonly double sampling_seconds, shared_seconds, ticks_per_cycle
+
+    def __init__(self, bytes message):
+        cdef rb_reply reply
+        unpack(message, &reply, sizeof(reply))
+        self.outcome = OUTCOMES[reply.outcome]
+        self.signal, self.signal_code, self.address = reply.signal, reply.signal_code, reply.address
+        self.instruction, self.copy, self.pages = reply.instruction, reply.copy, reply.pages
+        self.flags = tuple([name for bit, name in FLAGS.items() if reply.flags & bit]) if reply.flags else ()
+        self.copies = reply.short_copies, reply.long_copies
+        self.cycles = [reply.cycles[index] for index in range(min(reply.round_count, <uint32_t>RB_MAX_ROUNDS))]
+        self.sampling_seconds, self.shared_seconds = reply.sampling_seconds, reply.shared_seconds
+        self.ticks_per_cycle = reply.ticks_per_cycle
+
+
+cdef class Greeting:
+    cdef readonly object failed_step
+    cdef readonly str clock
+    cdef readonly int error_number, counter_error
+    cdef readonly double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz
+    cdef readonly tuple probe_cycles
+    cdef readonly bint baseline_is_plausible
+
+    def __init__(self, bytes message):
+        cdef rb_greeting greeting
+        unpack(message, &greeting, sizeof(greeting))
+        self.failed_step = STARTUP_STEPS[greeting.startup]
+        self.clock = "counter" if greeting.clock == RB_CLOCK_CYCLE_COUNTER else "tsc"
+        self.error_number, self.counter_error = greeting.error_number, greeting.counter_error
+        self.multiply_latency, self.check_error = greeting.multiply_latency, greeting.check_error
+        self.ticks_per_cycle, self.timestamp_hertz = greeting.ticks_per_cycle, greeting.timestamp_hertz
+        self.probe_cycles = tuple(greeting.probe_cycles)
+        self.baseline_is_plausible = greeting.baseline_is_plausible

@@ -1,0 +1,1 @@
+"""Timing of basic blocks."""

@@ -1,0 +1,86 @@
+"""The public functions that time blocks."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import TypeVar, Unpack
+
+from roofbench._base.errors import InputError
+from roofbench._timing.hexcode import BlockLike
+from roofbench._timing.host import timing_cpus
+from roofbench._timing.results import BlockTiming
+from roofbench._timing.settings import Settings, TimingOptions
+
+_Item = TypeVar("_Item")
+
+
+def time_indexed(
+    blocks: Iterable[tuple[int, BlockLike]], settings: Settings, workers: int | None
+) -> Generator[tuple[int, BlockTiming], None, None]:
+    """Checks its arguments at once, then yields results as they finish."""
+    from roofbench._timing.monitor import require_timing
+
+    require_timing()
+    from roofbench._timing.batch import time_unordered
+
+    if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
+        raise InputError(f"workers must be a whole number from 1, not {workers!r}")
+    cpus = timing_cpus()
+    return time_unordered(blocks, settings, cpus, min(workers or len(cpus), len(cpus)))
+
+
+def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
+    """Puts items numbered from 0 in order, holding only those that came early."""
+    early: dict[int, _Item] = {}
+    expected = 0
+    for index, item in items:
+        early[index] = item
+        while expected in early:
+            yield early.pop(expected)
+            expected += 1
+
+
+def iter_block_timings(
+    blocks: Iterable[BlockLike], *, workers: int | None = None, **options: Unpack[TimingOptions]
+) -> Generator[BlockTiming, None, None]:
+    """Like `time_blocks`, but reads `blocks` lazily and yields results in order, in constant memory."""
+    if isinstance(blocks, BlockLike):
+        raise InputError("expected many blocks, but got one: put it in a list, or call time_block")
+    results = time_indexed(enumerate(blocks), Settings(**options), workers)
+
+    def ordered() -> Generator[BlockTiming, None, None]:
+        with closing(results):
+            yield from in_order(results)
+
+    return ordered()
+
+
+def time_blocks(
+    blocks: Iterable[BlockLike], *, workers: int | None = None, **options: Unpack[TimingOptions]
+) -> list[BlockTiming]:
+    """Times hex strings or bytes, and returns a result for each, in the same order.
+
+    `workers` is the most cores to use: by default all that this thread may run on, and never two
+    threads of one core. The other options are those of `time_block`.
+    """
+    return list(iter_block_timings(blocks, workers=workers, **options))
+
+
+def time_block(block: BlockLike, **options: Unpack[TimingOptions]) -> BlockTiming:
+    """Measures the cycles that one iteration of a basic block takes in steady state.
+
+    A block that cannot be timed gives a result with another status, not an exception.
+
+    Options:
+        tolerance: the uncertainty to reach, as a fraction of the figure (0.02), with a floor of 0.02 cycles.
+        budget: seconds of sampling and waiting for a quiet core, after which the result is `noisy` (1).
+        timeout: CPU seconds after which a running block is stopped (2).
+        mode: "unroll" times copies in a row; "loop" times one copy in a counted loop.
+        memory: "separate" gives pointers regions and pages of their own; "bhive" is the published
+            method, with one start value and one physical page.
+        clock: "auto" takes the core's cycle counter if it works; "tsc" never does.
+        unroll: the two numbers of copies, or of iterations; by default they follow from the block's size.
+        registers: start values by name, such as {"rax": 1, "ymm0": 0}.
+        memory_fill: the 64-bit word that all memory holds.
+        memory_values: 64-bit words by address, or by a `range` of addresses over which a word repeats.
+    """
+    return time_blocks([block], **options)[0]

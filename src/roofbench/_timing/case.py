@@ -1,0 +1,165 @@
+"""One block on its way to a result: which start state to try, how often to visit it, and when to stop."""
+
+import math
+
+from roofbench._native import core
+from roofbench._timing.failures import explain
+from roofbench._timing.host import cpu_name
+from roofbench._timing.monitor import Monitor
+from roofbench._timing.results import BlockTiming, Conditions, NotTimeableError, Status
+from roofbench._timing.settings import DEFAULT_TOLERANCE, Settings
+from roofbench._timing.unrolling import choose_unrolling
+from roofbench._timing.x86.block import decode
+from roofbench._timing.x86.starts import Start, on_one_page, starts
+
+TOLERANCE_FLOOR = 0.02  # cycles
+_FIRST_ROUNDS, _LEAST_ROUNDS, _LEAST_VISITS = 5, 8, 2
+# A block that has not settled after this many rounds has no single speed; more would not give it one.
+_MOST_ROUNDS = 128
+# A starved visit ends after this long, so that another core can take the block.
+_VISIT_PATIENCE = 0.05
+
+
+class Case:
+    """Alternate `next_message` and `take`, until `take` returns the result."""
+
+    def __init__(self, index: int, code: bytes, settings: Settings, flags: tuple[str, ...] = ()) -> None:
+        """Raises NotTimeableError for what is not a basic block."""
+        self.index = index
+        self._code = code
+        self._settings = settings
+        self._own_flags = flags
+        self._block = decode(code)
+        self._starts = starts(self._block, settings)
+        self._first_failure: tuple[core.Reply, Start] | None = None
+        self._sampling_seconds = self._shared_seconds = 0.0
+        self.is_gated = True
+        self._use(next(self._starts))
+
+    def _use(self, start: Start, *, may_overflow_cache: bool = False) -> None:
+        settings = self._settings
+        unrolling = choose_unrolling(self._block, start.reloaded, settings)
+        self._start = start
+        self._request = core.Request(
+            self._block,
+            start,
+            loop=settings.mode == "loop",
+            copies=unrolling.copies,
+            least_copies=unrolling.least_copies,
+            may_overflow_cache=may_overflow_cache or start.shared_page,
+            timeout=settings.timeout,
+        )
+        self._visits: list[list[float]] = []
+        self._wanted_rounds = _FIRST_ROUNDS
+        self._copies: tuple[int, int] | None = None
+        self._flags = dict.fromkeys(self._own_flags + (("reloaded",) if start.reloaded else ()))
+
+    def next_message(self, most_patience: float) -> bytes:
+        patience = min(self._settings.budget - self._sampling_seconds, _VISIT_PATIENCE, most_patience)
+        return self._request.message(self._wanted_rounds, self.is_gated, max(patience, 0))
+
+    def take(self, reply: core.Reply, monitor: Monitor, *, keep_waiting: bool = True) -> BlockTiming | None:
+        if reply.outcome != "ran":
+            return self._take_failure(reply, monitor)
+        self._flags.update(dict.fromkeys(reply.flags))
+        if not self.is_gated:
+            return self._from_shared_core(reply, monitor)
+        self._sampling_seconds += reply.sampling_seconds
+        self._shared_seconds += reply.shared_seconds
+        if reply.cycles:
+            if reply.copies != self._copies:
+                self._visits, self._copies = [], reply.copies
+            self._visits.append(reply.cycles)
+        out_of_time = self._sampling_seconds >= self._settings.budget or not (keep_waiting or reply.cycles)
+        rounds = sum(map(len, self._visits))
+        if rounds < _LEAST_ROUNDS // 2:
+            self.is_gated = not out_of_time
+            return None
+
+        cycles, uncertainty = core.combine_visits(self._visits)
+        self._request.settle(self._copies, max(cycles, 1e-3))
+        tolerance = self._settings.tolerance
+        target = max(tolerance * cycles, TOLERANCE_FLOOR)
+        is_confirmed = len(self._visits) >= _LEAST_VISITS and rounds >= _LEAST_ROUNDS
+        if is_confirmed and uncertainty <= target and cycles > -uncertainty:
+            return self._result(Status.OK, cycles, uncertainty, "", reply, monitor)
+        most_rounds = _MOST_ROUNDS * max(DEFAULT_TOLERANCE / tolerance, 1) ** 2
+        needed_rounds = rounds * (uncertainty / target) ** 2
+        is_hopeless = rounds >= most_rounds or (len(self._visits) >= 5 and needed_rounds > 2 * most_rounds)
+        if out_of_time or is_hopeless or len(self._visits) == core.MAX_VISITS:
+            if not is_confirmed:
+                detail = f"only {rounds} clean rounds were taken within the budget"
+            elif is_hopeless:
+                detail = "its speed changes from one round to the next by more than the tolerance"
+            else:
+                detail = "the budget ran out before the tolerance was met"
+            return self._result(Status.NOISY, cycles, uncertainty, detail, reply, monitor)
+        if is_confirmed:
+            self._wanted_rounds = min(max(math.ceil(needed_rounds) - rounds, _FIRST_ROUNDS), core.MAX_ROUNDS)
+        return None
+
+    def _from_shared_core(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
+        if len(reply.cycles) < 2:
+            return None
+        self._copies = reply.copies
+        cycles, uncertainty = core.combine_visits([reply.cycles])
+        detail = (
+            "no time on an unshared core was found within the budget; the true figure can be as low as half"
+        )
+        # The spread says nothing here: a shared core is steadily slow, by up to a factor of two.
+        return self._result(Status.NOISY, cycles, max(uncertainty, cycles / 2), detail, reply, monitor)
+
+    def _take_failure(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
+        if reply.outcome == "overflows_cache" and not self._start.shared_page:
+            self._use(on_one_page(self._start, self._block, self._settings), may_overflow_cache=True)
+            return None
+        self._first_failure = self._first_failure or (reply, self._start)
+        status, detail = explain(reply, self._code, self._settings)
+        if status is Status.FAULT and reply.outcome != "runner_lost":
+            for start in self._starts:
+                try:
+                    self._use(start)
+                except NotTimeableError:
+                    continue
+                return None
+            reply, self._start = self._first_failure
+            status, detail = explain(reply, self._code, self._settings)
+        self._copies = None
+        return BlockTiming(
+            hex=self._code.hex(), status=status, detail=detail, conditions=self._conditions(monitor)
+        )
+
+    def _result(
+        self,
+        status: Status,
+        cycles: float,
+        uncertainty: float,
+        detail: str,
+        reply: core.Reply,
+        monitor: Monitor,
+    ) -> BlockTiming:
+        return BlockTiming(
+            hex=self._code.hex(),
+            status=status,
+            cycles=round(max(cycles, 0.0), 4),
+            uncertainty=round(uncertainty, 4),
+            pages=reply.pages,
+            flags=tuple(self._flags),
+            detail=detail,
+            conditions=self._conditions(monitor),
+        )
+
+    def _conditions(self, monitor: Monitor) -> Conditions:
+        settings, sampled = self._settings, self._sampling_seconds
+        return Conditions(
+            cpu=cpu_name(),
+            core=monitor.cpu,
+            clock=monitor.chosen_clock,
+            mode=settings.mode,
+            memory="bhive" if self._start.shared_page else "separate",
+            tolerance=settings.tolerance,
+            unroll=self._copies,
+            start=self._start.name,
+            start_values=self._start.describe(self._block),
+            clean_share=round(1 - self._shared_seconds / sampled, 3) if sampled else None,
+        )

@@ -1,0 +1,56 @@
+"""What the system says about its processors."""
+
+import platform
+from functools import cache
+from pathlib import Path
+
+from roofbench._native import core
+
+SYSTEM_DEVICES = Path("/sys/devices")
+
+
+def read_setting(path: Path) -> str | None:
+    """A file of /sys or /proc, or None where this system lacks or hides it."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return None
+
+
+def _cpu_list(text: str | None) -> set[int]:
+    cpus: set[int] = set()
+    for part in filter(None, (text or "").split(",")):
+        first, _, last = part.partition("-")
+        cpus.update(range(int(first), int(last or first) + 1))
+    return cpus
+
+
+@cache
+def cpu_name() -> str:
+    """The model name, with the family and model numbers, since a cloud's names are often generic."""
+    first_cpu = (read_setting(Path("/proc/cpuinfo")) or "").partition("\n\n")[0]
+    fields = {
+        key.strip(): value.strip()
+        for key, _, value in (line.partition(":") for line in first_cpu.splitlines())
+    }
+    name = fields.get("model name") or platform.machine()
+    return (
+        f"{name} (family {fields['cpu family']}, model {fields['model']})" if "cpu family" in fields else name
+    )
+
+
+@cache
+def siblings(cpu: int, devices: Path = SYSTEM_DEVICES) -> frozenset[int]:
+    """The CPUs of the same core, this one included."""
+    listed = read_setting(devices / f"system/cpu/cpu{cpu}/topology/thread_siblings_list")
+    return frozenset(_cpu_list(listed) | {cpu})
+
+
+def timing_cpus(allowed: list[int] | None = None, devices: Path = SYSTEM_DEVICES) -> list[int]:
+    """One allowed CPU for each core. On a hybrid processor, only large cores if any are allowed."""
+    allowed = allowed or core.allowed_cpus()
+    large = _cpu_list(read_setting(devices / "cpu_core/cpus"))
+    cores: dict[frozenset[int], int] = {}
+    for cpu in [cpu for cpu in allowed if cpu in large] or allowed:
+        cores.setdefault(siblings(cpu, devices), cpu)
+    return list(cores.values())

@@ -1,0 +1,121 @@
+"""The options of a timing run, checked once."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Literal, TypedDict
+
+from roofbench._base.errors import InputError
+from roofbench._native import core
+from roofbench._timing.x86.registers import NAMES
+
+DEFAULT_TOLERANCE = 0.02
+MAX_MEMORY_VALUES = 32
+_VECTOR_BITS = {"x": 128, "y": 256, "z": 512}
+
+
+class TimingOptions(TypedDict, total=False):
+    """The keyword arguments that every block-timing function takes; `time_block` describes them."""
+
+    tolerance: float
+    budget: float
+    timeout: float
+    mode: Literal["unroll", "loop"]
+    memory: Literal["separate", "bhive"]
+    clock: Literal["auto", "tsc"]
+    unroll: tuple[int, int] | None
+    registers: Mapping[str, int] | None
+    memory_fill: int | None
+    memory_values: Mapping[int | range, int] | None
+
+
+def positive(name: str, value: Any, most: float) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not (math.isfinite(value) and 0 < float(value) <= most)
+    ):
+        raise InputError(f"{name} must be a number above 0 and at most {most:g}, not {value!r}")
+    return float(value)
+
+
+def _choice(name: str, value: str, *choices: str) -> str:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return str(value)
+
+
+def _word(name: str, value: Any, bits: int = 64) -> int:
+    if not isinstance(value, Integral) or not -(1 << bits - 1) <= int(value) < 1 << bits:
+        raise InputError(f"{name} must be an integer that fits {bits} bits, not {value!r}")
+    return int(value) % (1 << bits)
+
+
+def _unroll(factors: Any) -> tuple[int, int]:
+    match factors:
+        case (Integral() as short, Integral() as long) if 1 <= int(short) < int(long) <= core.MAX_COPIES:
+            return int(short), int(long)
+    raise InputError(
+        f"unroll must be two whole numbers from 1 to {core.MAX_COPIES}, the smaller first, not {factors!r}"
+    )
+
+
+def _memory_range(where: int | range, word: int) -> tuple[int, int, int]:
+    if isinstance(where, range):
+        if where.step != 1 or not where:
+            raise InputError(f"a range of memory must be ascending and without gaps, not {where!r}")
+        start, end = _word("an address", where.start), _word("an address", where.stop)
+    else:
+        start = _word("an address", where)
+        end = min(start + 8, 2**64 - 1)
+    return start, end, _word(f"the memory at {start:#x}", word)
+
+
+class Settings:
+    def __init__(
+        self,
+        *,
+        tolerance: float = DEFAULT_TOLERANCE,
+        budget: float = 1.0,
+        timeout: float = 2.0,
+        mode: str = "unroll",
+        memory: str = "separate",
+        clock: str = "auto",
+        unroll: tuple[int, int] | None = None,
+        registers: Mapping[str, int] | None = None,
+        memory_fill: int | None = None,
+        memory_values: Mapping[int | range, int] | None = None,
+    ) -> None:
+        self.tolerance = positive("tolerance (a fraction: 0.02 is 2%)", tolerance, 0.5)
+        self.budget = positive("budget (in seconds)", budget, 3600)
+        self.timeout = positive("timeout (in seconds)", timeout, 3600)
+        self.mode = _choice("mode", mode, "unroll", "loop")
+        self.memory = _choice("memory", memory, "separate", "bhive")
+        self.clock = _choice("clock", clock, "auto", "tsc")
+        self.unroll = None if unroll is None else _unroll(unroll)
+        self.memory_fill = None if memory_fill is None else _word("the memory fill", memory_fill)
+        self.memory_ranges = [_memory_range(where, word) for where, word in (memory_values or {}).items()]
+        if len(self.memory_ranges) > MAX_MEMORY_VALUES:
+            raise InputError(
+                f"at most {MAX_MEMORY_VALUES} memory values can be set, not {len(self.memory_ranges)}"
+            )
+        if self.memory_ranges and self.memory == "bhive":
+            raise InputError(
+                "memory values need separate memory: in bhive memory, all addresses share one page"
+            )
+        self.general_registers: dict[int, int] = {}
+        self.vector_registers: dict[int, int] = {}
+        for name, value in (registers or {}).items():
+            self._set_register(str(name).strip().lstrip("%").lower(), value)
+
+    def _set_register(self, name: str, value: int) -> None:
+        vector = re.fullmatch(r"([xyz])mm([0-9]|[12][0-9]|3[01])", name)
+        if vector:
+            self.vector_registers[int(vector[2])] = _word(name, value, _VECTOR_BITS[vector[1]])
+        elif name in NAMES:
+            self.general_registers[NAMES.index(name)] = _word(name, value)
+        else:
+            raise InputError(
+                f"cannot set the register {name!r}: name one of {', '.join(NAMES)}, or an xmm, ymm or zmm register"
+            )

@@ -1,0 +1,39 @@
+"""How many copies of a block to time."""
+
+from typing import NamedTuple
+
+from roofbench._native import core
+from roofbench._timing.results import NotTimeableError, Status
+from roofbench._timing.settings import Settings
+from roofbench._timing.x86.block import Block
+
+# Both runs and the probes together fit the smallest op cache in use, Skylake's 1,536 entries.
+_LONG_INSTRUCTIONS, _LONG_BYTES = 800, 4096
+_SHORT_SHARE = 4
+# Below this the pipeline's filling and draining no longer cancel.
+_LEAST_INSTRUCTIONS, _LEAST_COPIES = 96, 4
+_LEAST_LOOP_ITERATIONS = 16
+_RELOAD_BYTES = 10
+
+
+class Unrolling(NamedTuple):
+    copies: tuple[int, int]
+    least_copies: int  # how far the longer run may shrink to keep its data in L1, or to stop short of a fault
+
+
+def choose_unrolling(block: Block, reloaded: int, settings: Settings) -> Unrolling:
+    reloads = reloaded.bit_count()
+    size, count = len(block.code) + reloads * _RELOAD_BYTES, block.instruction_count + reloads
+    if settings.unroll:
+        if size * settings.unroll[1] > core.MAX_UNROLLED_BYTES:
+            raise NotTimeableError(
+                Status.REJECTED,
+                f"{settings.unroll[1]} copies of it take over {core.MAX_UNROLLED_BYTES} bytes, the limit",
+            )
+        return Unrolling(settings.unroll, settings.unroll[1])
+    if settings.mode == "loop":
+        long = max(_LONG_INSTRUCTIONS // count, _LEAST_LOOP_ITERATIONS)
+    else:
+        long = max(min(_LONG_INSTRUCTIONS // count, _LONG_BYTES // size), _LEAST_COPIES)
+    least = max(_LEAST_INSTRUCTIONS // count, _LEAST_COPIES)
+    return Unrolling((long // _SHORT_SHARE, long), min(least, long))

@@ -1,0 +1,32 @@
+"""Moves a block's uses of gs to fs. The two cost the same, and gs is what hides the harness's data."""
+
+import iced_x86 as iced
+from iced_x86 import Mnemonic, Register
+
+_FS_PREFIX, _GS_PREFIX = b"\x64", b"\x65"
+_PREFIXES = b"\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3" + bytes(range(0x40, 0x50))
+_REGISTER_FIELD = 0x08  # gs is one more than fs in each ModRM or opcode byte below
+
+
+def without_gs(encoding: bytes, instruction: iced.Instruction) -> bytes:
+    """The same instruction, of the same length, on fs."""
+    body = bytearray(encoding.lstrip(_PREFIXES))
+    prefixes = encoding[: len(encoding) - len(body)].replace(_GS_PREFIX, _FS_PREFIX)
+    mnemonic = instruction.mnemonic
+    if mnemonic in (Mnemonic.RDGSBASE, Mnemonic.WRGSBASE):
+        body[2] -= _REGISTER_FIELD
+    elif mnemonic == Mnemonic.LGS:
+        body[1] -= 1
+    elif Register.GS in (instruction.op0_register, instruction.op1_register):  # mov, push and pop
+        body[1] -= _REGISTER_FIELD
+    return prefixes + bytes(body)
+
+
+def may_use_gs(encoding: bytes, instruction: iced.Instruction) -> bool:
+    """A quick test that is never false for an instruction that uses gs."""
+    return (
+        _GS_PREFIX in encoding
+        or instruction.op0_register == Register.GS
+        or instruction.op1_register == Register.GS
+        or instruction.mnemonic in (Mnemonic.RDGSBASE, Mnemonic.WRGSBASE, Mnemonic.LGS)
+    )
