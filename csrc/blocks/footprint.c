@@ -89,27 +89,25 @@ static uint32_t mark(marks *table, uint64_t key, uint32_t bits) {
     }
 }
 
+/* The latest store to each 8 bytes of page offset. */
 typedef struct {
     uint64_t address;
     const rb_access *access;
+    uint32_t number, copy; /* stores count from 1 */
 } store;
+enum { STORE_SLOTS = RB_PAGE_BYTES / 8 };
 
-static uint32_t load_hazards(const store *stores, uint32_t count, const rb_access *load, uint64_t address,
-                             bool shared) {
-    uint32_t flags = 0;
-    for (const store *earlier = stores; earlier < stores + count; earlier++) {
-        /* Where the load's last byte lies, counted from the store's first. */
-        uint64_t reach = address + load->size - 1 - earlier->address;
-        uint64_t span = (uint64_t)load->size + earlier->access->size - 1;
-        if (reach % RB_PAGE_BYTES >= span)
-            continue;
-        bool same_bytes = reach < span;
-        if (same_bytes ? earlier->access->origin != load->origin : shared)
-            flags |= RB_FLAG_ALIASING;
-        else if (!same_bytes)
-            flags |= RB_FLAG_PAGE_OFFSET_ALIASING;
-    }
-    return flags;
+static uint32_t hazard(const store *earlier, const rb_access *load, uint64_t address, uint32_t copy, bool shared) {
+    /* Where the load's last byte lies, counted from the store's first. */
+    uint64_t reach = address + load->size - 1 - earlier->address;
+    uint64_t span = (uint64_t)load->size + earlier->access->size - 1;
+    if (reach % RB_PAGE_BYTES >= span)
+        return 0;
+    if (reach >= span)
+        return shared ? RB_FLAG_ALIASING : RB_FLAG_PAGE_OFFSET_ALIASING;
+    if (earlier->access->origin != load->origin)
+        return RB_FLAG_ALIASING;
+    return copy - earlier->copy <= 1 ? RB_FLAG_STORE_FORWARDING : 0;
 }
 
 void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t copies,
@@ -120,7 +118,7 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
     const uint32_t both = RB_ACCESS_READ | RB_ACCESS_WRITE;
     bool shared = task->request.start.shared_page;
     uint64_t set_owners[SETS] = {0};
-    store stores[STORE_WINDOW];
+    store stores[STORE_SLOTS] = {0};
     uint32_t store_count = 0, flags = 0;
     footprint->restored_count = 0;
 
@@ -142,11 +140,14 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
                     footprint->restored_count++ < RB_MAX_RESTORED_LINES)
                     footprint->restored[footprint->restored_count - 1] = line * RB_LINE_BYTES;
             }
-            if (access->kind & RB_ACCESS_READ)
-                flags |= load_hazards(stores, store_count < STORE_WINDOW ? store_count : STORE_WINDOW, access,
-                                      address, shared);
-            if (access->kind & RB_ACCESS_WRITE)
-                stores[store_count++ % STORE_WINDOW] = (store){address, access};
+            store_count += (access->kind & RB_ACCESS_WRITE) != 0;
+            for (uint64_t word = address / 8; word <= (address + access->size - 1) / 8; word++) {
+                store *slot = &stores[word % STORE_SLOTS];
+                if (access->kind & RB_ACCESS_READ && slot->number && store_count - slot->number <= STORE_WINDOW)
+                    flags |= hazard(slot, access, address, copy, shared);
+                if (access->kind & RB_ACCESS_WRITE)
+                    *slot = (store){address, access, store_count, copy};
+            }
         }
     }
     footprint->copies = copies;

@@ -13,7 +13,7 @@ enum { MOST_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
 /* What the long side of a sample should exceed the short by: about fifty steps of a coarse clock. */
 static const double SAMPLE_CYCLES = 1500;
 /* Accesses a cycle that the mildest rationing lets through, and what the load probe reads under none. */
-static const double UNRATIONED_DEMAND = 1.8, UNRATIONED_SLOWDOWN = 1.035;
+static const double UNRATIONED_DEMAND = 2.4, UNRATIONED_SLOWDOWN = 1.035;
 /* A run longer than this is interrupted too often, and gains nothing from its length. */
 static const double SLOW_RUN_CYCLES = 100000;
 
@@ -133,16 +133,20 @@ static void restore_before_each_run(visit *current, const uint64_t *lines, uint3
     current->restored_lines = count;
 }
 
-/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. */
-static void map_prefetched_pages(visit *current, const rb_traced *trace, uint32_t copies) {
+/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. False if the block has no prefetch. */
+static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_t copies) {
     const rb_task *task = current->task;
     uint32_t count = task->request.block.access_count;
+    bool prefetches = false;
     for (uint32_t index = 0; index < count; index++) {
         const rb_access *access = &task->accesses[index];
-        for (uint32_t copy = 0; copy < copies && !(access->kind & (RB_ACCESS_READ | RB_ACCESS_WRITE)); copy++)
-            rb_pages_offer(&current->bench->pages,
-                           rb_access_address(task, access, &trace[copy * count + index]));
+        if (access->kind & (RB_ACCESS_READ | RB_ACCESS_WRITE))
+            continue;
+        prefetches = true;
+        for (uint32_t copy = 0; copy < copies; copy++)
+            rb_pages_offer(&current->bench->pages, rb_access_address(task, access, &trace[copy * count + index]));
     }
+    return prefetches;
 }
 
 static bool plan_from_trace(visit *current) {
@@ -165,11 +169,12 @@ static bool plan_from_trace(visit *current) {
         copies = method->least_copies;
     }
     set_copies(current, copies);
-    map_prefetched_pages(current, trace, copies);
+    bool prefetches = map_prefetched_pages(current, trace, copies);
     rb_footprint_describe(task, trace, copies, &footprint);
     current->reply.pages = footprint.pages;
     current->reply.flags |= footprint.flags;
     restore_before_each_run(current, footprint.restored, footprint.restored_count);
+    current->reply.may_skip_rehearsal = !prefetches && footprint.restored_count == 0;
     return true;
 }
 
@@ -200,8 +205,10 @@ static bool plan(visit *current) {
     rb_pages_begin(&current->bench->pages, current->task, !traceable);
     if (!traceable)
         return plan_from_faults(current);
-    if (request->block.access_count)
+    if (request->block.access_count && !request->method.skip_rehearsal)
         return plan_from_trace(current);
+    if (request->block.access_count)
+        rb_pages_refill(&current->bench->pages);
     set_copies(current, request->method.long_copies);
     return true;
 }
@@ -258,9 +265,8 @@ static double pilot(visit *current) {
 static double load_allowance(const visit *current, double cycles) {
     const rb_task *task = current->task;
     int full_rate = current->bench->core.rationed_loads_per_cycle;
-    double demand = 0;
-    for (uint32_t index = 0; index < task->request.block.access_count; index++)
-        demand += task->accesses[index].size > 8 || task->request.block.vectors ? 1.5 : 1;
+    /* Vector work counts double against the ration. */
+    double demand = task->request.block.access_count * (task->request.block.vectors ? 2 : 1);
     double slowdown = fmax(UNRATIONED_DEMAND * cycles / demand, UNRATIONED_SLOWDOWN);
     return full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
 }

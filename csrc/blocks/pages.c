@@ -15,7 +15,7 @@ static uint32_t frame_count(const rb_pages *pages) {
     return pages->shared && pages->count > 1 ? 1 : pages->count;
 }
 
-/* `address` and `size` are multiples of 8. */
+/* `address` and `size` are whole lines. */
 static void write_start_contents(const rb_pages *pages, uint64_t address, uint8_t *into, size_t size) {
     const rb_start *start = &pages->task->request.start;
     const rb_fill *fills = pages->task->fills;
@@ -23,8 +23,9 @@ static void write_start_contents(const rb_pages *pages, uint64_t address, uint8_
     while (first > 0 && !(fills[first - 1].start <= address && address + size <= fills[first - 1].end))
         first--;
     uint64_t word = first ? fills[first - 1].word : start->memory_word;
-    for (size_t offset = 0; offset < size; offset += sizeof word)
-        memcpy(into + offset, &word, sizeof word);
+    const uint64_t line[] = {word, word, word, word, word, word, word, word};
+    for (size_t offset = 0; offset < size; offset += sizeof line)
+        memcpy(into + offset, line, sizeof line);
     for (const rb_fill *fill = fills + first; fill < fills + count; fill++)
         for (uint64_t at = fill->start > address ? fill->start : address;
              at < fill->end && at < address + size; at++)

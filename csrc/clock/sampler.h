@@ -53,7 +53,7 @@ static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
         }
         /* Among thousands of tries, a single pass would be luck. */
         passes_needed = 3;
-        rb_demand_loads(sampler->counter, 10 * RB_PROBE_LOAD_COUNT);
+        rb_demand_accesses(sampler->counter, 4 * RB_PROBE_LOAD_COUNT);
         rb_run_probes(sampler->counter, sampler->probes);
         uint64_t now = rb_timestamp();
         if (!rb_sampler_is_clean(sampler))
@@ -73,7 +73,7 @@ static inline bool rb_sampler_take(rb_sampler *sampler, rb_subject *subject, con
             uint64_t closed = rb_timestamp(), now;
             do {
                 if (sampler->gate.load_limit)
-                    rb_demand_loads(sampler->counter, 2 * RB_PROBE_LOAD_COUNT);
+                    rb_demand_accesses(sampler->counter, RB_PROBE_LOAD_COUNT);
                 rb_sampler_probe(sampler);
                 now = rb_timestamp();
             } while (!rb_sampler_is_clean(sampler) && now < sampler->deadline);

@@ -28,11 +28,11 @@ static inline uint32_t rb_clock_read(int32_t counter) {
 
 #define RB_TIMED_LOOP(name, instruction, per_round)                                                          \
     __attribute__((noinline, unused, aligned(64))) static uint32_t name(int32_t counter, uint64_t count) {   \
-        uint64_t rounds = count / per_round, value = 3, other = 5, slot = 0;                                 \
+        uint64_t rounds = count / per_round, value = 3, other = 5, slots[2] = {0};                                 \
         uint32_t start = rb_clock_read(counter);                                                             \
         __asm__ volatile(".p2align 6\n1: .rept " #per_round "\n" instruction "\n.endr\n dec %0; jnz 1b"      \
-                         : "+r"(rounds), "+a"(value), "+S"(other), "+m"(slot)                                \
-                         : "D"(&slot));                                                                      \
+                         : "+r"(rounds), "+a"(value), "+S"(other), "+m"(slots)                                \
+                         : "D"(slots));                                                                      \
         return rb_clock_read(counter) - start;                                                               \
     }
 
@@ -41,7 +41,7 @@ RB_TIMED_LOOP(rb_time_multiplies, "imul %1, %1", 20)
 RB_TIMED_LOOP(rb_time_additions, "add %2, %1", 20)
 RB_TIMED_LOOP(rb_time_stores, "mov %1, (%4)", 40)
 RB_TIMED_LOOP(rb_time_loads, "cmpq $0, (%4)", 60)
-RB_TIMED_LOOP(rb_demand_loads, "mov (%4), %1", 60)
+RB_TIMED_LOOP(rb_demand_accesses, "mov (%4), %1; mov %2, 8(%4); mov (%4), %1", 20)
 /* With the fused branch, 60 slots a round: whole cycles at widths 4, 5 and 6. */
 RB_TIMED_LOOP(rb_time_issue, ".byte 0x0f, 0x1f, 0x00", 59)
 

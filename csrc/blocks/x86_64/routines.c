@@ -39,6 +39,13 @@ static void put_code(rb_writer *writer, const rb_task *task, uint32_t from, uint
     }
 }
 
+/* Extends the last `size` bytes to `copies` of them, doubling each time. */
+static void repeat_last(rb_writer *writer, size_t size, uint32_t copies) {
+    const uint8_t *first = writer->next - size;
+    for (size_t done = size, total = size * copies; done < total; done *= 2)
+        put(writer, first, done < total - done ? done : total - done);
+}
+
 static void put_copies(rb_writer *writer, const rb_task *task, uint32_t copies, rb_layout *layout) {
     const rb_block *block = &task->request.block;
     size_t slot = offsetof(rb_control, trace);
@@ -61,6 +68,10 @@ static void put_copies(rb_writer *writer, const rb_task *task, uint32_t copies, 
         }
         put_code(writer, task, written, block->size, &relocated);
         layout->copy_bytes = (uint32_t)(writer->address - start);
+        if (!layout->traced && block->relocation_count == 0) {
+            repeat_last(writer, layout->copy_bytes, copies);
+            return;
+        }
     }
 }
 

@@ -12,7 +12,7 @@ cdef extern from "blocks/protocol.h":
         RB_TRAIT_SETS_CONTROL, RB_TRAIT_SINGLE, RB_TRAIT_DOUBLE
         RB_RAN, RB_SIGNALLED, RB_TIMED_OUT, RB_TOO_MANY_PAGES, RB_OVERFLOWS_CACHE, RB_RUNNER_LOST
         RB_FLAG_ALIASING, RB_FLAG_MISALIGNED, RB_FLAG_CACHE_MISSES, RB_FLAG_FP_ASSISTS
-        RB_FLAG_PAGE_OFFSET_ALIASING
+        RB_FLAG_PAGE_OFFSET_ALIASING, RB_FLAG_STORE_FORWARDING
         RB_READY, RB_FAILED_PIN, RB_FAILED_MEMORY, RB_FAILED_FORK, RB_FAILED_PTRACE, RB_FAILED_EXEC
         RB_FAILED_RUNNER_SETUP, RB_FAILED_SECCOMP, RB_FAILED_CLOCK
         RB_CLOCK_CYCLE_COUNTER
@@ -42,7 +42,8 @@ cdef extern from "blocks/protocol.h":
         uint8_t[RB_VECTOR_COUNT][RB_VECTOR_BYTES] vectors
 
     ctypedef struct rb_method:
-        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, rounds, gated
+        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_rehearsal
+        uint32_t rounds, gated
         double known_cycles, patience, timeout
 
     ctypedef struct rb_request:
@@ -55,7 +56,7 @@ cdef extern from "blocks/protocol.h":
         int32_t signal, signal_code, instruction
         uint32_t copy
         uint64_t address
-        uint32_t pages, flags, short_copies, long_copies, round_count
+        uint32_t pages, flags, short_copies, long_copies, may_skip_rehearsal, round_count
         double[RB_MAX_ROUNDS] cycles
         double sampling_seconds, shared_seconds, ticks_per_cycle
 
@@ -105,6 +106,7 @@ cdef dict OUTCOMES = {
 cdef dict FLAGS = {
     RB_FLAG_ALIASING: "aliasing",
     RB_FLAG_PAGE_OFFSET_ALIASING: "4k_aliasing",
+    RB_FLAG_STORE_FORWARDING: "store_forwarding",
     RB_FLAG_MISALIGNED: "misaligned",
     RB_FLAG_CACHE_MISSES: "cache_misses",
     RB_FLAG_FP_ASSISTS: "fp_assists",
@@ -177,9 +179,10 @@ cdef class Request:
             contents = value.to_bytes(RB_VECTOR_BYTES, "little")
             memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
 
-    def settle(self, copies, cycles):
+    def settle(self, Reply reply, cycles):
         """Makes later visits use what the first one found."""
-        self.header.method.short_copies, self.header.method.long_copies = copies
+        self.header.method.short_copies, self.header.method.long_copies = reply.copies
+        self.header.method.skip_rehearsal |= reply.may_skip_rehearsal
         self.header.method.least_copies = min(self.header.method.least_copies, self.header.method.long_copies)
         self.header.method.known_cycles = cycles
 
@@ -207,6 +210,7 @@ cdef class Reply:
     cdef readonly uint64_t address
     cdef readonly tuple flags, copies
     cdef readonly list cycles
+    cdef bint may_skip_rehearsal
     cdef readonly double sampling_seconds, shared_seconds, ticks_per_cycle
 
     def __init__(self, bytes message):
@@ -216,6 +220,7 @@ cdef class Reply:
         self.signal, self.signal_code, self.address = reply.signal, reply.signal_code, reply.address
         self.instruction, self.copy, self.pages = reply.instruction, reply.copy, reply.pages
         self.flags = tuple([name for bit, name in FLAGS.items() if reply.flags & bit]) if reply.flags else ()
+        self.may_skip_rehearsal = reply.may_skip_rehearsal
         self.copies = reply.short_copies, reply.long_copies
         self.cycles = [reply.cycles[index] for index in range(min(reply.round_count, <uint32_t>RB_MAX_ROUNDS))]
         self.sampling_seconds, self.shared_seconds = reply.sampling_seconds, reply.shared_seconds

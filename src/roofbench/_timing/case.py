@@ -51,6 +51,7 @@ class Case:
         )
         self._visits: list[list[float]] = []
         self._wanted_rounds = _FIRST_ROUNDS
+        self._pages = 0
         self._copies: tuple[int, int] | None = None
         self._flags = dict.fromkeys(self._own_flags + (("reloaded",) if start.reloaded else ()))
 
@@ -70,6 +71,7 @@ class Case:
             if reply.copies != self._copies:
                 self._visits, self._copies = [], reply.copies
             self._visits.append(reply.cycles)
+        self._pages = reply.pages or self._pages
         out_of_time = self._sampling_seconds >= self._settings.budget or not (keep_waiting or reply.cycles)
         rounds = sum(map(len, self._visits))
         if rounds < _LEAST_ROUNDS // 2:
@@ -77,7 +79,8 @@ class Case:
             return None
 
         cycles, uncertainty = core.combine_visits(self._visits)
-        self._request.settle(self._copies, max(cycles, 1e-3))
+        if reply.cycles:
+            self._request.settle(reply, max(cycles, 1e-3))
         tolerance = self._settings.tolerance
         target = max(tolerance * cycles, TOLERANCE_FLOOR)
         is_confirmed = len(self._visits) >= _LEAST_VISITS and rounds >= _LEAST_ROUNDS
@@ -143,7 +146,7 @@ class Case:
             status=status,
             cycles=round(max(cycles, 0.0), 4),
             uncertainty=round(uncertainty, 4),
-            pages=reply.pages,
+            pages=self._pages,
             flags=tuple(self._flags),
             detail=detail,
             conditions=self._conditions(monitor),
