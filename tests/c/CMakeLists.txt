@@ -5,3 +5,6 @@ function(roofbench_c_test name)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
+
+roofbench_c_test(test_pool)
+include(classify.cmake)

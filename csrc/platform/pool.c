@@ -1,0 +1,141 @@
+#include "platform/pool.h"
+
+#include "platform/affinity.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+
+typedef struct {
+    rb_task *task;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+    fenv_t float_modes;
+} job;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t seat_opened = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t helpers_left = PTHREAD_COND_INITIALIZER;
+
+/* Guarded by `lock`. */
+static struct {
+    job *current;
+    int open_seats, working, started;
+    pthread_t helpers[RB_MAX_THREADS - 1];
+#ifdef __linux__
+    cpu_set_t affinity[RB_MAX_CPUS / CPU_SETSIZE];
+#endif
+} pool;
+
+static void run_tasks(job *work, int worker) {
+    for (size_t index; (index = atomic_fetch_add(&work->next, 1)) < work->count;)
+        work->task(work->context, index, worker);
+}
+
+static void *help_forever(void *unused) {
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        while (pool.open_seats == 0)
+            pthread_cond_wait(&seat_opened, &lock);
+        int worker = pool.open_seats--;
+        job *work = pool.current;
+        pool.working++;
+        pthread_mutex_unlock(&lock);
+
+        fesetenv(&work->float_modes);
+        run_tasks(work, worker);
+
+        pthread_mutex_lock(&lock);
+        if (--pool.working == 0)
+            pthread_cond_signal(&helpers_left);
+    }
+    return unused;
+}
+
+static void start_helpers(int wanted) {
+    if (pool.started >= wanted)
+        return;
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    while (pool.started < wanted &&
+           pthread_create(&pool.helpers[pool.started], NULL, help_forever, NULL) == 0)
+        pthread_detach(pool.helpers[pool.started++]);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+/* A thread keeps the CPUs of its creator, but the caller may have been confined since, or be another. */
+static void follow_callers_affinity(void) {
+#ifdef __linux__
+    cpu_set_t allowed[RB_MAX_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof allowed, allowed) != 0 || !memcmp(allowed, pool.affinity, sizeof allowed))
+        return;
+    memcpy(pool.affinity, allowed, sizeof allowed);
+    for (int helper = 0; helper < pool.started; helper++)
+        pthread_setaffinity_np(pool.helpers[helper], sizeof allowed, allowed);
+#endif
+}
+
+static void before_fork(void) {
+    pthread_mutex_lock(&lock);
+}
+
+static void after_fork_in_parent(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+/* The child has none of the helpers, yet its condition variables still count them as waiters. */
+static void after_fork_in_child(void) {
+    memset(&pool, 0, sizeof pool);
+    pthread_cond_init(&seat_opened, NULL);
+    pthread_cond_init(&helpers_left, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+/* At load time, so that no fork can fall between the first use of the lock and this call. */
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+static bool invite_helpers(job *work, int wanted) {
+    pthread_mutex_lock(&lock);
+    bool idle = pool.current == NULL;
+    if (idle) {
+        fegetenv(&work->float_modes);
+        follow_callers_affinity();
+        start_helpers(wanted);
+        pool.current = work;
+        pool.open_seats = wanted < pool.started ? wanted : pool.started;
+        for (int seat = 0; seat < pool.open_seats; seat++)
+            pthread_cond_signal(&seat_opened);
+    }
+    pthread_mutex_unlock(&lock);
+    return idle;
+}
+
+/* Closing the seats first means that the caller never waits for a helper that has yet to wake. */
+static void dismiss_helpers(void) {
+    pthread_mutex_lock(&lock);
+    pool.open_seats = 0;
+    while (pool.working > 0)
+        pthread_cond_wait(&helpers_left, &lock);
+    pool.current = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+void rb_parallel_for(size_t count, int threads, rb_task *task, void *context) {
+    job work = {.task = task, .context = context, .count = count};
+    if (threads > RB_MAX_THREADS)
+        threads = RB_MAX_THREADS;
+    if ((size_t)threads > count)
+        threads = (int)count;
+    bool helped = threads > 1 && invite_helpers(&work, threads - 1);
+    run_tasks(&work, 0);
+    if (helped)
+        dismiss_helpers();
+}
