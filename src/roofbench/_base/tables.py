@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 TableFormat = Literal["csv", "parquet", "json", "jsonl"]
 
 _DOCUMENT_VERSION = 1
+_JSON_ROWS_AT_ONCE = 20_000
 _FORMULA_START = r"^(?:\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"(?i)^\s*[+-](?:[\d.,]*(?:e[+-]?\d+)?%?|inf|infinity|nan)\s*$"
 
@@ -35,7 +36,7 @@ def write_table(frame: pl.LazyFrame, path: StrPath, *, kind: str) -> None:
     form = table_format(path)
     with atomic_output(path) as scratch:
         if form == "parquet":
-            frame.sink_parquet(scratch)
+            _sink_parquet(frame, scratch)
         elif form == "csv":
             _for_spreadsheets(frame).sink_csv(scratch)
         else:
@@ -57,6 +58,19 @@ def write_json_document(
     stream.write("\n]}\n")
 
 
+def _sink_parquet(frame: pl.LazyFrame, path: Path) -> None:
+    from polars.exceptions import ComputeError
+
+    try:
+        frame.sink_parquet(path)
+    except ComputeError as error:
+        # Polars reports a full disk as a malformed file.
+        _, marker, cause = str(error).partition("underlying IO error: ")
+        if marker:
+            raise OSError(cause) from error
+        raise
+
+
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
@@ -67,9 +81,9 @@ def _json_batches(frame: pl.LazyFrame, separator: str) -> Iterator[str]:
     # By position, here and below: pl.col takes a name such as "*" or "^a$" for a pattern.
     columns = enumerate(frame.collect_schema().items())
     row = _json_object({name: _json_text(pl.nth(index), dtype) for index, (name, dtype) in columns})
-    for batch in frame.select(row).collect_batches():
-        if batch.height:
-            yield batch.to_series().str.join(separator).item()
+    for batch in frame.collect_batches():
+        for rows in batch.iter_slices(_JSON_ROWS_AT_ONCE):
+            yield rows.select(row.str.join(separator)).item()
 
 
 def _json_object(members: Mapping[str, pl.Expr]) -> pl.Expr:
