@@ -1,19 +1,42 @@
 """How fast code runs, how fast it could run, and what bounds it."""
 
+from roofbench import presets
 from roofbench._base.errors import InputError, RoofbenchError, UnsupportedHostError
 from roofbench._timing.blocks import iter_block_timings, time_block, time_blocks
 from roofbench._timing.results import BlockTiming, Conditions, Status
+from roofbench._catalog import load_model
+from roofbench._roofline.batch import BatchResult
+from roofbench._roofline.ert import ErtReport
+from roofbench._roofline.labels import MemoryLevel, Precision
+from roofbench._roofline.model import MissingCeilingError, RooflineModel
+from roofbench._roofline.point import Bound, KernelRooflinePoint
+from roofbench._roofline.summary import Summary
+from roofbench._samples.table import TableResult, classify_table
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BlockTiming",
     "Conditions",
+    "BatchResult",
+    "Bound",
+    "ErtReport",
     "InputError",
+    "KernelRooflinePoint",
+    "MemoryLevel",
+    "MissingCeilingError",
+    "Precision",
     "RoofbenchError",
     "Status",
     "UnsupportedHostError",
     "iter_block_timings",
     "time_block",
     "time_blocks",
+    "RooflineModel",
+    "Summary",
+    "TableResult",
+    "UnsupportedHostError",
+    "classify_table",
+    "load_model",
+    "presets",
 ]

@@ -8,6 +8,8 @@ import typer
 
 from roofbench import __version__
 from roofbench._base.errors import RoofbenchError
+from roofbench._cli.classify import classify as _classify
+from roofbench._cli.models import models as _models
 
 app = typer.Typer(
     name="roofbench",
@@ -17,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(_classify)
+app.command()(_models)
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,3 +4,5 @@
 include "platform.pxi"
 include "clock.pxi"
 include "blocks.pxi"
+include "isa.pxi"
+include "classify.pxi"

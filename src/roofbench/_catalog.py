@@ -1,0 +1,42 @@
+"""From whatever names a model to the model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from roofbench import presets
+from roofbench._base.errors import InputError
+from roofbench._base.files import StrPath
+from roofbench._roofline.cgp import model_from_cgp
+from roofbench._roofline.documents import json_document
+from roofbench._roofline.ert import report_from_document
+from roofbench._roofline.model import RooflineModel, model_from_document
+
+
+def load_model(name: StrPath) -> RooflineModel:
+    """A preset by name, or a model from roofbench's, ERT's or cgp's JSON.
+
+    A preset wins over a file of the same name, which `./name` or a `Path` reaches.
+    """
+    if isinstance(name, str) and os.sep not in name and not Path(name).suffix:
+        try:
+            return presets.device(name)
+        except InputError:
+            if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises for an overlong name)
+                raise
+    with json_document(name) as document:
+        return _model_from_any(document)
+
+
+def _model_from_any(document: Any) -> RooflineModel:
+    match document:
+        case {"format": _}:
+            return model_from_document(document)
+        case {"theoretical": _} | {"peak_compute": _} | {"peak_bandwidth": _}:
+            return model_from_cgp(document)
+        case {"empirical": _}:
+            return report_from_document(document).to_model()
+    raise InputError(
+        "not a roofline model: expected an object with `peak_compute` and `peak_bandwidth`, "
+        "or ERT's roofline.json, which has `empirical`"
+    )

@@ -1,0 +1,33 @@
+"""`roofbench models`."""
+
+from typing import Annotated
+
+import typer
+
+from roofbench import presets
+from roofbench._catalog import load_model
+from roofbench._roofline.documents import json_text
+from roofbench._roofline.model import model_to_document
+
+
+def models(
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="A preset, or roofbench's, ERT's or cgp's JSON.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List the presets, or show one model."""
+    from roofbench._report.roofline_text import print_model, print_presets
+
+    if model is not None:
+        if as_json:
+            print(json_text(model_to_document(load_model(model))), end="")
+        else:
+            print_model(load_model(model))
+        return
+    devices = {name: presets.device(name) for name in presets.names()}
+    if as_json:
+        documents = {name: model_to_document(device) for name, device in devices.items()}
+        print(json_text({"format": "roofbench.presets", "version": 1, "models": documents}), end="")
+    else:
+        print_presets(devices)

@@ -1,0 +1,1 @@
+"""The roofline model, what it says of samples, and its files."""

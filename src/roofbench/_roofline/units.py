@@ -1,0 +1,40 @@
+"""Rates as people write them."""
+
+import math
+import re
+from decimal import Decimal
+from typing import Literal
+
+from roofbench._base.errors import InputError
+
+RateUnit = Literal["FLOP/s", "B/s"]
+
+_PREFIXES = ["", "k", "M", "G", "T", "P", "E"]
+_NUMBER = r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(?P<prefix>(?i:[kMGTPE]))?"
+# A small b would be bits.
+_RATE_PATTERNS = {
+    "FLOP/s": _NUMBER + r"(?i:(?:FL)?OPS?(?:/s(?:ec)?)?)?",
+    "B/s": _NUMBER + r"(?:(?P<binary>i)?(?:B|(?i:bytes?))(?i:/s(?:ec)?|ps)?)?",
+}
+_EXAMPLES = {"FLOP/s": "15TFLOP/s or 1.5e13", "B/s": "900GB/s, 840GiB/s or 9e11 (B is bytes; b is refused)"}
+
+
+def scaled(value: float, power_of_ten: int) -> float:
+    """Moves the decimal point, so that 355.79 and 355.79e9 turn into each other with no rounding error."""
+    return float(Decimal(repr(value)).scaleb(power_of_ten))
+
+
+def parse_rate(text: str, unit: RateUnit) -> float:
+    match = re.fullmatch(_RATE_PATTERNS[unit], text.strip())
+    if match:
+        power = [prefix.lower() for prefix in _PREFIXES].index((match["prefix"] or "").lower())
+        number = float(match["number"])
+        rate = number * 2.0 ** (10 * power) if match.groupdict().get("binary") else scaled(number, 3 * power)
+        if 0 < rate < math.inf:
+            return rate
+    raise InputError(f"{text!r} is not a positive rate such as {_EXAMPLES[unit]}")
+
+
+def format_rate(rate: float, unit: str) -> str:
+    power = min(max(math.floor(math.log10(rate) / 3), 0), len(_PREFIXES) - 1)
+    return f"{rate / 1000**power:.5g} {_PREFIXES[power]}{unit}"

@@ -1,0 +1,1 @@
+"""Files and frames as a stream of samples."""
