@@ -63,10 +63,11 @@ static void nest(void *context, size_t index, int worker) {
     each_task_runs_once();
 }
 
+static atomic_int calling;
 static atomic_bool stopping;
 
 static void *call_until_stopped(void *unused) {
-    while (!stopping)
+    for (calling++; !stopping;)
         each_task_runs_once();
     return unused;
 }
@@ -75,6 +76,9 @@ static void survives_forks_among_concurrent_callers(void) {
     pthread_t callers[3];
     for (int caller = 0; caller < 3; caller++)
         CHECK(pthread_create(&callers[caller], NULL, call_until_stopped, NULL) == 0);
+    /* A fork while a thread is still starting can leave a lock of AddressSanitizer's held in the child. */
+    while (calling < 3)
+        usleep(100);
     for (int round = 0; round < 20; round++) {
         pid_t child = fork();
         if (child == 0) {

@@ -51,7 +51,7 @@ def test_other_columns_pass_through_as_text(table):
     [
         COUNTS,
         "\ufeff" + COUNTS.replace("\n", "\r\n"),
-        COUNTS.replace("\n", "\n\n") + ",,,\n",
+        COUNTS.replace("\n", "\n\n") + ",,,\n  \n",
         COUNTS.replace(",", ", "),
         COUNTS.upper(),
         "Arithmetic Intensity,achieved_throughput\n2,1e1\n30,75",

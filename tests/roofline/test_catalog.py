@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -147,3 +150,10 @@ def test_names_from_a_file_cannot_drive_the_terminal(cli, tmp_path):
     shown = cli("models", tmp_path / "m.json").stdout
     assert "[/bold]\\x1b[2J" in shown
     assert "[red]x" in shown
+
+
+def test_output_is_utf8_in_any_locale(tmp_path):
+    rb.RooflineModel("Zürich", {"fp32": 1}, {"dram": 1}).save(tmp_path / "m.json")
+    command = [sys.executable, "-m", "roofbench", "models", tmp_path / "m.json", "--json"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert json.loads(printed)["target"] == "Zürich"

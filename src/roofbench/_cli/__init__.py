@@ -1,5 +1,6 @@
 """The command line: a small module for each command. Heavy imports wait inside the commands."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -40,6 +41,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command and exits: 0 when done, 1 for bad input or a failed check, 2 for bad usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # JSON is UTF-8 whatever the locale, and no name in a user's file may stop a report.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="roofbench")
     except RoofbenchError as error:

@@ -31,7 +31,9 @@ def scan_file(path: StrPath) -> pl.LazyFrame:
     if is_parquet:
         return pl.scan_parquet(file, glob=False, hive_partitioning=False)
     cells = pl.scan_csv(file, glob=False, infer_schema=False)
-    return cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+    # A line of spaces reads as a row with text in its first cell alone.
+    has_text = pl.first().str.contains(r"\S")
+    return cells.filter(pl.any_horizontal(has_text, (~pl.selectors.first()).is_not_null()))
 
 
 @contextmanager
