@@ -23,9 +23,9 @@ enum {
     TILE = RB_CACHE_LINE,
     /* Exceptions come in crowds, so this many tiles after one go straight to the full rules. */
     WARY_TILES = 8,
-    /* The doubles in a cache line. Unrolling any further makes GCC spill registers. */
+    /* The doubles in a cache line. Unrolling a whole tile makes GCC spill registers. */
     LINE = 8,
-    PREFETCH_BYTES = 2048,
+    PREFETCH_BYTES = 4096,
     ALL_LANES = (1 << LANES) - 1,
 };
 
@@ -91,7 +91,7 @@ RB_INLINE void store_bounds(uint8_t *bounds, unsigned compute_bound, unsigned in
 TARGET RB_INLINE bool classify_tile(roofs roof, const char *intensity, const char *achieved,
                                     rb_results results, bool bare, bool is_float) {
     mask ordinary = at_least(splat(0), splat(0));
-#pragma GCC unroll 1
+#pragma GCC unroll 2
     for (size_t line = 0; line < TILE; line += LINE) {
         prefetch_beyond(intensity, line, is_float);
         prefetch_beyond(achieved, line, is_float);
@@ -150,7 +150,7 @@ TARGET RB_INLINE bool summarize_tile(roofs roof, const char *intensity, const ch
     tally next = *total;
     vector floor = splat(RB_BIN_FLOOR), ceiling = splat(RB_BIN_CEILING);
     mask ordinary = at_least(floor, floor);
-#pragma GCC unroll 1
+#pragma GCC unroll 2
     for (size_t line = 0; line < TILE; line += LINE) {
         prefetch_beyond(intensity, line, is_float);
 #pragma GCC unroll 4
