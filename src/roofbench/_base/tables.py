@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TextIO, get_args
+from typing import TYPE_CHECKING, BinaryIO, Literal, TextIO, get_args
 
 import msgspec
 
@@ -34,13 +35,14 @@ def table_format(path: StrPath) -> TableFormat:
 def write_table(frame: pl.LazyFrame, path: StrPath, *, kind: str) -> None:
     """Streams `frame` to `path`, which appears whole or not at all. `kind` names a .json document."""
     form = table_format(path)
-    with atomic_output(path) as scratch:
+    # Polars gets an open file: given a path, it may create the file after a failed query has returned.
+    with atomic_output(path) as scratch, scratch.open("wb") as file:
         if form == "parquet":
-            _sink_parquet(frame, scratch)
+            _sink_parquet(frame, file)
         elif form == "csv":
-            _for_spreadsheets(frame).sink_csv(scratch)
+            _for_spreadsheets(frame).sink_csv(file)
         else:
-            with scratch.open("w", encoding="utf-8", newline="\n") as stream:
+            with io.TextIOWrapper(file, encoding="utf-8", newline="\n") as stream:
                 if form == "json":
                     write_json_document(frame, stream, kind=kind)
                 else:
@@ -58,11 +60,11 @@ def write_json_document(
     stream.write("\n]}\n")
 
 
-def _sink_parquet(frame: pl.LazyFrame, path: Path) -> None:
+def _sink_parquet(frame: pl.LazyFrame, file: BinaryIO) -> None:
     from polars.exceptions import ComputeError
 
     try:
-        frame.sink_parquet(path)
+        frame.sink_parquet(file)
     except ComputeError as error:
         # Polars reports a full disk as a malformed file.
         _, marker, cause = str(error).partition("underlying IO error: ")
