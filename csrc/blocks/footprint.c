@@ -97,7 +97,8 @@ typedef struct {
 } store;
 enum { STORE_SLOTS = RB_PAGE_BYTES / 8 };
 
-static uint32_t hazard(const store *earlier, const rb_access *load, uint64_t address, uint32_t copy, bool shared) {
+static uint32_t hazard(const store *earlier, const rb_access *load, uint64_t address, uint32_t copy,
+                       bool shared) {
     /* Where the load's last byte lies, counted from the store's first. */
     uint64_t reach = address + load->size - 1 - earlier->address;
     uint64_t span = (uint64_t)load->size + earlier->access->size - 1;
@@ -143,7 +144,8 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
             store_count += (access->kind & RB_ACCESS_WRITE) != 0;
             for (uint64_t word = address / 8; word <= (address + access->size - 1) / 8; word++) {
                 store *slot = &stores[word % STORE_SLOTS];
-                if (access->kind & RB_ACCESS_READ && slot->number && store_count - slot->number <= STORE_WINDOW)
+                if (access->kind & RB_ACCESS_READ && slot->number &&
+                    store_count - slot->number <= STORE_WINDOW)
                     flags |= hazard(slot, access, address, copy, shared);
                 if (access->kind & RB_ACCESS_WRITE)
                     *slot = (store){address, access, store_count, copy};

@@ -133,7 +133,8 @@ static void restore_before_each_run(visit *current, const uint64_t *lines, uint3
     current->restored_lines = count;
 }
 
-/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. False if the block has no prefetch. */
+/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. False if the block has no
+ * prefetch. */
 static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_t copies) {
     const rb_task *task = current->task;
     uint32_t count = task->request.block.access_count;
@@ -144,7 +145,8 @@ static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_
             continue;
         prefetches = true;
         for (uint32_t copy = 0; copy < copies; copy++)
-            rb_pages_offer(&current->bench->pages, rb_access_address(task, access, &trace[copy * count + index]));
+            rb_pages_offer(&current->bench->pages,
+                           rb_access_address(task, access, &trace[copy * count + index]));
     }
     return prefetches;
 }
@@ -303,6 +305,11 @@ static void take_rounds(visit *current, double cycles) {
     reply->sampling_seconds = (double)control->elapsed / bench->timestamp_hertz;
     reply->shared_seconds = reply->sampling_seconds - (double)(control->elapsed - sampler->waited) /
                                                           bench->timestamp_hertz * clean_samples;
+    /* Until the core has been seen unshared, the gate only compares one shared moment with another. */
+    if (method->gated && !rb_contention_is_plausible(&bench->contention, bench->core.stores_per_cycle)) {
+        reply->round_count = 0;
+        reply->shared_seconds = reply->sampling_seconds;
+    }
     if (rb_arch_saw_float_assists(control, current->task))
         reply->flags |= RB_FLAG_FP_ASSISTS;
 }

@@ -28,10 +28,10 @@ static inline uint32_t rb_clock_read(int32_t counter) {
 
 #define RB_TIMED_LOOP(name, instruction, per_round)                                                          \
     __attribute__((noinline, unused, aligned(64))) static uint32_t name(int32_t counter, uint64_t count) {   \
-        uint64_t rounds = count / per_round, value = 3, other = 5, slots[2] = {0};                                 \
+        uint64_t rounds = count / per_round, value = 3, other = 5, slots[2] = {0};                           \
         uint32_t start = rb_clock_read(counter);                                                             \
         __asm__ volatile(".p2align 6\n1: .rept " #per_round "\n" instruction "\n.endr\n dec %0; jnz 1b"      \
-                         : "+r"(rounds), "+a"(value), "+S"(other), "+m"(slots)                                \
+                         : "+r"(rounds), "+a"(value), "+S"(other), "+m"(slots)                               \
                          : "D"(slots));                                                                      \
         return rb_clock_read(counter) - start;                                                               \
     }

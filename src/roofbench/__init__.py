@@ -2,8 +2,6 @@
 
 from roofbench import presets
 from roofbench._base.errors import InputError, RoofbenchError, UnsupportedHostError
-from roofbench._timing.blocks import iter_block_timings, time_block, time_blocks
-from roofbench._timing.results import BlockTiming, Conditions, Status
 from roofbench._catalog import load_model
 from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.ert import ErtReport
@@ -12,14 +10,16 @@ from roofbench._roofline.model import MissingCeilingError, RooflineModel
 from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
 from roofbench._samples.table import TableResult, classify_table
+from roofbench._timing.blocks import iter_block_timings, time_block, time_blocks
+from roofbench._timing.results import BlockTiming, Conditions, Status
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "BlockTiming",
-    "Conditions",
     "BatchResult",
+    "BlockTiming",
     "Bound",
+    "Conditions",
     "ErtReport",
     "InputError",
     "KernelRooflinePoint",
@@ -27,16 +27,15 @@ __all__ = [
     "MissingCeilingError",
     "Precision",
     "RoofbenchError",
-    "Status",
-    "UnsupportedHostError",
-    "iter_block_timings",
-    "time_block",
-    "time_blocks",
     "RooflineModel",
+    "Status",
     "Summary",
     "TableResult",
     "UnsupportedHostError",
     "classify_table",
+    "iter_block_timings",
     "load_model",
     "presets",
+    "time_block",
+    "time_blocks",
 ]

@@ -10,7 +10,10 @@ import typer
 from roofbench import __version__
 from roofbench._base.errors import RoofbenchError
 from roofbench._cli.classify import classify as _classify
+from roofbench._cli.demo import demo as _demo
+from roofbench._cli.doctor import doctor as _doctor
 from roofbench._cli.models import models as _models
+from roofbench._cli.time import time as _time
 
 app = typer.Typer(
     name="roofbench",
@@ -20,8 +23,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(_demo)
+app.command()(_time)
 app.command()(_classify)
 app.command()(_models)
+app.command()(_doctor)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,4 +1,5 @@
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -19,3 +20,74 @@ def classify_samples(
 def summarize_samples(
     compute: float, bandwidth: float, intensity: NDArray[Any], achieved: NDArray[Any], threads: int
 ) -> tuple[list[int], float, float, bytes]: ...
+
+MAX_VISITS: int
+
+def combine_visits(visits: Iterable[Sequence[float]]) -> tuple[float, float]: ...
+
+MAX_BLOCK_BYTES: int
+MAX_ACCESSES: int
+MAX_FILLS: int
+MAX_PAGES: int
+MAX_UNROLLED_BYTES: int
+MAX_COPIES: int
+MAX_ROUNDS: int
+NEAR_DATA: int
+GREETING_BYTES: int
+REPLY_BYTES: int
+ACCESS_READ: int
+ACCESS_WRITE: int
+ACCESS_THREAD_BASE: int
+ACCESS_32_BIT: int
+TRAIT_STORES: int
+TRAIT_UNTRACEABLE: int
+TRAIT_X87: int
+TRAIT_MMX: int
+TRAIT_MASKS: int
+TRAIT_SETS_CONTROL: int
+TRAIT_SINGLE: int
+TRAIT_DOUBLE: int
+
+class Request:
+    def __init__(
+        self,
+        block: object,
+        start: object,
+        *,
+        loop: bool,
+        copies: tuple[int, int],
+        least_copies: int,
+        may_overflow_cache: bool,
+        timeout: float,
+    ) -> None: ...
+    def settle(self, reply: Reply, cycles: float) -> None: ...
+    def message(self, rounds: int, gated: bool, patience: float) -> bytes: ...
+
+class Reply:
+    outcome: Literal["ran", "signalled", "timed_out", "too_many_pages", "overflows_cache", "runner_lost"]
+    signal: int
+    signal_code: int
+    instruction: int
+    copy: int
+    pages: int
+    address: int
+    flags: tuple[str, ...]
+    copies: tuple[int, int]
+    cycles: list[float]
+    sampling_seconds: float
+    shared_seconds: float
+    ticks_per_cycle: float
+    def __init__(self, message: bytes) -> None: ...
+
+class Greeting:
+    failed_step: str | None
+    clock: str
+    error_number: int
+    counter_error: int
+    multiply_latency: float
+    check_error: float
+    ticks_per_cycle: float
+    timestamp_hertz: float
+    probe_cycles: tuple[float, ...]
+    baseline_is_plausible: bool
+    def __init__(self, message: bytes) -> None: ...

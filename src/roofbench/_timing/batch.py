@@ -2,16 +2,16 @@
 
 import select
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 
 from roofbench._base.errors import UnsupportedHostError
 from roofbench._timing import pool
 from roofbench._timing.case import Case
-from roofbench._timing.hexcode import BlockLike, as_given, to_code
+from roofbench._timing.hexcode import as_given, to_code
 from roofbench._timing.monitor import Monitor, MonitorLostError
 from roofbench._timing.results import BlockTiming, NotTimeableError
-from roofbench._timing.settings import Settings
+from roofbench._timing.settings import Job
 
 # Requests that a monitor has at once. It never idles, and replies are read in groups.
 _QUEUE_DEPTH = 8
@@ -22,6 +22,7 @@ WINDOW = 4096
 # After this long without one clean round the core is taken to be shared for good, and blocks stop waiting.
 _LONGEST_DROUGHT, _DROUGHT_PATIENCE = 60.0, 0.002
 _MOST_LOSSES = 5
+_STOP_CHECK_MILLISECONDS = 100
 
 
 @dataclass
@@ -32,11 +33,9 @@ class _Lane:
 
 
 class _Batch:
-    def __init__(
-        self, blocks: Iterable[tuple[int, BlockLike]], settings: Settings, cpus: list[int], workers: int
-    ) -> None:
-        self._blocks = iter(blocks)
-        self._settings = settings
+    def __init__(self, jobs: Iterable[tuple[int, Job]], clock: str, cpus: list[int], workers: int) -> None:
+        self._jobs = iter(jobs)
+        self._clock = clock
         self._cpus = cpus
         self._workers = workers
         self._lanes: dict[int, _Lane] = {}
@@ -55,18 +54,18 @@ class _Batch:
         ):
             if len(self.finished) >= WINDOW:
                 break
-            item = next(self._blocks, None)
+            item = next(self._jobs, None)
             if item is None:
                 self.is_exhausted = True
                 break
-            index, block = item
+            index, job = item
             self._started += 1
             code = None
             try:
-                code = to_code(block)
-                case = Case(index, code, self._settings)
+                code = to_code(job.block)
+                case = Case(index, code, job.settings, job.flags)
             except NotTimeableError as refusal:
-                shown = as_given(code or block)
+                shown = as_given(code or job.block)
                 self.finished.append(
                     (index, BlockTiming(hex=shown, status=refusal.status, detail=refusal.detail))
                 )
@@ -84,7 +83,7 @@ class _Batch:
         lane = min(self._lanes.values(), key=lambda lane: (len(lane.sent), lane.is_starved), default=None)
         if lane is None or ((lane.sent or lane.is_starved) and len(self._lanes) < self._workers):
             taken = {lane.monitor.cpu for lane in self._lanes.values()}
-            lane = _Lane(pool.lease([cpu for cpu in self._cpus if cpu not in taken], self._settings.clock))
+            lane = _Lane(pool.lease([cpu for cpu in self._cpus if cpu not in taken], self._clock))
             self._lanes[lane.monitor.fileno()] = lane
             self._poll.register(lane.monitor, select.POLLIN)
         return lane
@@ -104,7 +103,7 @@ class _Batch:
     def collect(self) -> None:
         if not self._open:
             return
-        for descriptor, _ in self._poll.poll():
+        for descriptor, _ in self._poll.poll(_STOP_CHECK_MILLISECONDS):
             lane = self._lanes[descriptor]
             try:
                 replies = lane.monitor.receive()
@@ -145,12 +144,16 @@ class _Batch:
 
 
 def time_unordered(
-    blocks: Iterable[tuple[int, BlockLike]], settings: Settings, cpus: list[int], workers: int
+    jobs: Iterable[tuple[int, Job]],
+    clock: str,
+    cpus: list[int],
+    workers: int,
+    should_stop: Callable[[], bool],
 ) -> Generator[tuple[int, BlockTiming], None, None]:
-    """Yields each block's index and result as soon as it has one."""
-    batch = _Batch(blocks, settings, cpus, workers)
+    """Yields each job's index and result as soon as it has one."""
+    batch = _Batch(jobs, clock, cpus, workers)
     try:
-        while not batch.is_done:
+        while not (batch.is_done or should_stop()):
             try:
                 batch.feed()
                 batch.collect()

@@ -1,6 +1,6 @@
 """The public functions that time blocks."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import TypeVar, Unpack
 
@@ -8,13 +8,16 @@ from roofbench._base.errors import InputError
 from roofbench._timing.hexcode import BlockLike
 from roofbench._timing.host import timing_cpus
 from roofbench._timing.results import BlockTiming
-from roofbench._timing.settings import Settings, TimingOptions
+from roofbench._timing.settings import Job, Settings, TimingOptions
 
 _Item = TypeVar("_Item")
 
 
 def time_indexed(
-    blocks: Iterable[tuple[int, BlockLike]], settings: Settings, workers: int | None
+    jobs: Iterable[tuple[int, Job]],
+    clock: str,
+    workers: int | None,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> Generator[tuple[int, BlockTiming], None, None]:
     """Checks its arguments at once, then yields results as they finish."""
     from roofbench._timing.monitor import require_timing
@@ -25,11 +28,11 @@ def time_indexed(
     if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
         raise InputError(f"workers must be a whole number from 1, not {workers!r}")
     cpus = timing_cpus()
-    return time_unordered(blocks, settings, cpus, min(workers or len(cpus), len(cpus)))
+    return time_unordered(jobs, clock, cpus, min(workers or len(cpus), len(cpus)), should_stop)
 
 
 def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
-    """Puts items numbered from 0 in order, holding only those that came early."""
+    """Puts items numbered from 0 in order, holding only those that came early. Gaps close at the end."""
     early: dict[int, _Item] = {}
     expected = 0
     for index, item in items:
@@ -37,6 +40,8 @@ def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
         while expected in early:
             yield early.pop(expected)
             expected += 1
+    for index in sorted(early):
+        yield early[index]
 
 
 def iter_block_timings(
@@ -45,7 +50,8 @@ def iter_block_timings(
     """Like `time_blocks`, but reads `blocks` lazily and yields results in order, in constant memory."""
     if isinstance(blocks, BlockLike):
         raise InputError("expected many blocks, but got one: put it in a list, or call time_block")
-    results = time_indexed(enumerate(blocks), Settings(**options), workers)
+    settings = Settings(**options)
+    results = time_indexed(enumerate(Job(block, settings) for block in blocks), settings.clock, workers)
 
     def ordered() -> Generator[BlockTiming, None, None]:
         with closing(results):

@@ -19,7 +19,7 @@ def _signal_cause(reply: core.Reply) -> str:
             _SEGV_PKUERR: "was denied access by a protection key",
         }.get(
             reply.signal_code,
-            "raised a protection fault: a non-canonical address, a misaligned vector or a privileged operation",
+            "raised a protection fault: a non-canonical address, a misaligned vector or a lack of privilege",
         )
     if reply.signal == signal.SIGFPE:
         if reply.signal_code == _FPE_INTDIV:

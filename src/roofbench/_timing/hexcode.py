@@ -8,8 +8,8 @@ from roofbench._timing.results import NotTimeableError, Status
 BlockLike = str | bytes | bytearray | memoryview
 
 # What debuggers, C arrays and Python literals put around bytes: 0x48, 0x0f and \x48\x0f.
-_BYTE_MARKS = re.compile(r"(?:\b0x|\\x)(?=[0-9a-f])|,", re.IGNORECASE)
-_LONGEST_TEXT = 8 * core.MAX_BLOCK_BYTES
+_BYTE_MARKS = re.compile(r"(?:,?\s*\b0x|\\x)(?=[0-9a-f])|(?<=0x[0-9a-f]{2}),\s*$", re.IGNORECASE)
+LONGEST_TEXT = 8 * core.MAX_BLOCK_BYTES
 
 
 def _too_long() -> NotTimeableError:
@@ -17,7 +17,7 @@ def _too_long() -> NotTimeableError:
 
 
 def _parse(text: str) -> bytes:
-    if len(text) > _LONGEST_TEXT:
+    if len(text) > LONGEST_TEXT:
         raise _too_long()
     digits = " ".join(_BYTE_MARKS.sub(" ", text).split())
     try:

@@ -22,7 +22,7 @@ _STARTUP_FAILURES = {
     ),
     "exec": f"cannot run {_RUNNER} ({{reason}}); install roofbench on a file system that allows programs",
     "setup": "the sandbox could not map its code ({reason}); block timing needs Linux 4.17 or later",
-    "seccomp": "the sandbox's system-call filter was refused ({reason}); it needs Linux 4.17 or later with seccomp",
+    "seccomp": "the sandbox's seccomp filter was refused ({reason}); it needs Linux 4.17 or later",
     "clock": (
         "no clock on CPU {cpu} passed the known-answer check: a chain of additions did not read one cycle "
         "each. Cycles cannot be measured under an emulator"

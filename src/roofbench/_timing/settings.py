@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from roofbench._base.errors import InputError
 from roofbench._native import core
+from roofbench._timing.hexcode import BlockLike
 from roofbench._timing.x86.registers import NAMES
 
-DEFAULT_TOLERANCE = 0.02
+DEFAULT_TOLERANCE, DEFAULT_BUDGET, DEFAULT_TIMEOUT = 0.02, 1.0, 2.0
 MAX_MEMORY_VALUES = 32
 _VECTOR_BITS = {"x": 128, "y": 256, "z": 512}
 
@@ -77,8 +78,8 @@ class Settings:
         self,
         *,
         tolerance: float = DEFAULT_TOLERANCE,
-        budget: float = 1.0,
-        timeout: float = 2.0,
+        budget: float = DEFAULT_BUDGET,
+        timeout: float = DEFAULT_TIMEOUT,
         mode: str = "unroll",
         memory: str = "separate",
         clock: str = "auto",
@@ -109,6 +110,12 @@ class Settings:
         for name, value in (registers or {}).items():
             self._set_register(str(name).strip().lstrip("%").lower(), value)
 
+    def signature(self) -> str:
+        """Equal for settings whose figures may stand in one table. How long to wait is no part of it."""
+        registers = sorted(self.general_registers.items()), sorted(self.vector_registers.items())
+        method = self.tolerance, self.mode, self.memory, self.clock, self.unroll
+        return repr((method, registers, self.memory_fill, self.memory_ranges))
+
     def _set_register(self, name: str, value: int) -> None:
         vector = re.fullmatch(r"([xyz])mm([0-9]|[12][0-9]|3[01])", name)
         if vector:
@@ -117,5 +124,14 @@ class Settings:
             self.general_registers[NAMES.index(name)] = _word(name, value)
         else:
             raise InputError(
-                f"cannot set the register {name!r}: name one of {', '.join(NAMES)}, or an xmm, ymm or zmm register"
+                f"cannot set the register {name!r}: name one of {', '.join(NAMES)}, "
+                "or an xmm, ymm or zmm register"
             )
+
+
+class Job(NamedTuple):
+    """A block to time, with settings that may be its own, and flags that its source adds to the result."""
+
+    block: BlockLike
+    settings: Settings
+    flags: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import iced_x86 as iced
 from iced_x86 import CodeSize, FlowControl, MemorySize, Mnemonic, OpAccess, OpKind, Register, RflagsBits
@@ -90,14 +90,14 @@ def _mnemonic_traits(mnemonic: int) -> int:
 
 
 @cache
-def _general(register: int) -> int:
+def _general(register: Any) -> int:
     """The number of the general register that this one is part of."""
     full: int = iced.RegisterExt.full_register(register)
     return full - Register.RAX if Register.RAX <= full <= Register.R15 else NO_REGISTER
 
 
 @cache
-def _memory_bytes(memory_size: int) -> int:
+def _memory_bytes(memory_size: Any) -> int:
     size: int = iced.MemorySizeExt.size(memory_size)
     return size
 
@@ -165,7 +165,7 @@ def _value_flow(
 
 @lru_cache(maxsize=16384)
 def describe(encoding: bytes) -> Instruction:
-    """`encoding` is one valid instruction. A displacement from the instruction pointer counts from its start."""
+    """`encoding` is one valid instruction, and is decoded as if at address 0."""
     decoder = iced.Decoder(64, encoding)
     instruction = decoder.decode()
     info = _info_factory.info(instruction)

@@ -1,0 +1,185 @@
+"""A run of `roofbench time`: from the inputs, through the journal, to the output."""
+
+import hashlib
+import shutil
+import signal
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, TextIO
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from roofbench._base.errors import InputError
+from roofbench._base.files import atomic_output, file_errors
+from roofbench._base.tables import table_format, write_json_document, write_table
+from roofbench._report.timing_text import describe_counts, print_timing, print_timing_header
+from roofbench._timing.blocks import in_order, time_indexed
+from roofbench._timing.hexfiles import read_blocks
+from roofbench._timing.journal import Journal
+from roofbench._timing.results import Status
+from roofbench._timing.rows import TABLE_KIND, Row, to_row
+from roofbench._timing.settings import Job, Settings
+
+_INTERRUPTED = 130
+
+
+class Destination(NamedTuple):
+    output: Path | None
+    as_bhive: bool
+    as_json: bool
+    resume: bool
+
+
+def run(
+    blocks: list[str], inputs: list[str], settings: Settings, workers: int | None, to: Destination
+) -> None:
+    if to.output:
+        _check_output(to.output, inputs)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="roofbench-")))
+        files = [(_rereadable(name, scratch / f"input-{number}"), name) for number, name in enumerate(inputs)]
+
+        def jobs() -> Iterator[Job]:
+            yield from (Job(block, settings) for block in blocks)
+            for path, name in files:
+                yield from (Job(block, settings) for block in read_blocks(path, name))
+
+        total, digest = _survey(jobs())
+        if total == 0:
+            raise InputError(f"there are no blocks in {', '.join(inputs)}")
+        journal_path = to.output.with_name(to.output.name + ".partial") if to.output else scratch / "journal"
+        journal = Journal(journal_path, digest, resume=to.resume)
+        is_delivered = False
+        stack.callback(lambda: journal.close(remove=is_delivered or journal.count == 0))
+
+        _measure(jobs(), total, journal, settings.clock, workers, lists=not any(to))
+        if journal.count < total and to.output:
+            _say(f"stopped after {journal.count:,} of {total:,} blocks. Add --resume to continue from there.")
+            raise typer.Exit(_INTERRUPTED)
+        _deliver(journal, to)
+        is_delivered = True
+        if journal.count < total:
+            _say(f"stopped after {journal.count:,} of {total:,} blocks")
+            raise typer.Exit(_INTERRUPTED)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _check_output(output: Path, inputs: list[str]) -> None:
+    table_format(output)
+    if output.is_dir():
+        raise InputError(f"cannot write {output}: it is a folder")
+    if any(Path(name).resolve() == output.resolve() for name in inputs):
+        raise InputError(f"{output} is also an input; choose another name for the output")
+
+
+def _rereadable(name: str, spare: Path) -> Path:
+    """Inputs are read twice, so a pipe is copied to a file first."""
+    if name != "-" and Path(name).is_file():
+        return Path(name)
+    with file_errors("read", name), spare.open("wb") as copy, ExitStack() as stack:
+        shutil.copyfileobj(
+            sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb")), copy
+        )
+    return spare
+
+
+def _survey(jobs: Iterable[Job]) -> tuple[int, str]:
+    """Counts the jobs, finding a bad file before any time is spent, and names the run for --resume."""
+    total, digest, settings = 0, hashlib.sha256(), None
+    for job in jobs:
+        total += 1
+        if job.settings is not settings:
+            settings = job.settings
+            digest.update(settings.signature().encode())
+        digest.update(f"{job.block!a}\n".encode())
+    return total, digest.hexdigest()
+
+
+@contextmanager
+def _stop_signals() -> Iterator[Callable[[], bool]]:
+    """Turns Ctrl-C and SIGTERM into a request to stop, so that every result reaches the journal."""
+    received: list[int] = []
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if threading.current_thread() is threading.main_thread():
+                earlier = signal.signal(number, lambda number, _: received.append(number))
+                stack.callback(signal.signal, number, earlier)
+        yield lambda: bool(received)
+
+
+def _measure(
+    jobs: Iterable[Job], total: int, journal: Journal, clock: str, workers: int | None, lists: bool
+) -> None:
+    """`lists` prints each row as its turn comes."""
+    console = Console(stderr=True)
+    progress = Progress(
+        "timing",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        disable=not console.is_terminal or (lists and sys.stdout.isatty()),
+    )
+    remaining = ((index, job) for index, job in enumerate(jobs) if index not in journal)
+    with (
+        _stop_signals() as should_stop,
+        progress,
+        closing(time_indexed(remaining, clock, workers, should_stop)) as results,
+    ):
+        task = progress.add_task("", total=total, completed=journal.count)
+
+        def recorded() -> Iterator[tuple[int, Row]]:
+            for index, timing in results:
+                row = to_row(timing)
+                journal.append(index, row)
+                if not progress.disable:
+                    progress.advance(task)
+                yield index, row
+
+        for number, row in enumerate(in_order(recorded()) if lists else (row for _, row in recorded())):
+            if lists and number == 0:
+                print_timing_header()
+            if lists:
+                print_timing(row)
+
+
+def _write_bhive(rows: Iterable[Row], stream: TextIO) -> None:
+    """BHive's CSV has no place for a doubt, so it gets only the figures that carry none."""
+    stream.writelines(
+        f"{row['hex']},{100 * row['cycles']:.6f}\n" for row in rows if row["status"] == Status.OK
+    )
+
+
+def _deliver(journal: Journal, to: Destination) -> None:
+    if to.as_bhive and to.output:
+        with atomic_output(to.output) as scratch, scratch.open("w", newline="\n") as stream:
+            _write_bhive(journal.rows(), stream)
+    elif to.as_bhive:
+        _write_bhive(journal.rows(), sys.stdout)
+    elif to.output:
+        write_table(journal.frame(), to.output, kind=TABLE_KIND)
+    if to.as_json:
+        write_json_document(journal.frame(), sys.stdout, kind=TABLE_KIND)
+
+    statuses = Counter(row["status"] for row in journal.rows())
+    if to.output or journal.count > 1:
+        _say(describe_counts(statuses))
+    if to.as_bhive and statuses[Status.OK] < journal.count:
+        _say(
+            f"warning: BHive's format leaves out the {journal.count - statuses[Status.OK]:,} that are not ok"
+        )
+    if statuses[Status.NOISY] > 0.1 * journal.count:
+        _say("warning: many results are noisy; `roofbench doctor` shows whether the host is to blame")

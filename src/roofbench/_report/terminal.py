@@ -1,0 +1,34 @@
+"""Printing text and tables that may hold users' words."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+
+def text_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    columns = (
+        Column(literal(header), justify="right" if index else "left", overflow="fold")
+        for index, header in enumerate(headers)
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(literal, row))
+    return table
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, so the terminal may find no commands in them."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def literal(text: str) -> Text:
+    """Nor may Rich."""
+    return Text(printable(text))
+
+
+def print_parts(*parts: str | Table) -> None:
+    console = Console()
+    for part in parts:
+        console.print(literal(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str))

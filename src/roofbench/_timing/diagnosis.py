@@ -1,0 +1,152 @@
+"""What this host can measure, how disturbed it is, and what to change."""
+
+import errno
+import os
+from pathlib import Path
+
+import msgspec
+
+from roofbench._base.errors import UnsupportedHostError
+from roofbench._native import core
+from roofbench._timing import pool
+from roofbench._timing.host import SYSTEM_DEVICES, cpu_name, read_setting, siblings, timing_cpus
+from roofbench._timing.monitor import Monitor, MonitorLostError, require_timing
+from roofbench._timing.settings import Settings
+
+QUIET_SHARE = 0.6
+_SLICE_SECONDS = 0.002
+
+
+class CoreReport(msgspec.Struct, frozen=True):
+    core: int
+    clock: str
+    counter_problem: str | None  # why the cycle counter is not the clock
+    check_error: float  # relative, on a chain of additions
+    multiply_latency: float
+    hertz: float | None  # of the core, when the time-stamp counter is the clock
+    clean_share: float
+    baseline_is_plausible: bool
+
+
+class Diagnosis(msgspec.Struct, frozen=True):
+    cpu: str
+    classification_kernel: str
+    timing_problem: str | None
+    cores: list[CoreReport]
+    advice: list[str]
+
+
+def _probe_request() -> core.Request:
+    from roofbench._timing.x86.block import decode
+    from roofbench._timing.x86.starts import starts
+
+    nothing = decode(b"")
+    start = next(starts(nothing, Settings()))
+    return core.Request(
+        nothing, start, loop=False, copies=(1, 2), least_copies=2, may_overflow_cache=False, timeout=1
+    )
+
+
+def _counter_problem(greeting: core.Greeting) -> str | None:
+    if greeting.clock == "counter":
+        return None
+    if greeting.counter_error == 0:
+        return "it failed the known-answer check"
+    if greeting.counter_error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
+        return "this machine exposes none"
+    if greeting.counter_error in (errno.EACCES, errno.EPERM):
+        return "this user may not read it"
+    return os.strerror(greeting.counter_error)
+
+
+def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
+    """Runs the probes on all the cores at once, as a batch would."""
+    message = _probe_request().message(core.MAX_ROUNDS, True, _SLICE_SECONDS)
+    replies: list[list[core.Reply]] = [[] for _ in monitors]
+    sampled = [0.0] * len(monitors)
+    while watched := [index for index, time in enumerate(sampled) if time < seconds]:
+        for index in watched:
+            monitors[index].send(message)
+        for index in watched:
+            while not (received := monitors[index].receive()):
+                pass
+            replies[index] += received
+            sampled[index] += max(received[0].sampling_seconds, _SLICE_SECONDS / 100)
+    reports = []
+    for monitor, own in zip(monitors, replies, strict=True):
+        greeting = monitor.greeting
+        assert greeting
+        shared = sum(reply.shared_seconds for reply in own) / (
+            sum(reply.sampling_seconds for reply in own) or 1
+        )
+        hertz = greeting.timestamp_hertz / greeting.ticks_per_cycle if greeting.clock == "tsc" else None
+        reports.append(
+            CoreReport(
+                monitor.cpu,
+                greeting.clock,
+                _counter_problem(greeting),
+                greeting.check_error,
+                greeting.multiply_latency,
+                hertz,
+                1 - shared,
+                greeting.baseline_is_plausible,
+            )
+        )
+    return reports
+
+
+def watch_cores(seconds: float) -> list[CoreReport]:
+    require_timing()
+    monitors = [pool.lease([cpu], "auto") for cpu in timing_cpus()]
+    reports = None
+    try:
+        reports = _watch(monitors, seconds)
+    except MonitorLostError:
+        raise UnsupportedHostError("the process that monitors the sandbox died before it answered") from None
+    finally:
+        for monitor in monitors:
+            pool.release(monitor, reusable=reports is not None)
+    return reports
+
+
+def advise(cores: list[CoreReport], devices: Path = SYSTEM_DEVICES) -> list[str]:
+    advice = []
+    busy = [report.core for report in cores if report.clean_share < QUIET_SHARE]
+    if busy:
+        own_siblings = sorted({other for cpu in busy for other in siblings(cpu, devices)} - set(busy))
+        cure = (
+            f"Keep other work off CPU {', '.join(map(str, own_siblings))}, the other half of the core."
+            if own_siblings
+            else "On a virtual machine that is usually another tenant: try later, or rent whole cores."
+        )
+        advice.append(
+            f"Another thread often shares CPU {', '.join(map(str, busy))}, so timing waits for quiet moments "
+            f"and runs slowly. {cure} Raise --budget if results come back noisy."
+        )
+    if any(not report.baseline_is_plausible for report in cores):
+        advice.append(
+            "The probes never ran as fast as an unshared core of this design should. The core may be shared "
+            "all the time; results are `noisy` until it has been seen unshared."
+        )
+    problems = {report.counter_problem for report in cores}
+    if "this user may not read it" in problems:
+        advice.append(
+            "For the cycle counter, set `sysctl kernel.perf_event_paranoid=2`, and allow perf_event_open "
+            "in a container. The time-stamp counter works without it."
+        )
+    governors = {
+        read_setting(devices / f"system/cpu/cpu{report.core}/cpufreq/scaling_governor") for report in cores
+    }
+    if governors - {None, "performance"}:
+        advice.append(
+            "The `performance` frequency governor gives a steadier clock, and so fewer rounds a block."
+        )
+    return advice
+
+
+def diagnose(seconds: float) -> Diagnosis:
+    try:
+        cores, problem = watch_cores(seconds), None
+    except UnsupportedHostError as error:
+        cores, problem = [], str(error)
+    return Diagnosis(cpu_name(), core.active_isa(), problem, cores, advise(cores))

@@ -1,0 +1,76 @@
+"""Reading lists of blocks: hex lines, BHive's CSV files, and any table with a `hex` column."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from roofbench._base.errors import InputError
+from roofbench._base.files import file_errors
+from roofbench._timing.hexcode import LONGEST_TEXT
+
+_HEADER_NAMES = ("hex", "block", "code")
+_LINES_ABOVE_HEADER = 10
+_SEPARATOR = re.compile(r"[,;\t]")
+# One block with its bytes apart, which is not a row of fields.
+_BYTE_LIST = re.compile(r"0x\w\w(\s*,\s*0x\w\w)+,?|[0-9a-f]{2}(\s*[,;\t]\s*[0-9a-f]{2}){2,}", re.IGNORECASE)
+_HEX = re.compile(r"(\s*[0-9a-f]{2})+", re.IGNORECASE)
+
+
+def _lines(path: Path, name: str) -> Iterator[str]:
+    """Without comments and empty rows."""
+    with file_errors("read", name), path.open(encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(LONGEST_TEXT + 1):
+            if "\0" in line:
+                raise InputError(f"{name} is not UTF-8 text: it is binary, compressed or UTF-16")
+            rest = line
+            while rest and not rest.endswith("\n"):
+                rest = file.readline(LONGEST_TEXT)
+            if line.replace('"', "").strip(",; \t\n\xa0") and not line.lstrip().startswith("#"):
+                yield line.rstrip("\n")
+
+
+def _fields(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        found = _SEPARATOR.search(line)
+        separator = found[0] if found else ","
+    if '"' in line and len(line) < csv.field_size_limit():
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return line.split(separator)
+
+
+def _first_field(line: str) -> str:
+    line = line.partition("#")[0].strip()
+    return line if _BYTE_LIST.fullmatch(line) else _fields(line, None)[0].strip()
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, int] | None:
+    """The header's line, its separator and its column of hex. A header comes before any block."""
+    for number, line in enumerate(lines):
+        for separator in sorted(",;\t", key=line.count, reverse=True):
+            names = [field.strip().lower() for field in _fields(line, separator)]
+            for wanted in _HEADER_NAMES:
+                if wanted in names:
+                    return number, separator, names.index(wanted)
+        if _HEX.fullmatch(_first_field(line)):
+            break
+    return None
+
+
+def read_blocks(path: Path, name: str) -> Iterator[str]:
+    """The text of each block, unchecked. `name` is what messages call the file."""
+    lines = _lines(path, name)
+    head = list(islice(lines, _LINES_ABOVE_HEADER))
+    header = _find_header(head)
+    if header is None:
+        yield from map(_first_field, chain(head, lines))
+        return
+    number, separator, column = header
+    has_one_column = separator not in head[number]
+    for line in chain(head[number + 1 :], lines):
+        if has_one_column:
+            yield _first_field(line)
+        else:
+            fields = _fields(line, separator)
+            yield fields[column].strip() if column < len(fields) else ""
