@@ -3,6 +3,7 @@
  * It is a process of its own, not a thread of the client, because every stop of a traced child raises
  * SIGCHLD in the tracer and can be taken by any wait() there. */
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,10 +20,28 @@ enum { ORPHAN_CHECK_MILLISECONDS = 200 };
 static rb_bench bench;
 static rb_task task;
 
+/* Quick replies go out in groups: a client that wakes for each keeps taking the core and its caches. */
+static const double QUICK_SECONDS = 0.005;
+static rb_reply held[12];
+static size_t held_count;
+_Static_assert(sizeof held <= PIPE_BUF, "a group of replies must be one atomic write");
+
 static _Noreturn void finish(int signal) {
     (void)signal;
     rb_child_end(&bench.child);
     _exit(0);
+}
+
+/* Messages are shorter than PIPE_BUF, so each is written whole or not at all. */
+static void send_message(const void *message, size_t size) {
+    if (write(STDOUT_FILENO, message, size) != (ssize_t)size)
+        finish(0);
+}
+
+static void send_replies(void) {
+    if (held_count)
+        send_message(held, held_count * sizeof *held);
+    held_count = 0;
 }
 
 static void receive(void *into, size_t size) {
@@ -30,7 +49,9 @@ static void receive(void *into, size_t size) {
     static size_t next, end;
     for (char *cursor = into; size > 0;) {
         while (next == end) {
-            if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, ORPHAN_CHECK_MILLISECONDS) <= 0) {
+            int wait = held_count ? 0 : ORPHAN_CHECK_MILLISECONDS;
+            if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, wait) <= 0) {
+                send_replies();
                 rb_child_exit_if_orphaned(&bench.child);
                 continue;
             }
@@ -43,12 +64,6 @@ static void receive(void *into, size_t size) {
         memcpy(cursor, buffer + next, count);
         cursor += count, next += count, size -= count;
     }
-}
-
-/* Messages are shorter than PIPE_BUF, so each is written whole or not at all. */
-static void send_message(const void *message, size_t size) {
-    if (write(STDOUT_FILENO, message, size) != (ssize_t)size)
-        finish(0);
 }
 
 static bool is_within_limits(const rb_request *request) {
@@ -95,7 +110,9 @@ int main(int count, char **arguments) {
         receive(task.relocations, block->relocation_count * sizeof *task.relocations);
         receive(task.code, block->size);
         rb_reply reply = rb_bench_measure(&bench, &task);
-        send_message(&reply, sizeof reply);
+        held[held_count++] = reply;
+        if (held_count == sizeof held / sizeof *held || reply.sampling_seconds > QUICK_SECONDS)
+            send_replies();
     }
     finish(0);
 }

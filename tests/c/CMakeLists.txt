@@ -7,4 +7,5 @@ function(roofbench_c_test name)
 endfunction()
 
 roofbench_c_test(test_pool)
+roofbench_c_test(test_estimator)
 include(classify.cmake)

@@ -14,7 +14,7 @@ from roofbench._timing.results import BlockTiming, NotTimeableError
 from roofbench._timing.settings import Job
 
 # Requests that a monitor has at once. It never idles, and replies are read in groups.
-_QUEUE_DEPTH = 8
+_QUEUE_DEPTH = 24
 # Blocks that wait between two visits. The more, the less alike the core's state is at the two.
 _WAITING_CASES = 64
 # No block starts this far ahead of an unfinished one, so putting results in order takes bounded memory.

@@ -110,6 +110,11 @@ class Settings:
         for name, value in (registers or {}).items():
             self._set_register(str(name).strip().lstrip("%").lower(), value)
 
+    @property
+    def changes_start(self) -> bool:
+        sets_values = self.general_registers or self.vector_registers or self.memory_ranges
+        return bool(sets_values) or self.memory_fill is not None or self.memory == "bhive"
+
     def signature(self) -> str:
         """Equal for settings whose figures may stand in one table. How long to wait is no part of it."""
         registers = sorted(self.general_registers.items()), sorted(self.vector_registers.items())

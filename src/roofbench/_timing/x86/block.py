@@ -54,6 +54,7 @@ def name_instruction(code: bytes, offset: int) -> str:
 def _split(code: bytes) -> list[bytes]:
     encodings = []
     decoder = iced.Decoder(64, code)
+    suspects_gs = may_use_gs(code)
     for instruction in decoder:
         offset = instruction.ip
         if instruction.is_invalid:
@@ -61,7 +62,7 @@ def _split(code: bytes) -> list[bytes]:
                 raise NotTimeableError(Status.INVALID, f"the instruction at byte {offset} is cut off")
             raise NotTimeableError(Status.INVALID, f"no x86-64 instruction starts at byte {offset}")
         encoding = code[offset : instruction.next_ip]
-        encodings.append(without_gs(encoding, instruction) if may_use_gs(encoding, instruction) else encoding)
+        encodings.append(without_gs(encoding, instruction) if suspects_gs else encoding)
     return encodings
 
 
@@ -101,9 +102,9 @@ def decode(code: bytes) -> Block:
         written |= instruction.writes
         traits |= instruction.traits
         divides |= instruction.divides
-        if instruction.vectors:
-            vectors |= instruction.vectors
-            vector_bytes = max(vector_bytes, instruction.vector_bytes)
+        vectors |= instruction.vectors
+        if instruction.vector_bytes > vector_bytes:
+            vector_bytes = instruction.vector_bytes
         if instruction.x87_increment:
             x87_depth -= instruction.x87_increment
             deepest = max(deepest, x87_depth)

@@ -163,7 +163,7 @@ def _value_flow(
     return Flow.ADDITIVE, reads & ~scaled, scaled, writes
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=32768)
 def describe(encoding: bytes) -> Instruction:
     """`encoding` is one valid instruction, and is decoded as if at address 0."""
     decoder = iced.Decoder(64, encoding)

@@ -85,6 +85,8 @@ class _Tracker:
     def follow(self, instructions: Sequence[Instruction]) -> list[int]:
         origins = []
         for instruction in instructions:
+            if not (instruction.flow or instruction.operands):
+                continue
             added = scaled = 0
             for operand in instruction.operands:
                 origin = self.address(operand)

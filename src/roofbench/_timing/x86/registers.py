@@ -1,15 +1,13 @@
 """The names and numbers of the general registers, in encoding order."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 
 NAMES = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{number}" for number in range(8, 16)))
 RAX, RCX, RDX, RBX, RSP, RBP = range(6)
 NO_REGISTER = -1
 
 
-def members(bit_set: int) -> Iterator[int]:
+@lru_cache(maxsize=4096)
+def members(bit_set: int) -> tuple[int, ...]:
     """The numbers in a bit set, ascending."""
-    while bit_set:
-        lowest = bit_set & -bit_set
-        yield lowest.bit_length() - 1
-        bit_set ^= lowest
+    return tuple([number for number in range(bit_set.bit_length()) if bit_set >> number & 1])

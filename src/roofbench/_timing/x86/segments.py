@@ -1,10 +1,14 @@
 """Moves a block's uses of gs to fs. The two cost the same, and gs is what hides the harness's data."""
 
+import re
+
 import iced_x86 as iced
 from iced_x86 import Mnemonic, Register
 
 _FS_PREFIX, _GS_PREFIX = b"\x64", b"\x65"
 _PREFIXES = b"\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3" + bytes(range(0x40, 0x50))
+# The prefix; mov from or to a segment register; push, pop, lgs and the group of the base instructions.
+_GS_BYTES = re.compile(rb"[\x65\x8c\x8e]|\x0f[\xa8\xa9\xb5\xae]")
 _REGISTER_FIELD = 0x08  # gs is one more than fs in each ModRM or opcode byte below
 
 
@@ -22,11 +26,6 @@ def without_gs(encoding: bytes, instruction: iced.Instruction) -> bytes:
     return prefixes + bytes(body)
 
 
-def may_use_gs(encoding: bytes, instruction: iced.Instruction) -> bool:
-    """A quick test that is never false for an instruction that uses gs."""
-    return (
-        _GS_PREFIX in encoding
-        or instruction.op0_register == Register.GS
-        or instruction.op1_register == Register.GS
-        or instruction.mnemonic in (Mnemonic.RDGSBASE, Mnemonic.WRGSBASE, Mnemonic.LGS)
-    )
+def may_use_gs(code: bytes) -> bool:
+    """A quick test that is never false for code that uses gs."""
+    return _GS_BYTES.search(code) is not None

@@ -118,8 +118,11 @@ def _paired(start: Start) -> Start:
 def _candidates(block: Block, settings: Settings) -> Iterator[Start]:
     first = _separate(block, settings) if settings.memory == "separate" else _uniform(block)
     yield first
-    others = [_uniform(block)] if settings.memory == "separate" else []
-    others += [_high(block), _paired(first)]
+    others = [_high(block), _paired(first)]
+    if settings.memory == "separate":
+        others.insert(0, _uniform(block))
+    else:
+        others.append(on_one_page(_separate(block, settings), block, settings))
     yield from others
     if block.carried:
         for start in (first, *others):
@@ -127,6 +130,8 @@ def _candidates(block: Block, settings: Settings) -> Iterator[Start]:
 
 
 def _with_users_values(start: Start, settings: Settings) -> Start:
+    if not settings.changes_start:
+        return start
     start = replace(start, shared_page=settings.memory == "bhive")
     if settings.general_registers:
         start.registers = [

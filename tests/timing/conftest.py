@@ -1,0 +1,77 @@
+"""No test here depends on a speed. What a block saw is told by blocks that fault unless it was right."""
+
+import functools
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import roofbench as rb
+
+
+@functools.cache
+def _why_not():
+    try:
+        rb.time_block("90", budget=0.01)
+    except rb.UnsupportedHostError as error:
+        return str(error)
+    return None
+
+
+@pytest.fixture
+def timing_host():
+    if reason := _why_not():
+        pytest.skip(reason)
+
+
+@pytest.fixture
+def quickly(timing_host):
+    """time_block that does not wait for a quiet core."""
+    return functools.partial(rb.time_block, budget=0.02)
+
+
+@pytest.fixture(scope="session")
+def asm(tmp_path_factory):
+    """Intel syntax, with semicolons between instructions, to hex."""
+    if not (shutil.which("as") and shutil.which("objcopy")):
+        pytest.skip("GNU as and objcopy are not on PATH")
+    folder = tmp_path_factory.mktemp("asm")
+
+    @functools.cache
+    def assemble(text):
+        source = f".intel_syntax noprefix\n{text}\n"
+        subprocess.run(["as", "-o", folder / "o"], input=source, text=True, check=True)
+        subprocess.run(["objcopy", "-O", "binary", "-j", ".text", folder / "o", folder / "bin"], check=True)
+        return (folder / "bin").read_bytes().hex()
+
+    return assemble
+
+
+@pytest.fixture
+def needs():
+    def check(*features):
+        known = Path("/proc/cpuinfo").read_text().split()
+        if missing := [feature for feature in features if feature not in known]:
+            pytest.skip(f"this processor lacks {', '.join(missing)}")
+
+    return check
+
+
+@pytest.fixture
+def descendants():
+    """The live processes below one, by name."""
+
+    def find(pid):
+        found = {}
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, children.read_text().split()):
+                name, _, rest = Path(f"/proc/{child}/stat").read_text().partition("(")[2].rpartition(") ")
+                if not rest.startswith("Z"):
+                    found[child] = name
+                    found.update(find(child))
+        return found
+
+    if not Path("/proc/thread-self/children").exists():
+        pytest.skip("this kernel does not list a process's children")
+    return find

@@ -1,0 +1,93 @@
+"""When a block counts as settled, on synthetic rounds, so that a busy machine cannot fail these."""
+
+import random
+import struct
+from types import SimpleNamespace
+
+import pytest
+
+from roofbench._native import core
+from roofbench._timing.settings import Settings
+
+pytest.importorskip("iced_x86", reason="blocks are decoded only on x86-64 Linux")
+from roofbench._timing.case import Case
+
+MONITOR = SimpleNamespace(cpu=0, chosen_clock="tsc")
+
+
+def reply(cycles, seconds=1e-4, shared=0.0):
+    """An rb_reply of protocol.h."""
+    padded = [*cycles, *[0] * (core.MAX_ROUNDS - len(cycles))]
+    fields = (0, 0, 0, -1, 0, 0, 0, 0, 200, 800, 0, len(cycles), *padded, seconds, shared, 0.8)
+    return core.Reply(struct.pack(f"IiiiIQIIIIII{core.MAX_ROUNDS}dddd", *fields))
+
+
+def settle(visit, **options):
+    case = Case(0, b"\x90", Settings(**options))
+    for count in range(1, 1000):
+        if timing := case.take(visit(count, case), MONITOR):
+            return timing, count
+    pytest.fail("the case never ended")
+
+
+def test_one_steady_visit_is_not_enough():
+    timing, visits = settle(lambda *_: reply([3.0] * 16))
+    assert (timing.status, timing.cycles, visits) == ("ok", 3.0, 2)
+    assert timing.uncertainty == pytest.approx(0.009)
+
+
+def test_a_steadily_wrong_visit_is_outvoted():
+    timing, visits = settle(lambda count, _: reply([4.5 if count == 1 else 3.0] * 5))
+    assert (timing.status, timing.cycles, visits) == ("ok", 3.0, 5)
+
+
+def test_visits_that_keep_disagreeing_are_noisy_though_each_is_steady():
+    timing, _ = settle(lambda count, _: reply([3.0 + count % 2] * 5))
+    assert timing.status == "noisy"
+    assert timing.cycles - timing.uncertainty < 3.5 < timing.cycles + timing.uncertainty
+    assert "changes from one round to the next" in timing.detail
+
+
+def test_the_tolerance_has_a_floor_in_cycles():
+    timing, visits = settle(lambda *_: reply([0.23, 0.24, 0.25, 0.26, 0.27]))
+    assert (timing.status, visits) == ("ok", 2)
+    assert 0.02 * timing.cycles < timing.uncertainty <= 0.02
+
+
+def test_a_tighter_tolerance_takes_more_visits():
+    def visits(tolerance):
+        choose = random.Random(0)
+        timing, count = settle(lambda *_: reply([choose.gauss(50, 1) for _ in range(5)]), tolerance=tolerance)
+        assert timing.status == "ok"
+        assert timing.uncertainty <= tolerance * timing.cycles
+        return count
+
+    assert visits(0.005) > 4 * visits(0.02)
+
+
+def test_a_core_that_is_always_shared_never_gives_ok():
+    timing, _ = settle(lambda _, case: reply([], 0.05, 0.05) if case.is_gated else reply([1.5] * 5))
+    assert (timing.status, timing.cycles, timing.conditions.clean_share) == ("noisy", 1.5, 0)
+    assert timing.cycles - timing.uncertainty <= 1
+    assert "unshared core" in timing.detail
+
+
+def test_waiting_for_a_quiet_moment_does_not_spoil_the_figure():
+    timing, _ = settle(lambda count, _: reply([], 0.05, 0.05) if count < 10 else reply([1.0] * 5, 0.025))
+    assert (timing.status, timing.cycles, timing.conditions.clean_share) == ("ok", 1.0, 0.1)
+
+
+def test_a_negative_figure_is_never_ok():
+    timing, _ = settle(lambda *_: reply([-1.0] * 5))
+    assert (timing.status, timing.cycles) == ("noisy", 0)
+
+
+@pytest.mark.parametrize(("visit_spread", "least_coverage"), [(0, 0.93), (0.005, 0.88)])
+def test_intervals_cover_the_truth(visit_spread, least_coverage):
+    choose = random.Random(0)
+    covered = 0
+    for _ in range(2000):
+        centres = [choose.gauss(1, visit_spread) for _ in range(2)]
+        value, uncertainty = core.combine_visits([[choose.gauss(c, 0.01) for _ in range(5)] for c in centres])
+        covered += abs(value - 1) <= uncertainty
+    assert least_coverage < covered / 2000 < 0.995

@@ -1,0 +1,42 @@
+from roofbench._timing.diagnosis import CoreReport, advise
+from roofbench._timing.host import timing_cpus
+
+
+def make_devices(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text + "\n")
+    return root
+
+
+def threads(**cores):
+    return {f"system/cpu/{cpu}/topology/thread_siblings_list": listed for cpu, listed in cores.items()}
+
+
+def report(**changes):
+    fine = {"core": 0, "clock": "counter", "counter_problem": None, "check_error": 0, "multiply_latency": 3}
+    return CoreReport(**fine | {"hertz": None, "clean_share": 0.99, "baseline_is_plausible": True} | changes)
+
+
+def test_workers_never_share_a_core(tmp_path):
+    devices = make_devices(tmp_path, threads(cpu0="0,2", cpu1="1,3", cpu2="0,2", cpu3="1,3"))
+    assert timing_cpus([0, 1, 2, 3], devices) == [0, 1]
+    assert timing_cpus([2, 3], devices) == [2, 3]
+
+
+def test_small_cores_are_used_only_when_nothing_else_is_allowed(tmp_path):
+    devices = make_devices(tmp_path, threads(cpu0="0-1", cpu1="0-1") | {"cpu_core/cpus": "0-1"})
+    assert timing_cpus([0, 1, 2, 3], devices) == [0]
+    assert timing_cpus([2, 3], devices) == [2, 3]
+
+
+def test_advice_fits_the_findings(tmp_path):
+    assert advise([report()], tmp_path / "plain") == []
+    assert "another tenant" in advise([report(clean_share=0.1)], tmp_path / "plain")[0]
+    assert "perf_event_paranoid" in advise([report(counter_problem="this user may not read it")], tmp_path)[0]
+    metal = make_devices(
+        tmp_path / "metal", threads(cpu0="0,8") | {"system/cpu/cpu0/cpufreq/scaling_governor": "powersave"}
+    )
+    sibling, governor = advise([report(clean_share=0.1)], metal)
+    assert "off CPU 8" in sibling
+    assert "governor" in governor

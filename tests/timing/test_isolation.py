@@ -1,0 +1,323 @@
+import dataclasses
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import roofbench as rb
+from roofbench._native import core
+from roofbench._timing.settings import Settings
+
+pytestmark = pytest.mark.usefixtures("timing_host")
+RAN = ("ok", "noisy")
+UNLESS_RAX_IS_ZERO = "neg rax; sbb rcx, rcx; shl rcx, 63; cmp byte ptr [rcx + 0x40000000], 0"
+CODE_ADDRESS = 0x500000000000
+
+
+@pytest.fixture
+def one_core():
+    """Makes consecutive calls share one sandbox."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.fixture
+def undecoded():
+    """Runs code that the decoder would have turned away, to test what stands behind it."""
+    from roofbench._timing.monitor import Monitor
+    from roofbench._timing.x86.block import decode
+    from roofbench._timing.x86.starts import starts
+
+    monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
+    monitor.receive()
+
+    def run(code):
+        block = dataclasses.replace(decode(b"\x90"), code=bytes.fromhex(code))
+        start = next(starts(block, Settings()))
+        options = {
+            "loop": False,
+            "copies": (1, 2),
+            "least_copies": 2,
+            "may_overflow_cache": True,
+            "timeout": 0.01,
+        }
+        monitor.send(core.Request(block, start, **options).message(1, False, 0))
+        return monitor.receive()[0]
+
+    yield run
+    monitor.close()
+
+
+def python(program, **options):
+    return subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(program)], stdout=subprocess.PIPE, **options
+    )
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mov eax, 39; syscall",
+        "mov eax, 11; syscall",  # munmap, which the runner itself may call
+        "mov eax, 0x40000027; syscall",  # x32
+        "mov eax, 20; int 0x80",
+        "mov rax, 0xffffffffff600000; mov esp, 0x100000; xor edi, edi; xor esi, esi; call rax",  # vsyscall
+    ],
+)
+def test_the_filter_stops_system_calls_by_every_route(undecoded, asm, text):
+    reply = undecoded(asm(text))
+    # A kernel without 32-bit calls or the vsyscall page refuses those routes with a fault.
+    expected = {signal.SIGSYS} if "syscall" in text else {signal.SIGSYS, signal.SIGSEGV}
+    assert reply.outcome == "signalled"
+    assert reply.signal in expected
+    assert undecoded("90").outcome == "ran"
+
+
+def test_an_endless_loop_is_stopped(undecoded):
+    assert undecoded("ebfe").outcome == "timed_out"
+    assert undecoded("90").outcome == "ran"
+
+
+@pytest.mark.parametrize(
+    ("features", "vandal", "witness"),
+    [
+        ([], "std", "pushfq; pop rax; and eax, 0x400"),
+        ([], "push 0x40202; popfq", "pushfq; pop rax; and eax, 0x40000"),
+        ([], "push 0x302; popfq", "pushfq; pop rax; and eax, 0x100"),
+        ([], "push 0x6000; ldmxcsr [rsp]; pop rax", "stmxcsr [rbx]; mov eax, [rbx]; xor eax, 0x9fff"),
+        ([], "push 0; fldcw [rsp]; pop rax; fld1", "fnstcw [rbx]; movzx eax, word ptr [rbx]; xor eax, 0x37f"),
+        ([], "mov dword ptr [0x200000], 1", "mov eax, [0x200000]; dec eax; setz al; movzx eax, al"),
+        ([], "mov eax, 0x2b; mov es, eax; mov fs, eax; mov gs, eax", "mov eax, es; mov ebx, fs; or eax, ebx"),
+        (["fsgsbase"], "xor eax, eax; wrfsbase rax; wrgsbase rax", "rdfsbase rax; sub rax, 0x12345600"),
+        (["ospke"], "xor ecx, ecx; xor edx, edx; mov eax, 3; wrpkru", "xor ecx, ecx; rdpkru; and eax, 3"),
+        (
+            ["ospke"],
+            "xor ecx, ecx; xor edx, edx; xor eax, eax; wrpkru",
+            "xor ecx, ecx; rdpkru; cmp eax, 1; sbb eax, eax",
+        ),
+    ],
+)
+def test_no_state_reaches_the_next_block(quickly, asm, needs, one_core, features, vandal, witness):
+    needs(*features)
+    witness = asm(f"{witness}; {UNLESS_RAX_IS_ZERO}")
+    if quickly(witness).status not in RAN and features:
+        pytest.skip("this kernel does not let programs use that state")
+    assert quickly(asm(vandal)).status in (*RAN, "fault")
+    after = quickly(witness)
+    assert (after.status in RAN, after.conditions.start) == (True, "separate"), after.detail
+
+
+def test_the_harness_cannot_be_overwritten(quickly, asm):
+    timing = quickly(asm(f"mov rax, {CODE_ADDRESS}; mov byte ptr [rax], 0xc3"))
+    assert timing.status == "fault"
+    assert "belongs to the harness" in timing.detail
+
+
+@pytest.mark.parametrize("text", ["rdgsbase rax", "rdfsbase rax"])
+def test_the_address_of_the_timings_cannot_be_read(quickly, asm, needs, text):
+    needs("fsgsbase")
+    assert quickly(asm(f"{text}; shr rax, 40; {UNLESS_RAX_IS_ZERO}")).status in (*RAN, "illegal")
+
+
+def test_stores_through_gs_land_in_the_blocks_own_memory(quickly, asm):
+    sweep = "; ".join(f"mov qword ptr gs:[{offset}], 0" for offset in range(2048, 2304, 8))
+    timing = quickly(asm(sweep))
+    assert (timing.status in RAN, timing.pages) == (True, 1)
+
+
+def test_no_encoding_keeps_a_use_of_gs():
+    import iced_x86 as iced
+
+    from roofbench._timing.results import NotTimeableError
+    from roofbench._timing.x86.block import decode
+
+    choose = random.Random(0)
+    opcodes = [
+        b"\x8c",
+        b"\x8e",
+        b"\x0f\xa8",
+        b"\x0f\xa9",
+        b"\x0f\xb5",
+        b"\x0f\xae",
+        b"\x8b",
+        b"\xa4",
+        b"\xc5\xf8\x10",
+    ]
+    rewritten = 0
+    for _ in range(20_000):
+        prefixes = bytes(choose.choices(b"\x65\x64\x2e\x66\x67\xf3\x48\x41", k=choose.randrange(4)))
+        raw = prefixes + choose.choice(opcodes) + choose.randbytes(6)
+        code = raw[: iced.Decoder(64, raw).decode().len]
+        try:
+            after = decode(code).code
+        except NotTimeableError:
+            continue
+        (instruction,) = iced.Decoder(64, after)
+        assert "gs" not in str(instruction), code.hex()
+        assert instruction.segment_prefix != iced.Register.GS
+        rewritten += after != code
+    assert rewritten > 1000
+
+
+def test_random_instructions_each_get_a_row():
+    import iced_x86 as iced
+
+    noise = random.Random(1).randbytes(12_000)
+    encodings = [noise[one.ip : one.next_ip] for one in iced.Decoder(64, noise) if not one.is_invalid]
+    blocks = [b"".join(encodings[index : index + 2]) for index in range(0, len(encodings), 2)]
+    timings = rb.time_blocks([*blocks, "90"], budget=1e-6)
+    assert len(timings) == len(blocks) + 1
+    assert timings[-1].status in RAN
+    assert not any("killed" in timing.detail for timing in timings)
+
+
+def test_the_runner_holds_one_file_and_can_write_nothing_else(quickly, descendants):
+    quickly("90")
+    runners = [pid for pid, name in descendants(os.getpid()).items() if name.startswith("roofbench-run")]
+    assert runners
+    for pid in runners:
+        assert [path.name for path in Path(f"/proc/{pid}/fd").iterdir()] == ["3"]
+        writable = [line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if " rw" in line]
+        assert all("memfd:roofbench" in line for line in writable)
+        assert "Seccomp:\t2" in Path(f"/proc/{pid}/status").read_text()
+
+
+@pytest.mark.parametrize("victim", ["roofbench-run", "roofbench-mon"])
+def test_a_killed_process_is_replaced_in_mid_batch(quickly, descendants, victim):
+    quickly("90")
+
+    def blocks():
+        for number in range(600):
+            if number == 300:
+                pids = [pid for pid, name in descendants(os.getpid()).items() if name.startswith(victim)]
+                assert pids
+                for pid in pids:
+                    os.kill(pid, signal.SIGKILL)
+            yield "488b00"
+
+    assert [timing.status in RAN for timing in rb.time_blocks(blocks(), budget=0.002)] == [True] * 600
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_no_child_outlives_a_killed_parent(descendants, is_busy):
+    program = f"""
+        import itertools, subprocess, sys, time, roofbench as rb
+        from roofbench._timing import pool
+        rb.time_block("90", budget=0.01)
+        # This one keeps the monitors' pipes open, so that they never see the end of their input.
+        pipes = [pipe.fileno() for one in pool._idle for pipe in (one._requests, one._replies)]
+        subprocess.Popen(["cat"], pass_fds=pipes)
+        print(flush=True)
+        rb.time_blocks(itertools.repeat("90"), workers=1) if {is_busy} else time.sleep(600)
+    """
+    with python(program, stdin=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        ours = [pid for pid, name in descendants(parent.pid).items() if name.startswith("roofbench")]
+        parent.kill()
+        parent.wait()
+        assert len(ours) >= 2
+        wait_until(lambda: all(map(has_ended, ours)))
+
+
+def test_threads_come_and_go(quickly):
+    for _ in range(2):
+        with ThreadPoolExecutor(3) as threads:
+            assert [timing.status in RAN for timing in threads.map(quickly, ["90"] * 9)] == [True] * 9
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_copy_gets_its_own_sandbox(quickly):
+    quickly("90")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(quickly, ("4801d8",)).status in RAN
+    assert quickly("90").status in RAN
+
+
+def test_the_callers_own_children_and_reaper_are_undisturbed():
+    program = """
+        import os, signal, time, roofbench as rb
+        reaped = []
+        signal.signal(signal.SIGCHLD, lambda *_: reaped.append(os.waitpid(-1, os.WNOHANG)))
+        rb.time_block("90", budget=0.01)
+        child = os.posix_spawn("/bin/sh", ["sh", "-c", "exit 7"], {})
+        assert all(one.cycles is not None for one in rb.time_blocks(["488b00"] * 200, budget=0.002))
+        while not reaped:
+            time.sleep(0.01)
+        assert reaped == [(child, 7 << 8)], reaped
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    """
+    with python(program) as process:
+        assert process.wait() == 0
+
+
+def test_descriptors_do_not_pile_up(quickly):
+    rb.time_blocks(["90"] * 200, budget=0.002)
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    for _ in range(5):
+        next(rb.iter_block_timings(["zz", *["90"] * 200], budget=0.002))
+        rb.time_blocks(["90", "0f0b"] * 100, budget=0.002)
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before + 2 * os.cpu_count()
+
+
+def test_an_ordinary_user_can_time_blocks(tmp_path):
+    if os.getuid() != 0:
+        pytest.skip("every other test already runs as an ordinary user")
+    # The programs are opened first, as the checkout may lie where that user cannot look.
+    program = """
+        import os, shutil, tempfile, pathlib, roofbench as rb
+        from roofbench._timing import batch, monitor
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+            os.chown(folder, 65534, 65534)
+            monitor._MONITOR = pathlib.Path(shutil.copy(monitor._MONITOR, folder))
+            monitor._RUNNER = pathlib.Path(shutil.copy(monitor._RUNNER, folder))
+            os.setgid(65534), os.setuid(65534)
+            print(rb.time_block("488b00", budget=0.01).status)
+    """
+    with python(program, text=True) as process:
+        assert process.stdout.read().strip() in RAN
+
+
+def test_denied_ptrace_is_named_with_its_cure(tmp_path):
+    compiler = shutil.which("cc") or pytest.skip(
+        "there is no C compiler to build the library that denies ptrace"
+    )
+    source = "#include <errno.h>\nlong ptrace(void) { errno = EPERM; return -1; }"
+    library = tmp_path / "deny.so"
+    subprocess.run(
+        [compiler, "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True
+    )
+    for command, stream in (("time 90", "stderr"), ("doctor", "stdout")):
+        done = subprocess.run(
+            [sys.executable, "-m", "roofbench", *command.split()],
+            env={**os.environ, "LD_PRELOAD": str(library)},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 1
+        assert "needs ptrace" in getattr(done, stream)
+        assert "SYS_PTRACE" in getattr(done, stream)
