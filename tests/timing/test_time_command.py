@@ -43,7 +43,8 @@ def test_every_format_has_a_row_for_each_block(cli, tmp_path, suffix):
 
 def test_options_reach_the_block(cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"488b03\n")))
-    options = "--register rbx=0x200000 --memory-value 0x200000=7 --memory-fill -1 --unroll 10,20 --mode loop --clock tsc"
+    options = "--register rbx=0x200000 --memory-value 0x200000=7 --memory-fill -1"
+    options += " --unroll 10,20 --mode loop --clock tsc"
     (row,) = json.loads(cli("time", "-i", "-", "--json", *options.split(), *QUICKLY).stdout)["rows"]
     assert row["start_values"] == "rbx=0x200000 memory=0xffffffffffffffff [0x200000:0x200008]=0x7"
     assert (row["unroll_short"], row["unroll_long"], row["mode"], row["clock"]) == (10, 20, "loop", "tsc")
