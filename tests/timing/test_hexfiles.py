@@ -27,6 +27,7 @@ def read(tmp_path, content):
         '"480fafc0","300"\n"31e4","25"\n"90","25"\n',
         'name,Hex\n"imul rax, rax",480fafc0\nzero,31e4\n,\nnop,90\n',
         "My blocks\n\nid\t hex \tcycles\n10\t480fafc0\t3\n11\t31e4\t1\n12\t90\t1\n",
+        'name,hex\n"two\nlines, 50",480fafc0\nzero,31e4\nnop,90\n',
         "hex\n480fafc0\n0x31,0xe4\n90\n",
     ],
 )
@@ -50,6 +51,11 @@ def test_a_bad_line_keeps_its_row(tmp_path, line, detail):
     assert (first, last) == ("90", "31e4")
     with pytest.raises(NotTimeableError, match=detail):
         to_code(bad)
+
+
+def test_an_unmatched_quote_does_not_swallow_rows(tmp_path):
+    with pytest.raises(rb.InputError, match="unmatched quote"):
+        read(tmp_path, 'hex,name\n90,"nop\n31e4,zero\n')
 
 
 def test_a_file_that_is_not_text_is_refused(tmp_path):

@@ -67,10 +67,12 @@ def read_blocks(path: Path, name: str) -> Iterator[str]:
         yield from map(_first_field, chain(head, lines))
         return
     number, separator, column = header
-    has_one_column = separator not in head[number]
-    for line in chain(head[number + 1 :], lines):
-        if has_one_column:
-            yield _first_field(line)
-        else:
-            fields = _fields(line, separator)
+    body = chain(head[number + 1 :], lines)
+    if separator not in head[number]:
+        yield from map(_first_field, body)
+        return
+    try:
+        for fields in csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True):
             yield fields[column].strip() if column < len(fields) else ""
+    except csv.Error as error:
+        raise InputError(f"{name} has an unmatched quote or an overlong cell: {error}") from error
