@@ -72,6 +72,7 @@ def test_an_error_in_the_input_loses_no_finished_result(timing_host):
         "mov ecx, 100; rep movsb",
         "leave",
         "xlatb",
+        "movaps xmm2, [rcx - 0x74]; movaps [r9 + 8], xmm2",
         "bt [rbx], rax",
         "div rbx",
         "cdq; idiv dword ptr [rsi + 4]",

@@ -99,6 +99,16 @@ def _separate(block: Block, settings: Settings) -> Start:
     return Start("separate", registers, thread_base, memory_word, float_word or _SINGLE, regions + words)
 
 
+def _aligned(start: Start, block: Block) -> Start:
+    """Moves each pointer so that its first vector operand is aligned, as in `movaps xmm0, [rcx-0x74]`."""
+    skews: dict[int, int] = {}
+    for (_, operand), origin in zip(block.accesses, block.origins, strict=True):
+        if operand.size in (16, 32, 64) and operand.base == origin:
+            skews.setdefault(origin, -operand.displacement % operand.size)
+    registers = [value + skews.get(register, 0) for register, value in enumerate(start.registers)]
+    return replace(start, name="aligned", registers=registers)
+
+
 def _uniform(block: Block) -> Start:
     return Start("uniform", [_UNIFORM] * 16, _UNIFORM, _UNIFORM, _float_word(block) or _SINGLE)
 
@@ -123,6 +133,9 @@ def _candidates(block: Block, settings: Settings) -> Iterator[Start]:
         others.insert(0, _uniform(block))
     else:
         others.append(on_one_page(_separate(block, settings), block, settings))
+    aligned = _aligned(first, block)
+    if aligned.registers != first.registers:
+        others.insert(0, aligned)
     yield from others
     if block.carried:
         for start in (first, *others):
