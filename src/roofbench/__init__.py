@@ -3,6 +3,7 @@
 from roofbench import presets
 from roofbench._base.errors import InputError, RoofbenchError, UnsupportedHostError
 from roofbench._catalog import load_model
+from roofbench._report.plot import plot
 from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.ert import ErtReport
 from roofbench._roofline.labels import MemoryLevel, Precision
@@ -35,6 +36,7 @@ __all__ = [
     "classify_table",
     "iter_block_timings",
     "load_model",
+    "plot",
     "presets",
     "time_block",
     "time_blocks",

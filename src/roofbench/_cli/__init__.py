@@ -13,6 +13,7 @@ from roofbench._cli.classify import classify as _classify
 from roofbench._cli.demo import demo as _demo
 from roofbench._cli.doctor import doctor as _doctor
 from roofbench._cli.models import models as _models
+from roofbench._cli.plot import plot as _plot
 from roofbench._cli.time import time as _time
 
 app = typer.Typer(
@@ -27,6 +28,7 @@ app.command()(_demo)
 app.command()(_time)
 app.command()(_classify)
 app.command()(_models)
+app.command()(_plot)
 app.command()(_doctor)
 
 

@@ -10,6 +10,7 @@ import typer
 from roofbench._base.errors import InputError
 from roofbench._base.tables import write_json_document
 from roofbench._catalog import load_model
+from roofbench._report.plot import picture_format, plot, save_picture
 from roofbench._roofline.model import RooflineModel, model_to_document
 from roofbench._roofline.point import Bound
 from roofbench._roofline.units import RateUnit, parse_rate
@@ -38,6 +39,9 @@ def classify(
         Path | None,
         typer.Option("--output", "-o", help="Write the classified rows: .csv, .parquet, .json or .jsonl."),
     ] = None,
+    picture: Annotated[
+        Path | None, typer.Option("--plot", metavar="PICTURE", help="Draw the samples: .png, .svg or .pdf.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary and the rows as JSON.")] = False,
 ) -> None:
     """Find what bounds each sample, and how close it comes to the roof.
@@ -58,7 +62,11 @@ def classify(
     else:
         raise typer.BadParameter("give either --model, or both --peak and --bandwidth")
 
+    if picture:
+        picture_format(picture)
     result = classify_table(files, roofline, precision, level, output=output)
+    if picture:
+        save_picture(plot(roofline, result, precision=result.precision, level=level), picture)
     if as_json:
         write_json_document(result.rows, sys.stdout, kind=TABLE_KIND, extra=_describe(result))
     else:

@@ -40,7 +40,7 @@ def classify_arrays(
     out: BatchResult | None,
     threads: int | None,
 ) -> BatchResult:
-    first, second = _operands(intensities, achieved)
+    first, second = as_operands(intensities, achieved)
     limit = _EVERY_CPU if threads is None else _thread_limit(threads)
     if out is None:
         return BatchResult(*classify_samples(compute, bandwidth, first, second, None, limit))
@@ -56,12 +56,12 @@ def classify_arrays(
 def summarize_arrays(
     compute: float, bandwidth: float, intensities: ArrayLike, achieved: ArrayLike, threads: int | None
 ) -> Summary:
-    first, second = _operands(intensities, achieved)
+    first, second = as_operands(intensities, achieved)
     limit = _EVERY_CPU if threads is None else _thread_limit(threads)
     return summary_from_native(*summarize_samples(compute, bandwidth, first, second, limit))
 
 
-def _operands(intensities: ArrayLike, achieved: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+def as_operands(intensities: ArrayLike, achieved: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
     if (
         type(intensities) is np.ndarray
         and type(achieved) is np.ndarray

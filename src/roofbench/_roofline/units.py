@@ -35,6 +35,6 @@ def parse_rate(text: str, unit: RateUnit) -> float:
     raise InputError(f"{text!r} is not a positive rate such as {_EXAMPLES[unit]}")
 
 
-def format_rate(rate: float, unit: str) -> str:
+def format_rate(rate: float, unit: str, digits: int = 5) -> str:
     power = min(max(math.floor(math.log10(rate) / 3), 0), len(_PREFIXES) - 1)
-    return f"{rate / 1000**power:.5g} {_PREFIXES[power]}{unit}"
+    return f"{rate / 1000**power:.{digits}g} {_PREFIXES[power]}{unit}"

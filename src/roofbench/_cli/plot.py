@@ -1,0 +1,28 @@
+"""`roofbench plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from roofbench._catalog import load_model
+from roofbench._report import plot as plotting
+
+
+def plot(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Presets or model files.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PICTURE", help=".png, .svg or .pdf.")],
+    precision: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Draw only this compute ceiling.")
+    ] = None,
+    level: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Draw only this bandwidth ceiling.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="In place of the model's name.")] = None,
+) -> None:
+    """Draw a model's roofs, or compare several models."""
+    plotting.picture_format(output)
+    figure = plotting.plot(
+        [load_model(name) for name in models], precision=precision, level=level, title=title
+    )
+    plotting.save_picture(figure, output)

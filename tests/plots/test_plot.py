@@ -1,0 +1,150 @@
+import math
+import subprocess
+import sys
+import tracemalloc
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.collections import PathCollection, QuadMesh
+
+import roofbench as rb
+from roofbench._report.figure import shorten
+
+MODEL = rb.RooflineModel("mine", {"fp64": 1e12, "fp32": 2e12}, {"l2": 8e11, "dram": 1e11, "pcie": 1e10})
+
+
+def words(figure):
+    return [text.get_text() for text in figure.axes[0].texts]
+
+
+def markers(figure):
+    found = [one for one in figure.axes[0].collections if isinstance(one, PathCollection)]
+    return [tuple(point) for one in found for point in one.get_offsets().tolist()]
+
+
+def segments(figure, style="-"):
+    lines = [line for line in figure.axes[0].lines if line.get_linestyle() == style]
+    return [line.get_xydata().tolist() for line in lines]
+
+
+def test_roofs_meet_at_their_ridges_and_reach_past_the_last_point():
+    figure = rb.plot(MODEL, [MODEL.classify(1e5, 1e11, "fp64"), (1e-4, 1e6)])
+    axes = figure.axes[0]
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    fp32, fp64, l2, dram = segments(figure)
+    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
+    assert (left < 1e-4, right > 1e5, bottom < 1e6, top > 2e12) == (True,) * 4
+    assert (fp32, fp64) == ([[2.5, 2e12], [right, 2e12]], [[1.25, 1e12], [right, 1e12]])
+    assert (l2[1], dram) == ([2.5, 2e12], [[left, left * 1e11], [20, 2e12]])
+    assert markers(figure) == [(1e5, 1e11), (1e-4, 1e6)]
+    assert {"FP32  2 TFLOP/s", "DRAM  100 GB/s", "L2  800 GB/s", "10", "20"} <= set(words(figure))
+
+
+def test_a_precision_and_a_level_hide_the_rest():
+    assert sorted(words(rb.plot(MODEL, precision="FP64", level="pcie"))) == [
+        "100",
+        "FP64  1 TFLOP/s",
+        "PCIE  10 GB/s",
+    ]
+
+
+def test_machines_are_compared_on_a_precision_that_all_have():
+    figure = rb.plot(["tpu-v4", "h100-sxm"])
+    assert {"BF16  275 TFLOP/s", "BF16  989.4 TFLOP/s"} <= set(words(figure))
+    assert len(figure.axes[0].get_legend().get_texts()) == 2
+    with pytest.raises(rb.MissingCeilingError, match="no precision in common"):
+        rb.plot(["tpu-v4", MODEL])
+
+
+def test_a_vendors_figures_are_dashed_and_placeholders_are_not_drawn():
+    spec = {"gflops": {"data": [["GFLOPs", 1.0]]}, "gbytes": {"data": [["DRAM", 50.0]]}}
+    figure = rb.plot(rb.ErtReport({"GFLOPs": 100}, {"DRAM": 40}, spec=spec).to_model())
+    assert [segment[1] for segment in segments(figure, "--")] == [[2, 1e11]]
+    assert "vendor DRAM  50 GB/s" in words(figure)
+
+
+def test_no_sample_vanishes_without_a_word():
+    intensity = [1, 0, math.inf, math.nan, -1, 2, 1e30]
+    figure = rb.plot(MODEL, (intensity, [1e9, 0, 1e10, 1, 1, math.nan, 1e9]))
+    assert markers(figure) == [(1, 1e9), (figure.axes[0].get_xlim()[1], 1e10)]
+    assert figure.get_supxlabel() == (
+        "At the right edge: 1 with no traffic. Not drawn: 2 invalid, 1 with no FLOPs (memory-bound), "
+        "1 with no measured rate, 1 beyond the range of the axes."
+    )
+
+
+def test_many_samples_become_counts_in_the_right_cell_in_constant_memory():
+    samples = np.full(4_000_000, 3.0), np.full(4_000_000, 5e10)
+    rb.plot(MODEL)
+    tracemalloc.start()
+    figure = rb.plot(MODEL, samples)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    (mesh,) = [one for one in figure.axes[0].collections if isinstance(one, QuadMesh)]
+    (left, bottom), (right, top) = mesh.get_coordinates()[0, 0], mesh.get_coordinates()[1, 1]
+    assert mesh.get_array().tolist() == [[4_000_000]]
+    assert (left <= 3 < right, bottom <= 5e10 < top) == (True, True)
+    assert peak < samples[0].nbytes
+
+
+def test_a_table_names_its_points_and_leaves_out_invalid_rows():
+    frame = pl.DataFrame(
+        {"Kernel": ["gemm", "bad"], "flops": [8e9, 8e9], "bytes": [1e9, 1e9], "seconds": ["2", "n/a"]}
+    )
+    figure = rb.plot(MODEL, rb.classify_table(frame, MODEL, "fp64"))
+    assert markers(figure) == [(8, 4e9)]
+    assert "gemm" in words(figure)
+    assert figure.get_supxlabel() == "Not drawn: 1 invalid."
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [(MODEL.classify_batch([1], [1], "fp64"), "does not keep"), ("gemm", "cannot plot a str")],
+)
+def test_what_holds_no_points_is_refused(points, message):
+    with pytest.raises(rb.InputError, match=message):
+        rb.plot(MODEL, points)
+
+
+@pytest.mark.parametrize(
+    ("name", "short"),
+    [
+        ("ns::f<int>(a)", "ns::f<int>(a)"),
+        ("void at::native::elementwise_kernel<4, Add<float>>(int, float*)", "at::native::elementwise_kernel"),
+        ("a" * 20 + "b" * 20, "a" * 15 + "…" + "b" * 15),
+    ],
+)
+def test_long_names_keep_what_tells_them_apart(name, short):
+    assert shorten(name) == short
+
+
+@pytest.mark.parametrize(("suffix", "magic"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("SVG", b"<?xml")])
+def test_commands_write_pictures_in_which_users_text_stays_text(cli, tmp_path, suffix, magic):
+    hostile = "$\\frac$ --><script>&"
+    rb.RooflineModel(hostile, {hostile: 1e12}, {"dram": 1e11}).save(tmp_path / "m.json")
+    (tmp_path / "t.csv").write_text(f"name,flops,bytes,seconds\n{hostile},1e9,1e9,1\n")
+    roofs, samples = tmp_path / f"roofs.{suffix}", tmp_path / f"samples.{suffix}"
+    assert cli("plot", tmp_path / "m.json", "-o", roofs).status == 0
+    assert cli("classify", tmp_path / "t.csv", "-m", tmp_path / "m.json", "--plot", samples).status == 0
+    assert roofs.read_bytes().startswith(magic)
+    assert samples.read_bytes().startswith(magic)
+    if suffix == "SVG":
+        assert not [element for element in ET.parse(samples).iter() if element.tag.endswith("script")]
+
+
+def test_a_wrong_suffix_is_refused_before_any_work(cli, tmp_path):
+    done = cli("classify", tmp_path / "absent.csv", "-m", "tpu-v4", "--plot", tmp_path / "x.jpg")
+    assert (done.status, ".png, .svg or .pdf" in done.stderr) == (1, True)
+
+
+def test_importing_roofbench_loads_no_heavy_library():
+    program = "import sys, roofbench._cli; print({'matplotlib', 'polars', 'iced_x86'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_every_public_ert_file_draws(corpus):
+    for path in sorted((corpus / "ert").glob("*.json")):
+        model = rb.load_model(path)
+        assert len(segments(rb.plot(model))) == len(model.peak_compute) + len(model.peak_bandwidth)
