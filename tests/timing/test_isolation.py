@@ -115,11 +115,7 @@ def test_an_endless_loop_is_stopped(undecoded):
         ([], "mov eax, 0x2b; mov es, eax; mov fs, eax; mov gs, eax", "mov eax, es; mov ebx, fs; or eax, ebx"),
         (["fsgsbase"], "xor eax, eax; wrfsbase rax; wrgsbase rax", "rdfsbase rax; sub rax, 0x12345600"),
         (["ospke"], "xor ecx, ecx; xor edx, edx; mov eax, 3; wrpkru", "xor ecx, ecx; rdpkru; and eax, 3"),
-        (
-            ["ospke"],
-            "xor ecx, ecx; xor edx, edx; xor eax, eax; wrpkru",
-            "xor ecx, ecx; rdpkru; cmp eax, 1; sbb eax, eax",
-        ),
+        (["ospke"], "xor ecx, ecx; xor edx, edx; mov eax, 8; wrpkru", "xor ecx, ecx; rdpkru; and eax, 8"),
     ],
 )
 def test_no_state_reaches_the_next_block(quickly, asm, needs, one_core, features, vandal, witness):
