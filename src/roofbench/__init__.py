@@ -1,7 +1,7 @@
 """How fast code runs, how fast it could run, and what bounds it."""
 
 from roofbench import presets
-from roofbench._base.errors import InputError, RoofbenchError, UnsupportedHostError
+from roofbench._base.errors import InputError, MeasurementWarning, RoofbenchError, UnsupportedHostError
 from roofbench._catalog import load_model
 from roofbench._report.plot import plot
 from roofbench._roofline.batch import BatchResult
@@ -12,6 +12,7 @@ from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
 from roofbench._samples.table import TableResult, classify_table
 from roofbench._timing.blocks import iter_block_timings, time_block, time_blocks
+from roofbench._timing.ceilings.measure import measure_host
 from roofbench._timing.results import BlockTiming, Conditions, Status
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "ErtReport",
     "InputError",
     "KernelRooflinePoint",
+    "MeasurementWarning",
     "MemoryLevel",
     "MissingCeilingError",
     "Precision",
@@ -36,6 +38,7 @@ __all__ = [
     "classify_table",
     "iter_block_timings",
     "load_model",
+    "measure_host",
     "plot",
     "presets",
     "time_block",

@@ -1,6 +1,7 @@
 """From whatever names a model to the model."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,19 @@ from roofbench._roofline.cgp import model_from_cgp
 from roofbench._roofline.documents import json_document
 from roofbench._roofline.ert import report_from_document
 from roofbench._roofline.model import RooflineModel, model_from_document
+from roofbench._timing.ceilings.cache import host_model
+
+_HOST = re.compile(r"host(?:[-_]([0-9]{1,9}))?", re.IGNORECASE)
 
 
-def load_model(name: StrPath) -> RooflineModel:
-    """A preset by name, or a model from roofbench's, ERT's or cgp's JSON.
+def load_model(name: StrPath, *, refresh: bool = False) -> RooflineModel:
+    """A preset by name, this machine, or a model from roofbench's, ERT's or cgp's JSON.
 
-    A preset wins over a file of the same name, which `./name` or a `Path` reaches.
+    `host` and `host-N` (N threads) are measured once and cached; `refresh` measures them again. They and
+    the presets win over a file of the same name, which `./name` or a `Path` reaches.
     """
+    if isinstance(name, str) and (host := _HOST.fullmatch(name)):
+        return host_model(int(host[1]) if host[1] else None, refresh=refresh)
     if isinstance(name, str) and os.sep not in name and not Path(name).suffix:
         try:
             return presets.device(name)

@@ -11,3 +11,7 @@ class InputError(RoofbenchError, ValueError):
 
 class UnsupportedHostError(RoofbenchError):
     """This machine, or its configuration, cannot make the measurement."""
+
+
+class MeasurementWarning(UserWarning):
+    """A result was returned, but the conditions under which it was taken leave it in doubt."""

@@ -2,16 +2,18 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from roofbench import __version__
-from roofbench._base.errors import RoofbenchError
+from roofbench._base.errors import MeasurementWarning, RoofbenchError
 from roofbench._cli.classify import classify as _classify
 from roofbench._cli.demo import demo as _demo
 from roofbench._cli.doctor import doctor as _doctor
+from roofbench._cli.measure import measure as _measure
 from roofbench._cli.models import models as _models
 from roofbench._cli.plot import plot as _plot
 from roofbench._cli.time import time as _time
@@ -27,6 +29,7 @@ app = typer.Typer(
 app.command()(_demo)
 app.command()(_time)
 app.command()(_classify)
+app.command()(_measure)
 app.command()(_models)
 app.command()(_plot)
 app.command()(_doctor)
@@ -47,13 +50,19 @@ def _options(
     """How fast code runs, how fast it could run, and what bounds it."""
 
 
+def _print_warning(message: Warning | str, *_origin: object, **_options: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command and exits: 0 when done, 1 for bad input or a failed check, 2 for bad usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # JSON is UTF-8 whatever the locale, and no name in a user's file may stop a report.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="roofbench")
+        with warnings.catch_warnings(action="always", category=MeasurementWarning):
+            warnings.showwarning = _print_warning
+            app(arguments, prog_name="roofbench")
     except RoofbenchError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -10,6 +10,7 @@ import typer
 from roofbench._base.errors import InputError
 from roofbench._base.tables import write_json_document
 from roofbench._catalog import load_model
+from roofbench._cli.model_options import MODEL_HELP, Refresh
 from roofbench._report.plot import picture_format, plot, save_picture
 from roofbench._roofline.model import RooflineModel, model_to_document
 from roofbench._roofline.point import Bound
@@ -21,7 +22,7 @@ def classify(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV or Parquet tables of samples.")],
     model: Annotated[
         str | None,
-        typer.Option("--model", "-m", metavar="MODEL", help="A preset, or roofbench's, ERT's or cgp's JSON."),
+        typer.Option("--model", "-m", metavar="MODEL", help=MODEL_HELP),
     ] = None,
     precision: Annotated[
         str | None, typer.Option(metavar="NAME", help="The compute ceiling, if the model has several.")
@@ -42,6 +43,7 @@ def classify(
     picture: Annotated[
         Path | None, typer.Option("--plot", metavar="PICTURE", help="Draw the samples: .png, .svg or .pdf.")
     ] = None,
+    refresh: Refresh = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary and the rows as JSON.")] = False,
 ) -> None:
     """Find what bounds each sample, and how close it comes to the roof.
@@ -52,7 +54,7 @@ def classify(
     from roofbench._report.roofline_text import print_summary
 
     if model is not None and peak is None and bandwidth is None:
-        roofline = load_model(model)
+        roofline = load_model(model, refresh=refresh)
     elif model is None and peak is not None and bandwidth is not None:
         roofline = RooflineModel(
             "the given ceilings",

@@ -91,3 +91,23 @@ class Greeting:
     probe_cycles: tuple[float, ...]
     baseline_is_plausible: bool
     def __init__(self, message: bytes) -> None: ...
+
+CEILING_GRAIN: int
+
+def ceiling_kernels() -> list[str]: ...
+
+class CeilingTeam:
+    def __init__(self, cpus: tuple[int, ...], bytes_each: int) -> None: ...
+    def close(self) -> None: ...
+    def touch(self, bytes_each: int) -> None: ...
+    def run(
+        self,
+        kernel: str,
+        working_sets: tuple[int, ...],
+        *,
+        step: int,
+        warm_up_seconds: float,
+        warm_up_work: float,
+        slice_seconds: float,
+        slice_count: int,
+    ) -> bytearray: ...

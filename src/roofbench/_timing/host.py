@@ -17,7 +17,7 @@ def read_setting(path: Path) -> str | None:
         return None
 
 
-def _cpu_list(text: str | None) -> set[int]:
+def cpu_list(text: str | None) -> set[int]:
     cpus: set[int] = set()
     for part in filter(None, (text or "").split(",")):
         first, _, last = part.partition("-")
@@ -43,13 +43,13 @@ def cpu_name() -> str:
 def siblings(cpu: int, devices: Path = SYSTEM_DEVICES) -> frozenset[int]:
     """The CPUs of the same core, this one included."""
     listed = read_setting(devices / f"system/cpu/cpu{cpu}/topology/thread_siblings_list")
-    return frozenset(_cpu_list(listed) | {cpu})
+    return frozenset(cpu_list(listed) | {cpu})
 
 
 def timing_cpus(allowed: list[int] | None = None, devices: Path = SYSTEM_DEVICES) -> list[int]:
     """One allowed CPU for each core. On a hybrid processor, only large cores if any are allowed."""
     allowed = allowed or core.allowed_cpus()
-    large = _cpu_list(read_setting(devices / "cpu_core/cpus"))
+    large = cpu_list(read_setting(devices / "cpu_core/cpus"))
     cores: dict[frozenset[int], int] = {}
     for cpu in [cpu for cpu in allowed if cpu in large] or allowed:
         cores.setdefault(siblings(cpu, devices), cpu)

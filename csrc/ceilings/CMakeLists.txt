@@ -1,0 +1,2 @@
+# Builds everywhere: an architecture without kernels has empty tables.
+target_sources(roofbench_core PRIVATE dispatch.c gauge.c team.c x86_64/sse2.c x86_64/avx2.c x86_64/avx512.c)

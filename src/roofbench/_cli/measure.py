@@ -1,0 +1,44 @@
+"""`roofbench measure`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from roofbench._roofline.documents import json_text
+from roofbench._roofline.ert import ErtReport
+from roofbench._roofline.model import model_to_document
+from roofbench._timing.ceilings.cache import host_model
+
+
+def measure(
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="By default, one for each CPU that may be used.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write the model as JSON.")
+    ] = None,
+    ert: Annotated[Path | None, typer.Option(metavar="FILE", help="Write ERT's roofline.json.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the model as JSON.")] = False,
+) -> None:
+    """Measure this machine's ceilings, in a few seconds.
+
+    Other commands then know the result as the model host, or host-N for N threads.
+    """
+    from roofbench._report.host_text import print_measurement
+
+    if output and ert and output.resolve() == ert.resolve():
+        raise typer.BadParameter("--output and --ert name the same file")
+    if sys.stderr.isatty():
+        print("measuring...", file=sys.stderr)
+    model = host_model(threads, refresh=True)
+    # Printed first, so that a path that cannot be written does not lose the measurement.
+    if as_json:
+        print(json_text(model_to_document(model)), end="")
+    else:
+        print_measurement(model)
+    if output:
+        model.save(output)
+    if ert:
+        ErtReport.from_model(model).to_json(ert)

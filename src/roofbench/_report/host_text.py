@@ -1,0 +1,40 @@
+"""A fresh measurement of this host, for the terminal."""
+
+from roofbench._report.terminal import print_parts, text_table
+from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.units import format_rate
+
+
+def print_measurement(model: RooflineModel) -> None:
+    facts = model.metadata
+
+    def cells(label: str, rate: float, unit: str) -> list[str]:
+        details = facts["ceilings"][label]
+        shares = (f"{details[name]:.0%}" for name in ("spread", "clean_share"))
+        return [label, format_rate(float(f"{rate:.4g}"), unit), f"{details['per_cycle']:.1f}", *shares]
+
+    compute = [
+        [*cells(label, peak, "FLOP/s"), f"{model.ridge_point(label):.3g} FLOP/B"]
+        for label, peak in model.peak_compute.items()
+    ]
+    memory = [
+        [*cells(level, rate, "B/s"), _size(details["working_set_bytes"]), details["kernel"]]
+        for level, rate in model.peak_bandwidth.items()
+        for details in [facts["ceilings"][level]]
+    ]
+    common = ["per cycle", "spread", "clean"]
+    print_parts(
+        model.target,
+        f"{facts['isa']} at {facts['clock_hertz'] / 1e9:.2f} GHz, measured in {facts['seconds']:.1f} s",
+        "",
+        text_table(["precision", "peak", *common, f"ridge at {model.main_memory}"], compute),
+        "",
+        text_table(["level", "bandwidth", *common, "working set", "pattern"], memory),
+        "",
+        "per cycle: FLOPs or bytes, for one core. spread: how far the median moment fell short.",
+        "clean: the share of moments in which no other work shared the core.",
+    )
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB" if size >= 10 << 20 else f"{size / 2**10:,.0f} KiB"

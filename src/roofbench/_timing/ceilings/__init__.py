@@ -1,0 +1,1 @@
+"""This host's peak arithmetic rates and bandwidths, measured."""

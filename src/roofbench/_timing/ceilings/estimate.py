@@ -1,0 +1,69 @@
+"""From each thread's work in each slice of time to a ceiling. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+SLICE = np.dtype([(name, float) for name in ("start", "end", "work", "stall", "hertz", "clean")])
+"""The layout of `rb_slice`."""
+
+Slices = NDArray[np.void]
+"""A row for each thread, and a column for each slice."""
+
+# A ceiling is the mean of this many best slices, so that no freak can set it.
+BEST_SLICES = 4
+# A thread attends a slice if it runs for this share of it. A guest's timer tick takes a tenth.
+_ATTENDANCE = 0.75
+
+
+@dataclass(frozen=True)
+class Figure:
+    rate: float
+    """FLOP/s or bytes/s of the whole team; 0 if no thread ran during any slice."""
+    hertz: float
+    """The cores' mean clock rate in the best slices."""
+    spread: float
+    """The share by which the median slice falls short of `rate`."""
+    clean_share: float
+    unshared: bool
+    """Whether every thread had its core to itself, while all the others ran, in enough slices."""
+
+
+def estimate(
+    slices: Slices, slice_seconds: float, groups: Sequence[Sequence[int]], paired: Sequence[bool]
+) -> Figure:
+    """Threads of one group compete, so only what they did in the same slice adds up. Groups do not, so each
+    may have its best moments at another time, provided that the whole team was running then: two CPUs of
+    a guest can be one core."""
+    running = slices["end"] - slices["start"] - slices["stall"] >= _ATTENDANCE * slice_seconds
+    attended = running.all(axis=0)
+    # The probes cannot tell a teammate from a stranger, but a core that the team fills has no stranger.
+    clean = ((slices["clean"] > 0) | np.array(paired)[:, None]) & attended
+    if attended.sum() >= BEST_SLICES:
+        parts = [slices[list(group)][:, attended] for group in groups]
+    else:
+        parts = [slices]
+    rate, clocks = 0.0, []
+    for part in parts:
+        rates = _rates(part, slice_seconds)
+        best = np.argsort(rates)[-BEST_SLICES:]
+        rate += float(rates[best].mean())
+        clocks += [float(np.median(known)) for row in part["hertz"][:, best] if len(known := row[row > 0])]
+    return Figure(
+        rate=rate,
+        hertz=float(np.mean(clocks)) if clocks else 0.0,
+        spread=max(1 - float(np.median(_rates(slices, slice_seconds))) / rate, 0.0) if rate else 0.0,
+        clean_share=float(clean.mean()),
+        unshared=bool(clean.sum(axis=1).min() >= BEST_SLICES),
+    )
+
+
+def _rates(slices: Slices, slice_seconds: float) -> NDArray[np.float64]:
+    """The threads' joint rate in each slice, from the first one's start to the last one's end."""
+    worked = slices["work"] > 0
+    start = slices["start"].min(axis=0, where=worked, initial=np.inf)
+    end = slices["end"].max(axis=0, where=worked, initial=-np.inf)
+    # A thread that came back for a slice's last moment may have run on empty queues.
+    return np.asarray(slices["work"].sum(axis=0) / np.maximum(end - start, _ATTENDANCE * slice_seconds))

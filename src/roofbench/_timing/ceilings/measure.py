@@ -1,0 +1,138 @@
+"""`measure_host`: runs the survey on this machine, and describes the result as a model."""
+
+import platform
+import time
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from roofbench._base.errors import MeasurementWarning, UnsupportedHostError
+from roofbench._native import core
+from roofbench._roofline.labels import MemoryLevel, Precision
+from roofbench._roofline.model import RooflineModel
+from roofbench._timing.ceilings.estimate import SLICE, Slices
+from roofbench._timing.ceilings.limits import free_memory
+from roofbench._timing.ceilings.plan import FAIR_CACHES, MIB, Ceiling, cache_bytes, plan_ceilings
+from roofbench._timing.ceilings.survey import Record, survey
+from roofbench._timing.ceilings.topology import Topology, choose_cpus, read_topology
+from roofbench._timing.host import cpu_name
+
+# Page faults are slow in a guest, and Ctrl-C is heard only between calls.
+_TOUCH_STEP = 32 * MIB
+
+
+def measure_host(threads: int | None = None) -> RooflineModel:
+    """Measures this machine's ceilings in a few seconds, by default on every CPU that the process may use.
+
+    Issues a `MeasurementWarning` if a ceiling is in doubt. `load_model("host")` keeps the result.
+    """
+    model = measure_topology(host_topology(threads))
+    repeat_warnings(model)
+    return model
+
+
+def host_topology(threads: int | None) -> Topology:
+    if not core.ceiling_kernels():
+        raise UnsupportedHostError(
+            f"measuring ceilings needs Linux on x86-64, and this is {platform.system()} on "
+            f"{platform.machine()}; use a preset, such as roofbench.presets.cpu_neon, or a model file"
+        )
+    return read_topology(choose_cpus(threads))
+
+
+def kernel_isa() -> str:
+    isa = core.active_isa()
+    return "sse2" if isa == "scalar" else isa
+
+
+def repeat_warnings(model: RooflineModel) -> None:
+    for message in model.metadata.get("warnings", ()):
+        warnings.warn(message, MeasurementWarning, stacklevel=3)
+
+
+def measure_topology(topology: Topology) -> RooflineModel:
+    start = time.monotonic()
+    ceilings = plan_ceilings(topology, core.ceiling_kernels(), free_memory())
+    bytes_each = max(max(ceiling.working_sets) for ceiling in ceilings)
+    with closing(core.CeilingTeam(topology.cpus, bytes_each)) as team:
+        for touched in range(0, bytes_each, _TOUCH_STEP):
+            team.touch(min(touched + _TOUCH_STEP, bytes_each))
+        records = survey(ceilings, partial(_run_trial, team), topology.paired)
+    return build_model(topology, records, time.monotonic() - start)
+
+
+def _run_trial(team: core.CeilingTeam, ceiling: Ceiling, kernel: str) -> Slices:
+    slices = team.run(kernel, ceiling.working_sets, warm_up_work=ceiling.warm_up_bytes, **vars(ceiling.pace))
+    return np.frombuffer(slices, SLICE).reshape(-1, ceiling.pace.slice_count)
+
+
+def build_model(topology: Topology, records: Sequence[Record], seconds: float) -> RooflineModel:
+    figures = {record.ceiling.label: record.figure for record in records}
+    if starved := [label for label, figure in figures.items() if not (figure.rate and figure.hertz)]:
+        raise UnsupportedHostError(f"this machine is too busy to measure: {starved[0]} never got a CPU")
+    compute: dict[str, float] = {}
+    bandwidth: dict[str, float] = {}
+    for record in records:
+        (bandwidth if any(record.ceiling.working_sets) else compute)[record.ceiling.label] = (
+            record.figure.rate
+        )
+    for precision in Precision.FP64, Precision.FP32:
+        # A core with separate adders, such as Zen, can do as much without FMA.
+        compute[precision] = max(rate for label, rate in compute.items() if label.startswith(precision))
+    threads = len(topology.cpus)
+    shared = [label for label, figure in figures.items() if not figure.unshared]
+    return RooflineModel(
+        f"{cpu_name()}, {threads} thread{'' if threads == 1 else 's'}",
+        compute,
+        bandwidth,
+        metadata={
+            "source": "roofbench measure",
+            "measured_at": datetime.now(UTC).isoformat(timespec="seconds"),
+            "seconds": round(seconds, 2),
+            "cpu": cpu_name(),
+            "isa": kernel_isa(),
+            "threads": threads,
+            "cpus": topology.cpus,
+            "cores": len(topology.cores),
+            "clock_hertz": max(figures[Precision.FP64].hertz, figures[Precision.FP32].hertz),
+            "spread": max(figure.spread for figure in figures.values()),
+            "clean_share": np.mean([figure.clean_share for figure in figures.values()]),
+            "shared_ceilings": shared,
+            "warnings": _doubts(topology, shared, sum(records[-1].ceiling.working_sets)),
+            "ceilings": {record.ceiling.label: _details(record, len(topology.cores)) for record in records},
+        },
+    )
+
+
+def _details(record: Record, cores: int) -> dict[str, Any]:
+    figure = record.figure
+    return {
+        "kernel": record.kernel,
+        "working_set_bytes": sum(record.ceiling.working_sets),
+        "clock_hertz": figure.hertz,
+        "per_cycle": figure.rate / figure.hertz / cores,
+        "spread": figure.spread,
+        "clean_share": figure.clean_share,
+    }
+
+
+def _doubts(topology: Topology, shared: Sequence[str], memory_bytes: int) -> list[str]:
+    doubts = []
+    if shared:
+        doubts.append(
+            f"other work shared a core whenever {', '.join(shared)} ran, which can halve a ceiling; "
+            "such a result is never cached, so try again when the machine is quieter"
+        )
+    if not topology.caches:
+        doubts.append("the system reports no caches, so the model has no cache levels")
+    if memory_bytes < FAIR_CACHES * cache_bytes(topology):
+        doubts.append(
+            f"free memory allowed a working set of only {memory_bytes / MIB:.0f} MiB behind "
+            f"{cache_bytes(topology) / MIB:.0f} MiB of caches, so {MemoryLevel.DRAM} may be too high"
+        )
+    return doubts
