@@ -16,6 +16,8 @@ Slices = NDArray[np.void]
 BEST_SLICES = 4
 # A thread attends a slice if it runs for this share of it. A guest's timer tick takes a tenth.
 _ATTENDANCE = 0.75
+# One reading of the clock is good to 1%, so all slices that come this close to the best are pooled.
+_SAME_CLOCK = 0.995
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ def estimate(
     rate, clocks = 0.0, []
     for part in parts:
         rates = _rates(part, slice_seconds)
-        best = np.argsort(rates)[-BEST_SLICES:]
-        rate += float(rates[best].mean())
-        clocks += [float(np.median(known)) for row in part["hertz"][:, best] if len(known := row[row > 0])]
+        best = np.sort(rates)[-BEST_SLICES:]
+        rate += float(best.mean())
+        near_best = part["hertz"][:, rates >= _SAME_CLOCK * best[0]]
+        clocks += [_interquartile_mean(row[row > 0]) for row in near_best if row.any()]
     return Figure(
         rate=rate,
         hertz=float(np.mean(clocks)) if clocks else 0.0,
@@ -58,6 +61,11 @@ def estimate(
         clean_share=float(clean.mean()),
         unshared=bool(clean.sum(axis=1).min() >= BEST_SLICES),
     )
+
+
+def _interquartile_mean(values: NDArray[np.float64]) -> float:
+    cut = (len(values) + 1) // 4
+    return float(np.sort(values)[cut : len(values) - cut].mean())
 
 
 def _rates(slices: Slices, slice_seconds: float) -> NDArray[np.float64]:

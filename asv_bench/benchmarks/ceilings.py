@@ -1,0 +1,145 @@
+"""`roofbench measure` against likwid-bench: the time that each takes, and the ceilings that each finds."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
+import roofbench as rb
+
+from .common import QUICK
+
+LABELS = ["fp64", "fp32", "fp64_no_fma", "fp32_no_fma", "fp64_scalar", "fp32_scalar", "l1", "l2", "l3", "dram"]
+LIKWID_ISAS = {"sse2": "sse", "avx2": "avx", "avx512": "avx512"}
+# Two FMA units a core; without FMA, two multipliers and two adders.
+FP64_LIMITS = {"sse2": 8, "avx2": 16, "avx512": 32}
+LIKWID_MEMORY_BYTES = 10**8 if QUICK else 10**9
+SHORT_RUN_SECONDS = 0.01 if QUICK else 0.25
+
+
+def reason_to_skip():
+    if not shutil.which("likwid-bench"):
+        return "likwid-bench is not installed"
+    if os.uname().machine != "x86_64":
+        return "ceilings are measured only on x86-64"
+    return None
+
+
+def run_measure(*options):
+    """The whole command, start-up included, with the user's cache left alone."""
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "roofbench", "measure", "--json", *options]
+        return json.loads(subprocess.check_output(command, env=os.environ | {"ROOFBENCH_CACHE_DIR": cache}))
+
+
+def likwid(kernel, size, threads, iterations=None):
+    """FLOP/s for a peak kernel, and bytes/s for the others. `size` is all threads' bytes."""
+    command = ["likwid-bench", "-t", kernel, "-W", f"N:{size // 1000}kB:{threads}"]
+    command += ["-i", str(iterations)] if iterations else []
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    unit = "MFlops/s" if kernel.startswith("peakflops") else "MByte/s"
+    return float(re.search(rf"^{unit}:\s*([\d.]+)", printed, re.MULTILINE)[1]) * 1e6
+
+
+def likwid_kernels(label, isa):
+    """likwid-bench's kernels for one of our ceilings."""
+    vector, fma = LIKWID_ISAS[isa], "" if isa == "sse2" else "_fma"
+    if label.startswith("fp"):
+        peak = "peakflops_sp" if label.startswith("fp32") else "peakflops"
+        return [{"": f"{peak}_{vector}{fma}", "_no_fma": f"{peak}_{vector}", "_scalar": peak}[label[4:]]]
+    kernels = [f"load_{vector}", f"update_{vector}", f"daxpy_{vector}{fma}"]
+    return kernels + ([f"copy_mem_{vector}", f"stream_mem_{vector}{fma}"] if label == "dram" else [])
+
+
+def likwid_size(label, facts):
+    """Our own working set in a cache, and more than ours in main memory."""
+    if label.startswith("fp"):
+        return 16_000 * facts["threads"]
+    ours = facts["ceilings"][label]["working_set_bytes"]
+    return max(LIKWID_MEMORY_BYTES, 0 if QUICK else ours) if label == "dram" else ours
+
+
+def track_time_vs_likwid():
+    """Bar: 10. Two peaks, loads at four sizes and four DRAM kernels, with likwid-bench's default options."""
+    if reason := reason_to_skip():
+        raise SkipNotImplemented(reason)
+    start = time.perf_counter()
+    facts = run_measure()["metadata"]
+    ours = time.perf_counter() - start
+
+    isa = facts["isa"]
+    runs = [(likwid_kernels(label, isa)[0], label) for label in ("fp64", "fp32", "l1", "l2", "l3", "dram")]
+    runs += [(kernel, "dram") for kernel in likwid_kernels("dram", isa)[1:]]
+    start = time.perf_counter()
+    for kernel, label in runs[:1] if QUICK else runs:
+        if label in facts["ceilings"]:
+            likwid(kernel, likwid_size(label, facts), facts["threads"], 10 if QUICK else None)
+    theirs = time.perf_counter() - start
+    print(f"roofbench {ours:.2f} s, likwid-bench {theirs:.1f} s", file=sys.stderr)
+    return theirs / ours
+
+
+track_time_vs_likwid.unit = "times the peer's speed"
+track_time_vs_likwid.timeout = 600
+
+
+def compare_ceilings(*options):
+    """Each ceiling over likwid-bench's best. Its runs are short, which helps it to meet a quiet moment."""
+    if reason_to_skip():
+        return {}
+    model = run_measure(*options)
+    facts, ratios = model["metadata"], {}
+    for label, ours in (model["peak_compute"] | model["peak_bandwidth"]).items():
+        if QUICK and label not in ("fp64", "l1"):
+            continue
+        size = likwid_size(label, facts)
+        # likwid-bench's peak kernels do about 4 FLOPs a byte.
+        iterations = max(round(SHORT_RUN_SECONDS * ours / size / (4 if label.startswith("fp") else 1)), 10)
+        kernels = likwid_kernels(label, facts["isa"])[: 1 if QUICK else None]
+        theirs, kernel = max((likwid(name, size, facts["threads"], iterations), name) for name in kernels)
+        print(f"{label}: {ours / 1e9:.1f} against {theirs / 1e9:.1f} by {kernel}", file=sys.stderr)
+        ratios[label] = ours / theirs
+    return ratios
+
+
+class _Ceilings:
+    unit = "times the peer's best"
+    params = LABELS
+    param_names = ["ceiling"]
+    timeout = 600
+
+    def track_vs_likwid(self, ratios, label):
+        """Bar: 0.95."""
+        if label not in ratios:
+            raise SkipNotImplemented(reason_to_skip() or f"{label} was not measured")
+        return ratios[label]
+
+
+class AllThreads(_Ceilings):
+    def setup_cache(self):
+        return compare_ceilings()
+
+
+class OneThread(_Ceilings):
+    def setup_cache(self):
+        return compare_ceilings("--threads", "1")
+
+
+def track_share_of_fma_limit():
+    """Bar: at most 1. The higher of FP64 and FP32, at the clock rate that the model records."""
+    try:
+        model = rb.measure_host()
+    except rb.UnsupportedHostError as error:
+        raise SkipNotImplemented(str(error)) from error
+    facts = model.metadata
+    limit = FP64_LIMITS[facts["isa"]] * facts["cores"] * facts["clock_hertz"]
+    return max(model.peak_compute["fp64"], model.peak_compute["fp32"] / 2) / limit
+
+
+track_share_of_fma_limit.unit = "share of the limit"
