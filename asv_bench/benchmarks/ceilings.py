@@ -15,7 +15,18 @@ import roofbench as rb
 
 from .common import QUICK
 
-LABELS = ["fp64", "fp32", "fp64_no_fma", "fp32_no_fma", "fp64_scalar", "fp32_scalar", "l1", "l2", "l3", "dram"]
+LABELS = [
+    "fp64",
+    "fp32",
+    "fp64_no_fma",
+    "fp32_no_fma",
+    "fp64_scalar",
+    "fp32_scalar",
+    "l1",
+    "l2",
+    "l3",
+    "dram",
+]
 LIKWID_ISAS = {"sse2": "sse", "avx2": "avx", "avx512": "avx512"}
 # Two FMA units a core; without FMA, two multipliers and two adders.
 FP64_LIMITS = {"sse2": 8, "avx2": 16, "avx512": 32}
@@ -90,11 +101,11 @@ track_time_vs_likwid.timeout = 600
 
 
 def compare_ceilings(*options):
-    """Each ceiling over likwid-bench's best. Its runs are short, which helps it to meet a quiet moment."""
+    """Each ceiling with likwid-bench's best. Its runs are short, which helps it to meet a quiet moment."""
     if reason_to_skip():
         return {}
     model = run_measure(*options)
-    facts, ratios = model["metadata"], {}
+    facts, compared = model["metadata"], {}
     for label, ours in (model["peak_compute"] | model["peak_bandwidth"]).items():
         if QUICK and label not in ("fp64", "l1"):
             continue
@@ -102,10 +113,11 @@ def compare_ceilings(*options):
         # likwid-bench's peak kernels do about 4 FLOPs a byte.
         iterations = max(round(SHORT_RUN_SECONDS * ours / size / (4 if label.startswith("fp") else 1)), 10)
         kernels = likwid_kernels(label, facts["isa"])[: 1 if QUICK else None]
-        theirs, kernel = max((likwid(name, size, facts["threads"], iterations), name) for name in kernels)
-        print(f"{label}: {ours / 1e9:.1f} against {theirs / 1e9:.1f} by {kernel}", file=sys.stderr)
-        ratios[label] = ours / theirs
-    return ratios
+        compared[label] = (
+            ours,
+            *max((likwid(name, size, facts["threads"], iterations), name) for name in kernels),
+        )
+    return compared
 
 
 class _Ceilings:
@@ -114,11 +126,13 @@ class _Ceilings:
     param_names = ["ceiling"]
     timeout = 600
 
-    def track_vs_likwid(self, ratios, label):
+    def track_vs_likwid(self, compared, label):
         """Bar: 0.95."""
-        if label not in ratios:
+        if label not in compared:
             raise SkipNotImplemented(reason_to_skip() or f"{label} was not measured")
-        return ratios[label]
+        ours, theirs, kernel = compared[label]
+        print(f"{ours / 1e9:.1f} against {theirs / 1e9:.1f} by {kernel}", file=sys.stderr)
+        return ours / theirs
 
 
 class AllThreads(_Ceilings):

@@ -12,7 +12,7 @@ from pathlib import Path
 from roofbench._base.errors import MeasurementWarning, RoofbenchError
 from roofbench._roofline.documents import json_document
 from roofbench._roofline.model import RooflineModel, model_from_document
-from roofbench._timing.ceilings.measure import host_topology, kernel_isa, measure_topology, repeat_warnings
+from roofbench._timing.ceilings.measure import host_topology, issue_warnings, kernel_isa, measure_topology
 from roofbench._timing.ceilings.topology import Topology
 from roofbench._timing.host import cpu_name
 
@@ -28,7 +28,7 @@ def host_model(threads: int | None, *, refresh: bool) -> RooflineModel:
     if model is None:
         with _turn_to_measure(path.parent):
             model = (None if refresh else _read(path)) or _measure_and_keep(topology, path)
-    repeat_warnings(model)
+    issue_warnings(model, stacklevel=3)
     return model
 
 

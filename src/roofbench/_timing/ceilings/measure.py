@@ -32,7 +32,7 @@ def measure_host(threads: int | None = None) -> RooflineModel:
     Issues a `MeasurementWarning` if a ceiling is in doubt. `load_model("host")` keeps the result.
     """
     model = measure_topology(host_topology(threads))
-    repeat_warnings(model)
+    issue_warnings(model, stacklevel=2)
     return model
 
 
@@ -50,9 +50,9 @@ def kernel_isa() -> str:
     return "sse2" if isa == "scalar" else isa
 
 
-def repeat_warnings(model: RooflineModel) -> None:
+def issue_warnings(model: RooflineModel, stacklevel: int) -> None:
     for message in model.metadata.get("warnings", ()):
-        warnings.warn(message, MeasurementWarning, stacklevel=3)
+        warnings.warn(message, MeasurementWarning, stacklevel=stacklevel + 1)
 
 
 def measure_topology(topology: Topology) -> RooflineModel:

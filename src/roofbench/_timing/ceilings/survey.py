@@ -14,6 +14,8 @@ RunTrial = Callable[[Ceiling, str], Slices]
 
 # Every ceiling is tried in turn for the first span, and those never seen on an unshared core for the second.
 SURVEY_SECONDS, PATIENCE_SECONDS = 2.5, 3.5
+# A throttled or crowded process can miss every slice of a trial.
+_STARVED_SECONDS = 30
 # All patterns run in the first rounds and now and then after; otherwise only those near the best.
 _FULL_ROUNDS, _FULL_ROUND_EVERY, _CONTENDER = 2, 5, 0.9
 
@@ -63,6 +65,8 @@ def survey(
         elapsed = clock() - start
         if not record.figures or elapsed < SURVEY_SECONDS:
             return True
+        if not record.figure.rate:
+            return elapsed < _STARVED_SECONDS
         return elapsed < PATIENCE_SECONDS and not record.figure.unshared
 
     for number in itertools.count():
