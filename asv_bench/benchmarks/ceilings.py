@@ -106,7 +106,8 @@ def compare_ceilings(*options):
         return {}
     model = run_measure(*options)
     facts, compared = model["metadata"], {}
-    for label, ours in (model["peak_compute"] | model["peak_bandwidth"]).items():
+    # Main memory first: what a guest gets of it changes within seconds.
+    for label, ours in reversed((model["peak_compute"] | model["peak_bandwidth"]).items()):
         if QUICK and label not in ("fp64", "l1"):
             continue
         size = likwid_size(label, facts)

@@ -53,7 +53,7 @@ def estimate(
         best = np.sort(rates)[-BEST_SLICES:]
         rate += float(best.mean())
         near_best = part["hertz"][:, rates >= _SAME_CLOCK * best[0]]
-        clocks += [_interquartile_mean(row[row > 0]) for row in near_best if row.any()]
+        clocks += [_clock(row[row > 0]) for row in near_best if row.any()]
     return Figure(
         rate=rate,
         hertz=float(np.mean(clocks)) if clocks else 0.0,
@@ -63,9 +63,9 @@ def estimate(
     )
 
 
-def _interquartile_mean(values: NDArray[np.float64]) -> float:
-    cut = (len(values) + 1) // 4
-    return float(np.sort(values)[cut : len(values) - cut].mean())
+def _clock(readings: NDArray[np.float64]) -> float:
+    """Leans high: readings come from a slice's ends, and the best slices are those whose clock peaked."""
+    return float(np.quantile(readings, np.linspace(0.5, 0.9, 9)).mean())
 
 
 def _rates(slices: Slices, slice_seconds: float) -> NDArray[np.float64]:
