@@ -36,3 +36,11 @@ def cli(capsys, monkeypatch):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """No test reads or replaces the user's measured models."""
+    folder = tmp_path_factory.getbasetemp() / f"cache-{os.urandom(8).hex()}"
+    monkeypatch.setenv("ROOFBENCH_CACHE_DIR", str(folder))
+    return folder

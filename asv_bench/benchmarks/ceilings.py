@@ -158,3 +158,25 @@ def track_share_of_fma_limit():
 
 
 track_share_of_fma_limit.unit = "share of the limit"
+
+
+def track_dram_in_turns():
+    """The best of as many measurements as likwid-bench has kernels, taken in turns with them.
+
+    A guest's DRAM bandwidth can jump between levels, and five runs meet the higher more often than one.
+    """
+    if reason := reason_to_skip():
+        raise SkipNotImplemented(reason)
+    ours, theirs = [], []
+    for turn in range(1 if QUICK else 5):
+        model = rb.measure_host()
+        facts = model.metadata
+        ours.append(model.peak_bandwidth["dram"])
+        kernel = likwid_kernels("dram", facts["isa"])[turn]
+        theirs.append(likwid(kernel, likwid_size("dram", facts), facts["threads"], 10))
+        print(f"{ours[-1] / 1e9:.1f} against {theirs[-1] / 1e9:.1f} by {kernel}", file=sys.stderr)
+    return max(ours) / max(theirs)
+
+
+track_dram_in_turns.unit = _Ceilings.unit
+track_dram_in_turns.timeout = 600

@@ -17,12 +17,6 @@ from roofbench._timing.ceilings import cache, measure, plan, survey, topology
 pytestmark = pytest.mark.skipif(not core.ceiling_kernels(), reason="ceilings need Linux on x86-64")
 
 
-@pytest.fixture(autouse=True)
-def cache_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROOFBENCH_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
 @pytest.fixture
 def brief(monkeypatch):
     monkeypatch.setattr(survey, "SURVEY_SECONDS", 0)
