@@ -193,7 +193,8 @@ def test_commands_take_host_and_refresh(stand_in, cli, tmp_path):
     (tmp_path / "s.csv").write_text("arithmetic_intensity,achieved_throughput\n1,0.5\n")
     classify = ("classify", tmp_path / "s.csv", "--model", "host")
     counts = []
-    for command in ("models", "host"), classify, (*classify, "--refresh"), ("models", "host", "--refresh"):
-        assert cli(*command).status == 0
-        counts.append(stand_in.count)
-    assert counts == [1, 1, 2, 3]
+    for command in ("models", "host"), classify, ("plot", "host", "-o", tmp_path / "p.svg"):
+        for options in [], ["--refresh"]:
+            assert cli(*command, *options).status == 0
+            counts.append(stand_in.count)
+    assert counts == [1, 2, 2, 3, 3, 4]

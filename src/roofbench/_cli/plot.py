@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from roofbench._catalog import load_model
+from roofbench._cli.model_options import MODEL_HELP, Refresh
 from roofbench._report import plot as plotting
 
 
 def plot(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Presets or model files.")],
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=MODEL_HELP)],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="PICTURE", help=".png, .svg or .pdf.")],
     precision: Annotated[
         str | None, typer.Option(metavar="NAME", help="Draw only this compute ceiling.")
@@ -19,10 +20,11 @@ def plot(
         str | None, typer.Option(metavar="NAME", help="Draw only this bandwidth ceiling.")
     ] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="In place of the model's name.")] = None,
+    refresh: Refresh = False,
 ) -> None:
     """Draw a model's roofs, or compare several models."""
     plotting.picture_format(output)
     figure = plotting.plot(
-        [load_model(name) for name in models], precision=precision, level=level, title=title
+        [load_model(name, refresh=refresh) for name in models], precision=precision, level=level, title=title
     )
     plotting.save_picture(figure, output)
