@@ -24,6 +24,7 @@ static rb_task task;
 static const double QUICK_SECONDS = 0.005;
 static rb_reply held[12];
 static size_t held_count;
+static uint64_t held_since;
 _Static_assert(sizeof held <= PIPE_BUF, "a group of replies must be one atomic write");
 
 static _Noreturn void finish(int signal) {
@@ -109,9 +110,12 @@ int main(int count, char **arguments) {
         receive(task.fills, task.request.start.fill_count * sizeof *task.fills);
         receive(task.relocations, block->relocation_count * sizeof *task.relocations);
         receive(task.code, block->size);
+        if (held_count == 0)
+            held_since = rb_timestamp();
         rb_reply reply = rb_bench_measure(&bench, &task);
         held[held_count++] = reply;
-        if (held_count == sizeof held / sizeof *held || reply.sampling_seconds > QUICK_SECONDS)
+        if (held_count == sizeof held / sizeof *held ||
+            (double)(rb_timestamp() - held_since) > QUICK_SECONDS * greeting.timestamp_hertz)
             send_replies();
     }
     finish(0);

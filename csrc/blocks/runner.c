@@ -124,6 +124,7 @@ static long open_cycle_counter(rb_control *control) {
     if (failed(event))
         return event;
     long page = bare_syscall(0, RB_PAGE_BYTES, PROT_READ, MAP_SHARED, event, 0, __NR_mmap);
+    bare_syscall(event, 0, 0, 0, 0, 0, __NR_close); /* the mapping keeps the event alive */
     if (failed(page))
         return page;
     if (!((const volatile struct perf_event_mmap_page *)page)->cap_user_rdpmc)

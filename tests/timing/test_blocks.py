@@ -137,6 +137,14 @@ def test_a_failure_names_the_instruction_and_the_cause(quickly, asm, text, statu
     assert detail in timing.detail
 
 
+def test_missing_registers_are_blamed_on_their_instruction(quickly, asm):
+    timing = quickly(asm("nop; vaddps zmm0, zmm0, zmm1"))
+    if timing.status in RAN:
+        pytest.skip("this processor has AVX-512")
+    assert timing.status == "illegal"
+    assert timing.detail.startswith("`vaddps zmm0, zmm0, zmm1` at byte 1 uses AVX or AVX-512")
+
+
 def test_a_block_at_the_size_limit_runs(quickly):
     assert quickly("50" * 32768).status in RAN
 
@@ -167,6 +175,8 @@ STENCIL = (
         ("mov rax, [rbx]; add rbx, 4096", {"unroll": (100, 200)}, {"aliasing", "cache_misses"}),
         ("mov rbx, [rax]; xor eax, eax", {}, {"reloaded"}),
         ("fld qword ptr [rax]; fmul st, st(1); fstp qword ptr [rbx]", {}, set()),
+        ("rep movsb", {}, {"reloaded"}),
+        ("mov ecx, 8; rep movsb", {}, set()),
         ("fld1", {}, {"fp_assists"}),
     ],
 )

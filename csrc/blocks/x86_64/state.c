@@ -92,7 +92,7 @@ void rb_emit_enter(rb_writer *writer, const rb_task *task) {
             put_control_operand(writer, reg, offsetof(rb_control, vectors));
         }
         if (block->traits & RB_TRAIT_MASKS)
-            PUT(writer, 0xc5, 0xfc, 0x46, (uint8_t)(0xc0 | reg << 3)); /* kxnorw k, k0, k0 */
+            PUT(writer, 0xc4, 0xe1, 0xfc, 0x46, (uint8_t)(0xc0 | reg << 3)); /* kxnorq k, k0, k0 */
     }
     PUT(writer, 0x31, 0xc0, 0x83, 0xc0, 0x01); /* xor eax, eax; add eax, 1: every status flag clear */
     for (int reg = 0; reg < RB_REGISTER_COUNT; reg++)

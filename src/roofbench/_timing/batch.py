@@ -92,6 +92,8 @@ class _Batch:
         return self._workers * _QUEUE_DEPTH - sum(len(lane.sent) for lane in self._lanes.values())
 
     def feed(self) -> None:
+        for lane in self._lanes.values():
+            lane.monitor.send()
         for _ in range(self._capacity()):
             case = self._next_case()
             if case is None:

@@ -5,7 +5,7 @@ import signal
 from roofbench._native import core
 from roofbench._timing.results import Status
 from roofbench._timing.settings import Settings
-from roofbench._timing.x86.block import name_instruction
+from roofbench._timing.x86.block import first_of_widest_registers, name_instruction
 
 _SEGV_MAPERR, _SEGV_ACCERR, _SEGV_PKUERR = 1, 2, 4
 _FPE_INTDIV = 1
@@ -43,6 +43,10 @@ def explain(reply: core.Reply, code: bytes, settings: Settings) -> tuple[Status,
         return Status.FAULT, f"{culprit} needs more than {core.MAX_PAGES} pages, the limit"
     if reply.outcome == "runner_lost":
         return Status.FAULT, "the sandbox was killed from outside, twice, while this block ran"
+    if reply.signal == signal.SIGILL and reply.instruction < 0:
+        # The harness failed first, at giving the registers their start values.
+        culprit = name_instruction(code, first_of_widest_registers(code))
+        return Status.ILLEGAL, f"{culprit} uses AVX or AVX-512 registers that this processor lacks"
     if reply.signal == signal.SIGILL:
         return Status.ILLEGAL, f"{culprit} is an illegal instruction on this processor"
     if reply.signal == signal.SIGSYS:

@@ -48,7 +48,7 @@ class Monitor:
         self.cpu = cpu
         self.clock = clock
         self.greeting: core.Greeting | None = None
-        self._unread = b""
+        self._unread, self._unsent = b"", bytearray()
         try:
             # A session of its own keeps the terminal's Ctrl-C and Ctrl-Z for the client.
             self._process = subprocess.Popen(
@@ -62,6 +62,7 @@ class Monitor:
             raise UnsupportedHostError(f"cannot start {_MONITOR}: {error.strerror}") from error
         assert self._process.stdin and self._process.stdout  # noqa: PT018
         self._requests, self._replies = self._process.stdin, self._process.stdout
+        os.set_blocking(self._requests.fileno(), False)
 
     @property
     def chosen_clock(self) -> str:
@@ -74,11 +75,12 @@ class Monitor:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, message: bytes) -> None:
-        """A dead monitor shows itself in `receive`."""
-        with suppress(BrokenPipeError):
-            while message:
-                message = message[os.write(self._requests.fileno(), message) :]
+    def send(self, message: bytes = b"") -> None:
+        """Never waits: what the pipe cannot take goes with a later call. A death shows in `receive`."""
+        self._unsent += message
+        with suppress(BrokenPipeError, BlockingIOError):
+            while self._unsent:
+                del self._unsent[: os.write(self._requests.fileno(), self._unsent)]
 
     def receive(self) -> list[core.Reply]:
         """Waits for output, and returns the replies that are complete."""

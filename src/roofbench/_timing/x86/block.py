@@ -28,6 +28,7 @@ class Block:
     free_register: int
     inputs: int  # bit set of the registers that it reads before writing them
     carried: int  # those of them that it also writes
+    drained: int  # those that one copy uses up: the count of a repeated string instruction
     divides: bool
     roles: Roles
 
@@ -49,6 +50,17 @@ def name_instruction(code: bytes, offset: int) -> str:
     """The instruction that covers an offset, as messages name it."""
     start, text = [entry for entry in disassemble(code) if entry[0] <= offset][-1]
     return f"`{text}` at byte {start}"
+
+
+def first_of_widest_registers(code: bytes) -> int:
+    """The offset of the first instruction whose vector or mask registers need the newest processor."""
+
+    def need(one: iced.Instruction) -> int:
+        instruction = describe(code[one.ip : one.next_ip])
+        needs_avx512 = instruction.traits & core.TRAIT_MASKS or instruction.vectors >> 16
+        return 64 if needs_avx512 else instruction.vector_bytes
+
+    return max(iced.Decoder(64, code), key=need).ip
 
 
 def _split(code: bytes) -> list[bytes]:
@@ -86,7 +98,7 @@ def decode(code: bytes) -> Block:
     instructions, relocations = [], []
     accesses: list[tuple[int, Operand]] = []
     slots: dict[int, int] = {}
-    offset = inputs = written = traits = vectors = vector_bytes = x87_depth = deepest = 0
+    offset = inputs = written = drained = traits = vectors = vector_bytes = x87_depth = deepest = 0
     divides = False
     for encoding in encodings:
         instruction = describe(encoding)
@@ -99,6 +111,8 @@ def decode(code: bytes) -> Block:
         for operand in instruction.operands:
             accesses.append((offset, operand))
         inputs |= instruction.reads & ~written
+        if instruction.wants_small and not instruction.divides:
+            drained |= instruction.wants_small & ~written
         written |= instruction.writes
         traits |= instruction.traits
         divides |= instruction.divides
@@ -126,6 +140,7 @@ def decode(code: bytes) -> Block:
         unused.bit_length() - 1,
         inputs,
         carried,
+        drained,
         divides,
         find_roles(instructions if accesses or divides else (), written, carried),
     )

@@ -160,6 +160,8 @@ def _with_users_values(start: Start, settings: Settings) -> Start:
 def starts(block: Block, settings: Settings) -> Iterator[Start]:
     """Start states to try in turn until one does not fault."""
     for start in _candidates(block, settings):
+        # Otherwise every copy after the first would repeat nothing, and that is all that the figure shows.
+        start.reloaded |= block.drained
         yield _with_users_values(start, settings)
 
 
