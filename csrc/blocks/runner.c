@@ -54,12 +54,6 @@ static void time_placement(const void *context, rb_sample *sample) {
     }
 }
 
-static void time_additions(const void *context, rb_sample *sample) {
-    const rb_sampler *sampler = context;
-    sample->subject_short = rb_time_additions(sampler->counter, RB_CHECK_SHORT);
-    sample->subject_long = rb_time_additions(sampler->counter, RB_CHECK_LONG);
-}
-
 /* Whether two loads collide in an L1 bank depends on which ways their lines happen to lie in. Pushing a
  * random number of other lines through each set gives every round its own draw. */
 static void shuffle_cache_ways(const rb_control *control) {
@@ -94,7 +88,7 @@ static void take_rounds(rb_control *control) {
             shuffle_cache_ways(control);
         for (uint32_t taken = 0; taken < control->samples_per_round && in_time; taken++)
             in_time = control->job == RB_JOB_CHECK_CLOCK
-                          ? rb_sampler_take(sampler, time_additions, sampler, sample++)
+                          ? rb_sampler_take(sampler, rb_sample_additions, sampler, sample++)
                           : rb_sampler_take(sampler, time_placement, &control->placements[round], sample++);
         control->rounds_done += in_time;
     }

@@ -21,6 +21,13 @@ typedef struct {
 /* Times both lengths of a subject into the sample's `subject_` fields. */
 typedef void rb_subject(const void *context, rb_sample *sample);
 
+/* The subject with a known answer. Its context is the sampler. */
+static inline void rb_sample_additions(const void *context, rb_sample *sample) {
+    const rb_sampler *sampler = context;
+    sample->subject_short = rb_time_additions(sampler->counter, RB_CHECK_SHORT);
+    sample->subject_long = rb_time_additions(sampler->counter, RB_CHECK_LONG);
+}
+
 static inline bool rb_sampler_is_clean(const rb_sampler *sampler) {
     /* An interrupt in one chain must not open the gate. */
     uint64_t chain = sampler->chains[0] < sampler->chains[1] ? sampler->chains[0] : sampler->chains[1];
