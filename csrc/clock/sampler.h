@@ -47,6 +47,14 @@ static inline void rb_sampler_probe(rb_sampler *sampler) {
     rb_run_probes(sampler->counter, sampler->probes);
 }
 
+/* A sampler on the time-stamp counter that waits for `patience` ticks, ready for its first sample. */
+static inline rb_sampler rb_sampler_start(rb_gate gate, uint64_t patience) {
+    rb_sampler sampler = {.counter = RB_NO_COUNTER, .gate = gate, .deadline = rb_timestamp() + patience};
+    rb_sampler_time_chain(&sampler);
+    rb_sampler_probe(&sampler);
+    return sampler;
+}
+
 /* Zen 3 rations loads and stores by how many the last milliseconds needed, so after a lull a block that
  * is dense in them runs up to 90% slower than it would in a real loop. Demand lifts the ration within a
  * few milliseconds. False if the deadline passed first. */

@@ -26,6 +26,13 @@ static inline uint32_t rb_clock_read(int32_t counter) {
     return low;
 }
 
+/* All 64 bits, ordered in the same way. */
+static inline uint64_t rb_ordered_timestamp(void) {
+    uint32_t low, high;
+    __asm__ volatile("lfence; rdtsc; lfence" : "=a"(low), "=d"(high) : : "memory");
+    return (uint64_t)high << 32 | low;
+}
+
 #define RB_TIMED_LOOP(name, instruction, per_round)                                                          \
     __attribute__((noinline, unused, aligned(64))) static uint32_t name(int32_t counter, uint64_t count) {   \
         uint64_t rounds = count / per_round, value = 3, other = 5, slots[2] = {0};                           \

@@ -12,6 +12,8 @@ from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
 from roofbench._samples.table import TableResult, classify_table
 from roofbench._timing.blocks import iter_block_timings, time_block, time_blocks
+from roofbench._timing.calls.api import time_call
+from roofbench._timing.calls.results import CallConditions, CallTiming
 from roofbench._timing.ceilings.measure import measure_host
 from roofbench._timing.results import BlockTiming, Conditions, Status
 
@@ -21,6 +23,8 @@ __all__ = [
     "BatchResult",
     "BlockTiming",
     "Bound",
+    "CallConditions",
+    "CallTiming",
     "Conditions",
     "ErtReport",
     "InputError",
@@ -43,4 +47,5 @@ __all__ = [
     "presets",
     "time_block",
     "time_blocks",
+    "time_call",
 ]

@@ -1,0 +1,5 @@
+if(ROOFBENCH_TIMING)
+  target_sources(roofbench_core PRIVATE meter.c visit.c x86_64.c)
+else()
+  target_sources(roofbench_core PRIVATE unsupported.c)
+endif()

@@ -1,0 +1,82 @@
+/* Times calls in the caller's own thread, with the time-stamp counter and the reference chain.
+ *
+ * Nothing here pins a thread, handles a signal or keeps state, so a callee runs as it would anywhere else.
+ * A meter describes one CPU, and a visit that the thread did not spend there says so. */
+#ifndef ROOFBENCH_CALLS_CALLS_H
+#define ROOFBENCH_CALLS_CALLS_H
+
+#include "clock/contention.h"
+
+enum { RB_INTEGER_ARGUMENTS = 6, RB_FLOAT_ARGUMENTS = 8, RB_STACK_ARGUMENTS = 32, RB_CALL_ROUNDS = 8 };
+
+/* Makes `count` calls, or if `idle` runs the same loop without them. False if a call failed. */
+typedef bool rb_call_loop(void *context, uint64_t count, bool idle);
+
+typedef struct {
+    rb_call_loop *loop;
+    void *context;
+    bool overlaps; /* calls overlap each other and the loop, so an idle loop cannot be subtracted */
+} rb_callee;
+
+/* The bits of each argument, where the System V convention puts them. */
+typedef struct {
+    uint64_t address;
+    uint64_t integers[RB_INTEGER_ARGUMENTS], floats[RB_FLOAT_ARGUMENTS];
+    uint64_t stack_count, stack[RB_STACK_ARGUMENTS];
+} rb_native_call;
+
+/* Unless `overlaps`, every instruction of one call completes before the next call starts. */
+rb_callee rb_native_callee(rb_native_call *call, bool overlaps);
+
+typedef struct {
+    int cpu;
+    rb_clock clock;
+    rb_contention contention;
+    double timestamp_hertz;
+    int stores_per_cycle, rationed_loads_per_cycle;
+} rb_meter;
+
+/* False in a build without the timing code. No other function may be called then. */
+bool rb_calls_are_supported(void);
+
+int rb_current_cpu(void);
+
+/* Calibrates for the current CPU in a few milliseconds. False if the clock failed its check or the thread
+ * moved meanwhile. */
+bool rb_meter_open(rb_meter *meter);
+
+/* What the system saw while the calls ran. */
+typedef struct {
+    double seconds;
+    double own_seconds;   /* of CPU time, in this thread */
+    double other_seconds; /* in the process's other threads, and in children that it waited for */
+    long waits, preemptions;
+} rb_usage;
+
+typedef struct {
+    uint32_t round_count;
+    double cycles[RB_CALL_ROUNDS]; /* per call, a figure for each round */
+    double mean_cycles;            /* per call, with no slow sample trimmed */
+    double hertz;                  /* of the core */
+    double clean_share;            /* in which no other thread was seen on the core */
+    bool is_gated;                 /* every round was taken on an unshared core */
+    bool moved;                    /* the thread was seen on another CPU */
+    rb_usage usage;
+} rb_call_visit;
+
+/* These three return false as soon as a call fails, and make no call after it. */
+
+/* One run of `count` calls, for its usage alone. */
+bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage);
+
+/* Rounds of short samples, each of `count` calls, for at most about `patience` seconds. If `gated`, only
+ * samples that were clean at both ends count, and there may be none. */
+bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated, double patience,
+                          rb_call_visit *visit);
+
+/* One run of `count` calls, as one round. The core is watched for `watch` seconds before it and after it,
+ * which says nothing certain about the run itself. */
+bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, double watch,
+                         rb_call_visit *visit);
+
+#endif

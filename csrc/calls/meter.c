@@ -1,0 +1,47 @@
+#include <sched.h>
+
+#include "calls/calls.h"
+#include "clock/calibration.h"
+#include "clock/core.h"
+#include "clock/sampler.h"
+
+typedef struct {
+    double timestamp_hertz;
+    rb_sample samples[RB_CHECK_ROUNDS * RB_CHECK_ROUND_SAMPLES];
+} check;
+
+bool rb_calls_are_supported(void) {
+    return true;
+}
+
+int rb_current_cpu(void) {
+    return sched_getcpu();
+}
+
+static uint32_t check_in_this_thread(void *context, rb_gate gate, double patience, const rb_sample **samples) {
+    check *own = context;
+    rb_sampler sampler = rb_sampler_start(gate, (uint64_t)(patience * own->timestamp_hertz));
+    uint32_t taken = 0;
+    while (taken < RB_CHECK_ROUNDS * RB_CHECK_ROUND_SAMPLES &&
+           rb_sampler_take(&sampler, rb_sample_additions, &sampler, &own->samples[taken]))
+        taken++;
+    *samples = own->samples;
+    return taken / RB_CHECK_ROUND_SAMPLES;
+}
+
+bool rb_meter_open(rb_meter *meter) {
+    int cpu = rb_current_cpu();
+    rb_core_design core = rb_this_core();
+    *meter = (rb_meter){.cpu = cpu,
+                        .timestamp_hertz = rb_measure_timestamp_hertz(),
+                        .stores_per_cycle = core.stores_per_cycle,
+                        .rationed_loads_per_cycle = core.rationed_loads_per_cycle};
+    check own = {.timestamp_hertz = meter->timestamp_hertz};
+    /* No wait for a plausible baseline: visits go on learning it, and none is clean until it is one. */
+    rb_calibration calibration = {.source = check_in_this_thread,
+                                  .context = &own,
+                                  .stores_per_cycle = core.stores_per_cycle,
+                                  .clock = &meter->clock,
+                                  .contention = &meter->contention};
+    return rb_calibrate(&calibration, RB_CLOCK_TIMESTAMP) && rb_current_cpu() == cpu;
+}

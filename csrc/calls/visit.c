@@ -1,0 +1,180 @@
+#include <math.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "calls/calls.h"
+#include "clock/sampler.h"
+
+enum { ROUND_SAMPLES = 4, WATCH_SAMPLES = 8, MOST_WATCH_ROUNDS = 256 };
+/* What the load probe reads when nothing is rationed, over its ideal time. */
+static const double UNRATIONED_SLOWDOWN = 1.035;
+
+static double seconds_of(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static rb_usage usage_so_far(void) {
+    struct rusage own, children;
+    getrusage(RUSAGE_THREAD, &own);
+    getrusage(RUSAGE_CHILDREN, &children);
+    double process = seconds_of(CLOCK_PROCESS_CPUTIME_ID), thread = seconds_of(CLOCK_THREAD_CPUTIME_ID);
+    double waited_for = (double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
+                        (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1e-6;
+    return (rb_usage){seconds_of(CLOCK_MONOTONIC_RAW), thread, process - thread + waited_for, own.ru_nvcsw, own.ru_nivcsw};
+}
+
+static rb_usage usage_since(const rb_usage *start) {
+    rb_usage now = usage_so_far();
+    return (rb_usage){now.seconds - start->seconds, now.own_seconds - start->own_seconds,
+                      now.other_seconds - start->other_seconds, now.waits - start->waits,
+                      now.preemptions - start->preemptions};
+}
+
+bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage) {
+    rb_usage start = usage_so_far();
+    double started = seconds_of(CLOCK_MONOTONIC_RAW);
+    bool ran = callee->loop(callee->context, count, false);
+    double seconds = seconds_of(CLOCK_MONOTONIC_RAW) - started;
+    *usage = usage_since(&start);
+    usage->seconds = seconds;
+    return ran;
+}
+
+typedef struct {
+    const rb_callee *callee;
+    uint64_t count;
+    bool failed;
+    rb_sampler sampler;
+} run;
+
+static uint64_t time_loop(run *current, uint64_t count, bool idle) {
+    if (current->failed)
+        return 0;
+    uint64_t start = rb_ordered_timestamp();
+    bool ran = current->callee->loop(current->callee->context, count, idle);
+    uint64_t ticks = rb_ordered_timestamp() - start;
+    if (!ran) {
+        current->failed = true;
+        current->sampler.deadline = 0;
+    }
+    return ticks;
+}
+
+static uint32_t saturated(uint64_t ticks) {
+    return ticks < UINT32_MAX ? (uint32_t)ticks : UINT32_MAX;
+}
+
+static void sample_calls(const void *context, rb_sample *sample) {
+    run *current = (run *)context;
+    bool overlaps = current->callee->overlaps;
+    sample->subject_short = saturated(time_loop(current, current->count, !overlaps));
+    sample->subject_long = saturated(time_loop(current, current->count << overlaps, false));
+}
+
+static bool knows_unshared_core(const rb_meter *meter) {
+    return rb_contention_is_plausible(&meter->contention, meter->stores_per_cycle);
+}
+
+static bool take_round(run *current, rb_sample *samples) {
+    if (!rb_sampler_unthrottle(&current->sampler))
+        return false;
+    for (int taken = 0; taken < ROUND_SAMPLES; taken++)
+        if (!rb_sampler_take(&current->sampler, sample_calls, current, &samples[taken]) || current->failed)
+            return false;
+    return true;
+}
+
+bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated, double patience,
+                          rb_call_visit *visit) {
+    *visit = (rb_call_visit){.is_gated = gated && knows_unshared_core(meter)};
+    /* How densely a function loads is unknown, so it gets the full rate. */
+    int full_rate = meter->rationed_loads_per_cycle;
+    double load_cycles = full_rate ? UNRATIONED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
+    rb_gate gate = visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles) : RB_GATE_OPEN;
+    rb_usage start = usage_so_far();
+    uint64_t started = rb_timestamp();
+    run current = {callee, count, false, rb_sampler_start(gate, (uint64_t)(patience * meter->timestamp_hertz))};
+
+    double ticks_per_cycle = 0, cycles = 0;
+    rb_sample samples[ROUND_SAMPLES];
+    do {
+        if (!take_round(&current, samples))
+            break;
+        visit->moved = rb_current_cpu() != meter->cpu;
+        if (visit->moved && visit->is_gated)
+            break;
+        rb_round round = rb_reduce_round(&meter->clock, samples, ROUND_SAMPLES);
+        if (!visit->moved)
+            rb_contention_observe(&meter->contention, &round);
+        if (!(round.ticks_per_cycle > 0) || (visit->is_gated && !rb_contention_is_clean(&meter->contention, &round)))
+            continue;
+        visit->cycles[visit->round_count++] = round.difference / (double)count;
+        ticks_per_cycle += round.ticks_per_cycle;
+        for (int index = 0; index < ROUND_SAMPLES; index++)
+            cycles += ((double)samples[index].subject_long - samples[index].subject_short) / round.ticks_per_cycle;
+    } while (!visit->moved && visit->round_count < RB_CALL_ROUNDS && rb_timestamp() < current.sampler.deadline);
+
+    const rb_sampler *sampler = &current.sampler;
+    if (visit->is_gated && sampler->accepted)
+        visit->clean_share = (1 - (double)sampler->waited / (double)(rb_timestamp() - started)) *
+                             sampler->accepted / (sampler->accepted + sampler->spoiled);
+    if (visit->round_count) {
+        visit->hertz = meter->timestamp_hertz * visit->round_count / ticks_per_cycle;
+        visit->mean_cycles = cycles / (double)(count * ROUND_SAMPLES * visit->round_count);
+    }
+    visit->usage = usage_since(&start);
+    return !current.failed;
+}
+
+typedef struct {
+    uint32_t rounds, clean_rounds;
+    double ticks_per_cycle[2 * MOST_WATCH_ROUNDS];
+} sightings;
+
+static void sample_nothing(const void *context, rb_sample *sample) {
+    (void)context;
+    sample->subject_short = sample->subject_long = 0;
+}
+
+/* Notes the clock rate, and whether the core is shared, without waiting for it not to be. */
+static void watch_core(rb_meter *meter, double seconds, sightings *seen) {
+    rb_sampler sampler = rb_sampler_start(RB_GATE_OPEN, (uint64_t)(seconds * meter->timestamp_hertz));
+    for (int rounds = 0; rounds < MOST_WATCH_ROUNDS && (!rounds || rb_timestamp() < sampler.deadline); rounds++) {
+        rb_sample samples[WATCH_SAMPLES];
+        for (int taken = 0; taken < WATCH_SAMPLES; taken++)
+            rb_sampler_take(&sampler, sample_nothing, NULL, &samples[taken]);
+        rb_round round = rb_reduce_round(&meter->clock, samples, WATCH_SAMPLES);
+        if (!(round.ticks_per_cycle > 0))
+            continue;
+        seen->ticks_per_cycle[seen->rounds++] = round.ticks_per_cycle;
+        if (rb_current_cpu() != meter->cpu)
+            continue;
+        rb_contention_observe(&meter->contention, &round);
+        seen->clean_rounds += knows_unshared_core(meter) && rb_contention_is_clean(&meter->contention, &round);
+    }
+}
+
+bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, double watch,
+                         rb_call_visit *visit) {
+    *visit = (rb_call_visit){0};
+    sightings seen = {0};
+    run current = {.callee = callee};
+    watch_core(meter, watch, &seen);
+    double idle_ticks = fmin((double)time_loop(&current, count, true), (double)time_loop(&current, count, true));
+    rb_usage start = usage_so_far();
+    double ticks = (double)time_loop(&current, count, false) - idle_ticks;
+    visit->usage = usage_since(&start);
+    if (current.failed)
+        return false;
+    watch_core(meter, watch, &seen);
+    visit->moved = rb_current_cpu() != meter->cpu;
+    if (seen.rounds) {
+        double ticks_per_cycle = rb_interquartile_mean(seen.ticks_per_cycle, seen.rounds);
+        visit->hertz = meter->timestamp_hertz / ticks_per_cycle;
+        visit->mean_cycles = visit->cycles[visit->round_count++] = ticks / ticks_per_cycle / (double)count;
+        visit->clean_share = (double)seen.clean_rounds / seen.rounds;
+    }
+    return true;
+}

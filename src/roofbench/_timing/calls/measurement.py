@@ -1,0 +1,142 @@
+"""One function on its way to a result: how many calls make a sample, and when to stop."""
+
+import math
+import time
+from collections import deque
+from statistics import median
+
+import msgspec
+
+from roofbench._base.errors import UnsupportedHostError
+from roofbench._native import core
+from roofbench._timing.calls.verdict import LEAST_LONG_VISITS, Usage, Verdict, Visit, judge_long, judge_short
+
+# Times are in seconds. A short sample is hundreds of steps of a coarse clock, yet fits a quiet moment.
+_SHORT_SAMPLE, _LONG_SAMPLE = 4e-6, 4e-4
+# Past this, clean probes at a sample's ends say too little about its middle.
+_LONGEST_GATED_SAMPLE = 1e-4
+_LOOP_STEP = 2e-8
+# Sampling for this long lets the core settle, and shows a cost that only some calls pay.
+_LEAST_SAMPLING = 0.01
+# A visit returns after this long, so that signals are handled and other threads get the GIL.
+_VISIT_PATIENCE = 0.01
+_WATCHED_SHARE = 0.02
+_DEFAULT_BUDGET, _DEFAULT_CALLS, _MOST_DEFAULT_BUDGET = 0.1, 30, 5.0
+_REGROUPING = 4
+_CALIBRATION_ATTEMPTS = 10
+
+_meters: dict[int, core.Meter] = {}
+
+
+def _current_meter() -> core.Meter:
+    for _ in range(_CALIBRATION_ATTEMPTS):
+        if meter := _meters.get(core.current_cpu()) or core.open_meter():
+            _meters[meter.cpu] = meter
+            return meter
+    raise UnsupportedHostError(
+        "the clock failed its known-answer check: a chain of additions did not read one cycle each. "
+        "Cycles cannot be measured under an emulator"
+    )
+
+
+class Measurement:
+    def __init__(self, callee: core.Callee, tolerance: float, budget: float | None) -> None:
+        self._callee = callee
+        self._tolerance = tolerance
+        self._given_budget = budget
+        self._spent = self._watched = self._clean = 0.0
+        self.cpu = _current_meter().cpu
+
+    @property
+    def clean_share(self) -> float:
+        return self._clean / self._watched if self._watched else 0.0
+
+    @property
+    def _budget(self) -> float:
+        for_slow_calls = min(_DEFAULT_CALLS * self._call_seconds, _MOST_DEFAULT_BUDGET)
+        return self._given_budget or max(_DEFAULT_BUDGET, for_slow_calls)
+
+    def run(self) -> Verdict:
+        self._warm_up()
+        while self._spent < self._budget:
+            # The first visit waits for nothing, since it is what checks the plan.
+            self._visit(gated=bool(self._visits))
+            if self._spent < self._next_judgement or not self._visits:
+                continue
+            verdict = self._judge()
+            if not verdict.doubt:
+                return verdict
+            self._next_judgement = self._spent + (self._spent - self._planned_at) / 8
+            if "uneven" in verdict.flags:
+                self._regroup(verdict)
+        if not self.is_long and not any(visit.is_gated for visit in self._visits):
+            self._visit(gated=False)
+        while not self._visits:
+            self._visit(gated=False)
+        return self._judge()
+
+    def _warm_up(self) -> None:
+        """A first call can compile, load or fault pages in, so it is neither a sample nor charged to the budget."""
+        usage = msgspec.convert(self._callee.try_calls(1), Usage)
+        if usage.seconds < _VISIT_PATIENCE:
+            usage = msgspec.convert(self._callee.try_calls(1), Usage)
+        self._start(*_plan(usage.seconds, usage.waits > 0), usage.seconds)
+
+    def _start(self, is_long: bool, repeats: int, call_seconds: float, *, is_regrouped: bool = False) -> None:
+        self.is_long, self.repeats = is_long, repeats
+        self._call_seconds = call_seconds
+        self._is_regrouped = is_regrouped
+        self._visits: deque[Visit] = deque(maxlen=core.MAX_VISITS)
+        self._planned_at = self._spent
+        self._next_judgement = self._spent + _LEAST_SAMPLING
+
+    def _visit(self, *, gated: bool) -> None:
+        meter = _current_meter()
+        self.cpu = meter.cpu
+        started = time.perf_counter()
+        if self.is_long:
+            watch = _WATCHED_SHARE * self.repeats * self._call_seconds
+            fields = self._callee.visit_long(meter, self.repeats, watch)
+        else:
+            patience = min(_VISIT_PATIENCE, self._budget - self._spent) if gated else _VISIT_PATIENCE
+            fields = self._callee.visit_short(meter, self.repeats, gated, patience)
+        visit = msgspec.convert(fields, Visit)
+        seconds = time.perf_counter() - started
+        self._spent += seconds
+        if gated or self.is_long:
+            self._watched += seconds
+            self._clean += seconds * visit.clean_share
+        if visit.cycles:
+            self._visits.append(visit)
+            if len(self._visits) == 1 and not self._is_regrouped:
+                self._check_plan(visit)
+
+    def _check_plan(self, visit: Visit) -> None:
+        """Starts again if the warm-up gave a wrong idea of the call."""
+        self._call_seconds = max(median(visit.cycles), 1) / visit.hertz
+        waits = 2 * visit.usage.waits >= (self.repeats if self.is_long else len(visit.cycles) + 1)
+        is_long, repeats = _plan(self._call_seconds, waits)
+        # Past the budget, only a plan that costs little is still worth a change.
+        is_affordable = self._spent < self._budget or (self.is_long and repeats > 2 * self.repeats)
+        if is_affordable and (is_long != self.is_long or not repeats / 2 <= self.repeats <= 2 * repeats):
+            self._start(is_long, repeats, self._call_seconds)
+
+    def _regroup(self, verdict: Verdict) -> None:
+        """Makes samples long enough that each holds its share of the slow calls, while the budget allows."""
+        call_seconds = verdict.cycles / verdict.hertz
+        repeats = _REGROUPING * self.repeats
+        sample = repeats * call_seconds
+        if max(4 * LEAST_LONG_VISITS * sample, 2 * _LEAST_SAMPLING) < self._budget - self._spent:
+            self._start(self.is_long or sample > _LONGEST_GATED_SAMPLE, repeats, call_seconds, is_regrouped=True)
+
+    def _judge(self) -> Verdict:
+        visits = list(self._visits)
+        if self.is_long:
+            return judge_long(visits, self._tolerance, _LEAST_SAMPLING)
+        return judge_short(visits, self._tolerance)
+
+
+def _plan(call_seconds: float, waits: bool) -> tuple[bool, int]:
+    """Whether samples are long, and the calls in each."""
+    is_long = waits or call_seconds > _LONGEST_GATED_SAMPLE
+    return is_long, math.ceil((_LONG_SAMPLE if is_long else _SHORT_SAMPLE) / (call_seconds + _LOOP_STEP))
