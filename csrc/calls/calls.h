@@ -48,8 +48,7 @@ bool rb_meter_open(rb_meter *meter);
 /* What the system saw while the calls ran. */
 typedef struct {
     double seconds;
-    double own_seconds;   /* of CPU time, in this thread */
-    double other_seconds; /* in the process's other threads, and in children that it waited for */
+    double own_seconds; /* of CPU time, in this thread */
     long waits, preemptions;
 } rb_usage;
 
@@ -71,8 +70,8 @@ bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage);
 
 /* Rounds of short samples, each of `count` calls, for at most about `patience` seconds. If `gated`, only
  * samples that were clean at both ends count, and there may be none. */
-bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated, double patience,
-                          rb_call_visit *visit);
+bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated,
+                          double patience, rb_call_visit *visit);
 
 /* One run of `count` calls, as one round. The core is watched for `watch` seconds before it and after it,
  * which says nothing certain about the run itself. */

@@ -18,7 +18,8 @@ int rb_current_cpu(void) {
     return sched_getcpu();
 }
 
-static uint32_t check_in_this_thread(void *context, rb_gate gate, double patience, const rb_sample **samples) {
+static uint32_t check_in_this_thread(void *context, rb_gate gate, double patience,
+                                     const rb_sample **samples) {
     check *own = context;
     rb_sampler sampler = rb_sampler_start(gate, (uint64_t)(patience * own->timestamp_hertz));
     uint32_t taken = 0;

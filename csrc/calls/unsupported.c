@@ -5,12 +5,26 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-bool rb_calls_are_supported(void) { return false; }
-rb_callee rb_native_callee(rb_native_call *call, bool overlaps) { abort(); }
-int rb_current_cpu(void) { abort(); }
-bool rb_meter_open(rb_meter *meter) { abort(); }
-bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage) { abort(); }
-bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated, double patience,
-                          rb_call_visit *visit) { abort(); }
+bool rb_calls_are_supported(void) {
+    return false;
+}
+rb_callee rb_native_callee(rb_native_call *call, bool overlaps) {
+    abort();
+}
+int rb_current_cpu(void) {
+    abort();
+}
+bool rb_meter_open(rb_meter *meter) {
+    abort();
+}
+bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage) {
+    abort();
+}
+bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated,
+                          double patience, rb_call_visit *visit) {
+    abort();
+}
 bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, double watch,
-                         rb_call_visit *visit) { abort(); }
+                         rb_call_visit *visit) {
+    abort();
+}

@@ -16,20 +16,16 @@ static double seconds_of(clockid_t clock) {
 }
 
 static rb_usage usage_so_far(void) {
-    struct rusage own, children;
+    struct rusage own;
     getrusage(RUSAGE_THREAD, &own);
-    getrusage(RUSAGE_CHILDREN, &children);
-    double process = seconds_of(CLOCK_PROCESS_CPUTIME_ID), thread = seconds_of(CLOCK_THREAD_CPUTIME_ID);
-    double waited_for = (double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
-                        (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1e-6;
-    return (rb_usage){seconds_of(CLOCK_MONOTONIC_RAW), thread, process - thread + waited_for, own.ru_nvcsw, own.ru_nivcsw};
+    double own_seconds = seconds_of(CLOCK_THREAD_CPUTIME_ID);
+    return (rb_usage){seconds_of(CLOCK_MONOTONIC_RAW), own_seconds, own.ru_nvcsw, own.ru_nivcsw};
 }
 
 static rb_usage usage_since(const rb_usage *start) {
     rb_usage now = usage_so_far();
     return (rb_usage){now.seconds - start->seconds, now.own_seconds - start->own_seconds,
-                      now.other_seconds - start->other_seconds, now.waits - start->waits,
-                      now.preemptions - start->preemptions};
+                      now.waits - start->waits, now.preemptions - start->preemptions};
 }
 
 bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage) {
@@ -86,16 +82,18 @@ static bool take_round(run *current, rb_sample *samples) {
     return true;
 }
 
-bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated, double patience,
-                          rb_call_visit *visit) {
+bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated,
+                          double patience, rb_call_visit *visit) {
     *visit = (rb_call_visit){.is_gated = gated && knows_unshared_core(meter)};
     /* How densely a function loads is unknown, so it gets the full rate. */
     int full_rate = meter->rationed_loads_per_cycle;
     double load_cycles = full_rate ? UNRATIONED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
-    rb_gate gate = visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles) : RB_GATE_OPEN;
+    rb_gate gate =
+        visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles) : RB_GATE_OPEN;
     rb_usage start = usage_so_far();
     uint64_t started = rb_timestamp();
-    run current = {callee, count, false, rb_sampler_start(gate, (uint64_t)(patience * meter->timestamp_hertz))};
+    run current = {callee, count, false,
+                   rb_sampler_start(gate, (uint64_t)(patience * meter->timestamp_hertz))};
 
     double ticks_per_cycle = 0, cycles = 0;
     rb_sample samples[ROUND_SAMPLES];
@@ -108,13 +106,16 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
         rb_round round = rb_reduce_round(&meter->clock, samples, ROUND_SAMPLES);
         if (!visit->moved)
             rb_contention_observe(&meter->contention, &round);
-        if (!(round.ticks_per_cycle > 0) || (visit->is_gated && !rb_contention_is_clean(&meter->contention, &round)))
+        if (!(round.ticks_per_cycle > 0) ||
+            (visit->is_gated && !rb_contention_is_clean(&meter->contention, &round)))
             continue;
         visit->cycles[visit->round_count++] = round.difference / (double)count;
         ticks_per_cycle += round.ticks_per_cycle;
         for (int index = 0; index < ROUND_SAMPLES; index++)
-            cycles += ((double)samples[index].subject_long - samples[index].subject_short) / round.ticks_per_cycle;
-    } while (!visit->moved && visit->round_count < RB_CALL_ROUNDS && rb_timestamp() < current.sampler.deadline);
+            cycles +=
+                ((double)samples[index].subject_long - samples[index].subject_short) / round.ticks_per_cycle;
+    } while (!visit->moved && visit->round_count < RB_CALL_ROUNDS &&
+             rb_timestamp() < current.sampler.deadline);
 
     const rb_sampler *sampler = &current.sampler;
     if (visit->is_gated && sampler->accepted)
@@ -141,7 +142,8 @@ static void sample_nothing(const void *context, rb_sample *sample) {
 /* Notes the clock rate, and whether the core is shared, without waiting for it not to be. */
 static void watch_core(rb_meter *meter, double seconds, sightings *seen) {
     rb_sampler sampler = rb_sampler_start(RB_GATE_OPEN, (uint64_t)(seconds * meter->timestamp_hertz));
-    for (int rounds = 0; rounds < MOST_WATCH_ROUNDS && (!rounds || rb_timestamp() < sampler.deadline); rounds++) {
+    for (int rounds = 0; rounds < MOST_WATCH_ROUNDS && (!rounds || rb_timestamp() < sampler.deadline);
+         rounds++) {
         rb_sample samples[WATCH_SAMPLES];
         for (int taken = 0; taken < WATCH_SAMPLES; taken++)
             rb_sampler_take(&sampler, sample_nothing, NULL, &samples[taken]);
@@ -152,7 +154,8 @@ static void watch_core(rb_meter *meter, double seconds, sightings *seen) {
         if (rb_current_cpu() != meter->cpu)
             continue;
         rb_contention_observe(&meter->contention, &round);
-        seen->clean_rounds += knows_unshared_core(meter) && rb_contention_is_clean(&meter->contention, &round);
+        seen->clean_rounds +=
+            knows_unshared_core(meter) && rb_contention_is_clean(&meter->contention, &round);
     }
 }
 
@@ -162,7 +165,8 @@ bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t coun
     sightings seen = {0};
     run current = {.callee = callee};
     watch_core(meter, watch, &seen);
-    double idle_ticks = fmin((double)time_loop(&current, count, true), (double)time_loop(&current, count, true));
+    double idle_ticks =
+        fmin((double)time_loop(&current, count, true), (double)time_loop(&current, count, true));
     rb_usage start = usage_so_far();
     double ticks = (double)time_loop(&current, count, false) - idle_ticks;
     visit->usage = usage_since(&start);

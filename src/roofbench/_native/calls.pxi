@@ -29,7 +29,7 @@ cdef extern from "calls/calls.h" nogil:
         int cpu
 
     ctypedef struct rb_usage:
-        double seconds, own_seconds, other_seconds
+        double seconds, own_seconds
         long waits, preemptions
 
     ctypedef struct rb_call_visit:

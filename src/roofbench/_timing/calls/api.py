@@ -10,7 +10,6 @@ from typing import Any
 
 from roofbench._base.errors import InputError, UnsupportedHostError
 from roofbench._native import core
-from roofbench._timing.calls.measurement import Measurement
 from roofbench._timing.calls.results import CallConditions, CallTiming
 from roofbench._timing.host import cpu_name
 from roofbench._timing.results import Status
@@ -43,8 +42,11 @@ def time_call(
         name: a label for the result; by default the function's own.
     """
     if not core.CALLS_ARE_SUPPORTED:
-        raise UnsupportedHostError("time_call needs Linux on x86-64; this build of roofbench does not include it")
+        raise UnsupportedHostError(
+            "time_call needs Linux on x86-64; this build of roofbench does not include it"
+        )
     from roofbench._timing.calls.arguments import pack
+    from roofbench._timing.calls.measurement import Measurement
     from roofbench._timing.calls.native import recognise
 
     if not isinstance(args, tuple | list):
@@ -56,7 +58,9 @@ def time_call(
     arguments = tuple(args)
     if native := recognise(function):
         kind, own_name = native.kind, native.name
-        callee = core.Callee.from_native(native.address, pack(native, arguments), overlap, (function, arguments))
+        callee = core.Callee.from_native(
+            native.address, pack(native, arguments), overlap, (function, arguments)
+        )
     else:
         _check_python_callable(function, overlap)
         kind, own_name = "python", getattr(function, "__name__", type(function).__name__)

@@ -10,7 +10,15 @@ import numpy as np
 
 from roofbench._base.errors import InputError
 from roofbench._native import core
-from roofbench._timing.calls.native import CTYPES_FUNCTION, NativeFunction, Parameter, cffi_elements, cffi_of, ctypes_elements, parameter_for
+from roofbench._timing.calls.native import (
+    CTYPES_FUNCTION,
+    NativeFunction,
+    Parameter,
+    cffi_elements,
+    cffi_of,
+    ctypes_elements,
+    parameter_for,
+)
 
 _REFERENCE = type(ctypes.byref(ctypes.c_int()))
 
@@ -20,7 +28,9 @@ def pack(function: NativeFunction, values: tuple[Any, ...]) -> list[tuple[int, b
     declared = function.parameters
     if len(values) < len(declared) or (len(values) > len(declared) and not function.takes_more):
         least = "at least " if function.takes_more else ""
-        raise InputError(f"{function.name} takes {least}{len(declared)} argument(s), but args has {len(values)}")
+        raise InputError(
+            f"{function.name} takes {least}{len(declared)} argument(s), but args has {len(values)}"
+        )
     if len(values) > core.MAX_CALL_ARGUMENTS:
         raise InputError(f"at most {core.MAX_CALL_ARGUMENTS} arguments can be passed, not {len(values)}")
     words = []

@@ -3,26 +3,35 @@
 import math
 import time
 from collections import deque
-from statistics import median
 
 import msgspec
 
 from roofbench._base.errors import UnsupportedHostError
 from roofbench._native import core
-from roofbench._timing.calls.verdict import LEAST_LONG_VISITS, Usage, Verdict, Visit, judge_long, judge_short
+from roofbench._timing.calls.threads import OtherThreads
+from roofbench._timing.calls.verdict import (
+    LEAST_LONG_VISITS,
+    Usage,
+    Verdict,
+    Visit,
+    allow_for_threads,
+    judge_long,
+    judge_short,
+)
 
-# Times are in seconds. A short sample is hundreds of steps of a coarse clock, yet fits a quiet moment.
-_SHORT_SAMPLE, _LONG_SAMPLE = 4e-6, 4e-4
+# Times are in seconds. The probes disturb what follows them: Python code reads up to 20% slow in samples
+# of 4 microseconds. Longer samples than these fit fewer quiet moments.
+_SHORT_SAMPLE, _LONG_SAMPLE = 3e-5, 4e-4
 # Past this, clean probes at a sample's ends say too little about its middle.
 _LONGEST_GATED_SAMPLE = 1e-4
 _LOOP_STEP = 2e-8
 # Sampling for this long lets the core settle, and shows a cost that only some calls pay.
-_LEAST_SAMPLING = 0.01
+_LEAST_SAMPLING = 0.02
 # A visit returns after this long, so that signals are handled and other threads get the GIL.
 _VISIT_PATIENCE = 0.01
 _WATCHED_SHARE = 0.02
 _DEFAULT_BUDGET, _DEFAULT_CALLS, _MOST_DEFAULT_BUDGET = 0.1, 30, 5.0
-_REGROUPING = 4
+_REGROUPING, _MOST_REPLANS = 4, 3
 _CALIBRATION_ATTEMPTS = 10
 
 _meters: dict[int, core.Meter] = {}
@@ -45,6 +54,7 @@ class Measurement:
         self._tolerance = tolerance
         self._given_budget = budget
         self._spent = self._watched = self._clean = 0.0
+        self._replans_left = _MOST_REPLANS
         self.cpu = _current_meter().cpu
 
     @property
@@ -82,10 +92,10 @@ class Measurement:
             usage = msgspec.convert(self._callee.try_calls(1), Usage)
         self._start(*_plan(usage.seconds, usage.waits > 0), usage.seconds)
 
-    def _start(self, is_long: bool, repeats: int, call_seconds: float, *, is_regrouped: bool = False) -> None:
+    def _start(self, is_long: bool, repeats: int, call_seconds: float) -> None:
         self.is_long, self.repeats = is_long, repeats
         self._call_seconds = call_seconds
-        self._is_regrouped = is_regrouped
+        self._others = OtherThreads()
         self._visits: deque[Visit] = deque(maxlen=core.MAX_VISITS)
         self._planned_at = self._spent
         self._next_judgement = self._spent + _LEAST_SAMPLING
@@ -108,17 +118,18 @@ class Measurement:
             self._clean += seconds * visit.clean_share
         if visit.cycles:
             self._visits.append(visit)
-            if len(self._visits) == 1 and not self._is_regrouped:
+            if len(self._visits) == 1 and self._replans_left:
                 self._check_plan(visit)
 
     def _check_plan(self, visit: Visit) -> None:
         """Starts again if the warm-up gave a wrong idea of the call."""
-        self._call_seconds = max(median(visit.cycles), 1) / visit.hertz
+        self._call_seconds = max(visit.mean_cycles, 1) / visit.hertz
         waits = 2 * visit.usage.waits >= (self.repeats if self.is_long else len(visit.cycles) + 1)
         is_long, repeats = _plan(self._call_seconds, waits)
         # Past the budget, only a plan that costs little is still worth a change.
         is_affordable = self._spent < self._budget or (self.is_long and repeats > 2 * self.repeats)
         if is_affordable and (is_long != self.is_long or not repeats / 2 <= self.repeats <= 2 * repeats):
+            self._replans_left -= 1
             self._start(is_long, repeats, self._call_seconds)
 
     def _regroup(self, verdict: Verdict) -> None:
@@ -126,14 +137,17 @@ class Measurement:
         call_seconds = verdict.cycles / verdict.hertz
         repeats = _REGROUPING * self.repeats
         sample = repeats * call_seconds
-        if max(4 * LEAST_LONG_VISITS * sample, 2 * _LEAST_SAMPLING) < self._budget - self._spent:
-            self._start(self.is_long or sample > _LONGEST_GATED_SAMPLE, repeats, call_seconds, is_regrouped=True)
+        if max(2 * LEAST_LONG_VISITS * sample, 1.5 * _LEAST_SAMPLING) < self._budget - self._spent:
+            self._replans_left = 0
+            self._start(self.is_long or sample > _LONGEST_GATED_SAMPLE, repeats, call_seconds)
 
     def _judge(self) -> Verdict:
         visits = list(self._visits)
         if self.is_long:
-            return judge_long(visits, self._tolerance, _LEAST_SAMPLING)
-        return judge_short(visits, self._tolerance)
+            verdict = judge_long(visits, self._tolerance, _LEAST_SAMPLING)
+        else:
+            verdict = judge_short(visits, self._tolerance)
+        return allow_for_threads(verdict, self._others.recent_share())
 
 
 def _plan(call_seconds: float, waits: bool) -> tuple[bool, int]:

@@ -41,7 +41,9 @@ class NativeFunction:
 def cffi_of(value: Any) -> Any:
     """An FFI object if `value` comes from cffi, else None. cffi is loaded if the user has such a value."""
     backend = sys.modules.get("_cffi_backend")
-    if backend and (isinstance(value, backend.FFI.CData) or isinstance(getattr(value, "__self__", None), backend.Lib)):
+    if backend and (
+        isinstance(value, backend.FFI.CData) or isinstance(getattr(value, "__self__", None), backend.Lib)
+    ):
         return backend.FFI()
     return None
 

@@ -14,6 +14,7 @@ _LEAST_SHORT_VISITS, _LEAST_SHORT_ROUNDS = 3, 8
 _QUIET_SHARE = 0.9
 # A shared core is steadily slow, by up to a factor of two, so there the spread says nothing.
 _SHARING_ERROR = 0.5
+_FASTEST_ONE_IN = 8
 # Interrupts alone lift the mean this far above the typical sample.
 _EVEN_EXCESS = 0.04
 _THREADS_SHARE = 0.05
@@ -26,7 +27,6 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
 
     seconds: float
     own_seconds: float
-    other_seconds: float
     waits: int
     preemptions: int
 
@@ -84,6 +84,21 @@ def judge_long(visits: Sequence[Visit], tolerance: float, least_seconds: float) 
     return best or _judge_long_anyway(visits, tolerance)
 
 
+def allow_for_threads(verdict: Verdict, others_share: float) -> Verdict:
+    """`others_share` is the CPU time of other threads and of children, over the elapsed time."""
+    if others_share < _THREADS_SHARE or verdict.cycles / verdict.hertz < _LEAST_THREADED_SECONDS:
+        return verdict
+    return msgspec.structs.replace(
+        verdict,
+        uncertainty=max(verdict.uncertainty, _SHARING_ERROR * verdict.cycles),
+        flags=(*verdict.flags, "threads"),
+        doubt=(
+            "other threads or child processes ran during the calls, on cores that were not watched; "
+            "if those were shared, the true figure can be as low as half"
+        ),
+    )
+
+
 def _judge_long_anyway(visits: Sequence[Visit], tolerance: float) -> Verdict:
     kept = [visit for visit in visits if not _lost_the_cpu(visit, tolerance)]
     if len(visits) < LEAST_LONG_VISITS:
@@ -91,8 +106,7 @@ def _judge_long_anyway(visits: Sequence[Visit], tolerance: float) -> Verdict:
     elif len(kept) < LEAST_LONG_VISITS:
         doubt = "other work took the CPU during the calls"
     else:
-        clean = [visit for visit in kept if visit.clean_share >= _QUIET_SHARE]
-        return _judge(clean if len(clean) >= LEAST_LONG_VISITS else kept, tolerance, is_quiet=False)
+        return _judge(kept, tolerance, is_quiet=False)
     if len(kept) < 2:
         return _judge([_time_on_cpu(visit) for visit in visits], tolerance, is_quiet=False, doubt=doubt)
     is_quiet = fmean(visit.clean_share for visit in visits) >= _QUIET_SHARE
@@ -123,41 +137,42 @@ def _mean_cycles(visits: Sequence[Visit], hertz: float | None) -> float:
 def _judge(visits: Sequence[Visit], tolerance: float, *, is_quiet: bool, doubt: str = "") -> Verdict:
     elapsed = sum(visit.usage.seconds for visit in visits)
     cpu_share = min(sum(visit.usage.own_seconds for visit in visits) / elapsed, 1.0)
-    waits = cpu_share < 1 - tolerance / 2 and 2 * sum(visit.usage.waits > 0 for visit in visits) >= len(visits)
+    waits = cpu_share < 1 - tolerance / 2 and 2 * sum(visit.usage.waits > 0 for visit in visits) >= len(
+        visits
+    )
     hertz = fmean(visit.hertz for visit in visits)
     # Work takes the same cycles at any clock rate, and waiting takes the same seconds.
     common_hertz = hertz if waits and cpu_share < 0.5 else None
-    cycles, uncertainty = core.combine_visits(
-        [[figure * (common_hertz or visit.hertz) / visit.hertz for figure in visit.cycles] for visit in visits]
-    )
+    figures = [
+        [figure * (common_hertz or visit.hertz) / visit.hertz for figure in visit.cycles] for visit in visits
+    ]
+    cycles, uncertainty = core.combine_visits(figures)
+    if not is_quiet and not common_hertz:
+        # Sharing only slows a call, so the fastest visits are the nearest to the truth.
+        cycles, _ = core.combine_visits(
+            sorted(figures, key=fmean)[: math.ceil(len(figures) / _FASTEST_ONE_IN)]
+        )
     cycles = max(cycles, 1.0)
 
     mean = _mean_cycles(visits, common_hertz)
-    excess = mean - cycles
-    is_uneven = is_quiet and excess > max(tolerance, _EVEN_EXCESS) * cycles
-    # The later half, because threads left spinning by earlier work soon stop.
-    recent = [visit.usage for visit in visits[len(visits) // 2 :]]
-    others_share = sum(usage.other_seconds for usage in recent) / sum(usage.seconds for usage in recent)
-    has_threads = others_share > _THREADS_SHARE and cycles / hertz > _LEAST_THREADED_SECONDS
-
+    gap = abs(mean - cycles)
+    has_gap = gap > max(tolerance, _EVEN_EXCESS) * cycles
+    # On a shared core, the other thread's coming and going explains a gap as well.
+    is_uneven = is_quiet and has_gap
+    if has_gap:
+        uncertainty = max(uncertainty, gap)
     if is_uneven:
-        doubt = doubt or f"some calls are much slower than the typical {cycles:.4g} cycles; this is the mean"
-        cycles = mean
-    if is_uneven or excess > max(tolerance, _EVEN_EXCESS) * cycles:
-        uncertainty = max(uncertainty, excess)
-    if has_threads:
-        uncertainty = max(uncertainty, _SHARING_ERROR * cycles)
-        doubt = doubt or (
-            "other threads or child processes ran during the calls, on cores that were not watched; "
-            "if those were shared, the true figure can be as low as half"
+        doubt = (
+            doubt or f"calls differ in cost: this is their mean, and a typical one takes {cycles:.4g} cycles"
         )
+        cycles = mean
     sharing_error = 0 if is_quiet else _SHARING_ERROR * (cpu_share if waits else 1)
     uncertainty = max(uncertainty, sharing_error * cycles)
     if sharing_error >= tolerance:
         doubt = doubt or "the core was not seen to be unshared; the true figure can be as low as half"
     if not uncertainty <= tolerance * cycles:
         doubt = doubt or "the budget ran out before the tolerance was met"
-    flags = {"waits": waits, "threads": has_threads, "uneven": is_uneven}
+    flags = {"waits": waits, "uneven": is_uneven}
     return Verdict(
         cycles=cycles,
         uncertainty=uncertainty,

@@ -1,0 +1,102 @@
+"""time_call against a known answer and against timeit."""
+
+import ctypes
+import mmap
+import re
+import statistics
+import subprocess
+import sys
+import time
+import timeit
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
+import roofbench as rb
+
+from .common import QUICK
+
+ROUNDS = 1 if QUICK else 7
+MULTIPLY, RETURN = "480fafff", "c3"  # imul rdi, rdi
+SUM_LOOP = "def f():\n total = 0\n for i in range({}): total += i"
+# Named for about what they take.
+CALLABLES = {
+    "30 ns": "def f(): pass",
+    "300 ns": SUM_LOOP.format(6),
+    "3 us": SUM_LOOP.format(120),
+    "30 us": SUM_LOOP.format(900),
+    "1 ms": SUM_LOOP.format(26_000),
+}
+
+
+def require_timing():
+    try:
+        rb.time_call(int, budget=0.001)
+    except rb.UnsupportedHostError as error:
+        raise SkipNotImplemented(str(error)) from error
+
+
+class MultiplyChain:
+    unit = "cycles"
+
+    def setup(self):
+        require_timing()
+        self.code = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+        self.code.write(bytes.fromhex(MULTIPLY * 100 + RETURN))
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.code))
+
+    def readings(self):
+        return [rb.time_call(self.address, (3,)).cycles for _ in range(3 * ROUNDS)]
+
+    def track_100_multiplies(self):
+        """Bar: 291 to 309."""
+        return statistics.median(self.readings())
+
+    def track_100_multiplies_worst(self):
+        return max(self.readings(), key=lambda cycles: abs(cycles - 300))
+
+    def track_100_multiplies_by_timeit(self):
+        """The peer: the same function through ctypes."""
+        function = ctypes.CFUNCTYPE(None, ctypes.c_long)(self.address)
+        seconds = min(timeit.repeat("f(3)", globals={"f": function}, number=20_000, repeat=ROUNDS)) / 20_000
+        return seconds * rb.time_call(function, (3,)).conditions.clock_hertz
+
+
+def run_timeit(source):
+    """The minimum that the command prints, and how long the command took."""
+    options = ["-n", "20", "-r", "1"] if QUICK else []
+    # The setup makes f a local variable, which is timeit's fastest form.
+    command = [sys.executable, "-m", "timeit", "-u", "nsec", *options, "-s", source, "f()"]
+    started = time.perf_counter()
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return float(re.search(r": (\S+) nsec per loop", printed)[1]) * 1e-9, time.perf_counter() - started
+
+
+def run_ours(source):
+    names = {}
+    exec(source, names)
+    started = time.perf_counter()
+    return rb.time_call(names["f"]).seconds, time.perf_counter() - started
+
+
+class PythonCallables:
+    """Medians over rounds that run the two back to back, since the machine's speed drifts."""
+
+    params = list(CALLABLES)
+    param_names = ["call"]
+    timeout = 600
+
+    def setup(self, call):
+        require_timing()
+        self.pairs = [(run_ours(CALLABLES[call]), run_timeit(CALLABLES[call])) for _ in range(ROUNDS)]
+
+    def track_figure_over_timeit(self, _call):
+        """Bar: 0.9 to 1.1."""
+        return statistics.median(ours[0] / peer[0] for ours, peer in self.pairs)
+
+    track_figure_over_timeit.unit = "times timeit's minimum"
+
+    def track_speed_vs_timeit(self, _call):
+        """Bar: 10."""
+        return statistics.median(peer[1] / ours[1] for ours, peer in self.pairs)
+
+    track_speed_vs_timeit.unit = "times the peer's speed"
