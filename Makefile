@@ -16,7 +16,7 @@ test-c: | $(UV)
 	$(RUN) ctest --test-dir build/c-tests --output-on-failure
 
 test-python: | $(UV)
-	$(RUN) pytest
+	$(RUN) --group interop pytest
 
 lint: | $(UV)
 	$(RUN) --group lint ruff check

@@ -1,7 +1,7 @@
 /* Times calls in the caller's own thread, with the time-stamp counter and the reference chain.
  *
  * Nothing here pins a thread, handles a signal or keeps state, so a callee runs as it would anywhere else.
- * A meter describes one CPU, and a visit that the thread did not spend there says so. */
+ * A meter describes one CPU, and time spent on another never counts as clean. */
 #ifndef ROOFBENCH_CALLS_CALLS_H
 #define ROOFBENCH_CALLS_CALLS_H
 
@@ -59,7 +59,6 @@ typedef struct {
     double hertz;                  /* of the core */
     double clean_share;            /* in which no other thread was seen on the core */
     bool is_gated;                 /* every round was taken on an unshared core */
-    bool moved;                    /* the thread was seen on another CPU */
     rb_usage usage;
 } rb_call_visit;
 

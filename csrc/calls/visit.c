@@ -97,14 +97,15 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
 
     double ticks_per_cycle = 0, cycles = 0;
     rb_sample samples[ROUND_SAMPLES];
+    bool moved;
     do {
         if (!take_round(&current, samples))
             break;
-        visit->moved = rb_current_cpu() != meter->cpu;
-        if (visit->moved && visit->is_gated)
+        moved = rb_current_cpu() != meter->cpu;
+        if (moved && visit->is_gated)
             break;
         rb_round round = rb_reduce_round(&meter->clock, samples, ROUND_SAMPLES);
-        if (!visit->moved)
+        if (!moved)
             rb_contention_observe(&meter->contention, &round);
         if (!(round.ticks_per_cycle > 0) ||
             (visit->is_gated && !rb_contention_is_clean(&meter->contention, &round)))
@@ -114,8 +115,7 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
         for (int index = 0; index < ROUND_SAMPLES; index++)
             cycles +=
                 ((double)samples[index].subject_long - samples[index].subject_short) / round.ticks_per_cycle;
-    } while (!visit->moved && visit->round_count < RB_CALL_ROUNDS &&
-             rb_timestamp() < current.sampler.deadline);
+    } while (!moved && visit->round_count < RB_CALL_ROUNDS && rb_timestamp() < current.sampler.deadline);
 
     const rb_sampler *sampler = &current.sampler;
     if (visit->is_gated && sampler->accepted)
@@ -173,7 +173,6 @@ bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t coun
     if (current.failed)
         return false;
     watch_core(meter, watch, &seen);
-    visit->moved = rb_current_cpu() != meter->cpu;
     if (seen.rounds) {
         double ticks_per_cycle = rb_interquartile_mean(seen.ticks_per_cycle, seen.rounds);
         visit->hertz = meter->timestamp_hertz / ticks_per_cycle;

@@ -36,7 +36,7 @@ cdef extern from "calls/calls.h" nogil:
         uint32_t round_count
         double[RB_CALL_ROUNDS] cycles
         double mean_cycles, hertz, clean_share
-        c_bool is_gated, moved
+        c_bool is_gated
         rb_usage usage
 
     rb_callee rb_native_callee(rb_native_call *call, c_bool overlaps)
@@ -102,7 +102,6 @@ cdef dict visit_fields(rb_call_visit *visit):
         hertz=visit.hertz,
         clean_share=visit.clean_share,
         is_gated=visit.is_gated,
-        moved=visit.moved,
         usage=visit.usage,
     )
 

@@ -77,7 +77,10 @@ class Measurement:
             if not verdict.doubt:
                 return verdict
             self._next_judgement = self._spent + (self._spent - self._planned_at) / 8
-            if "uneven" in verdict.flags:
+            if self._has_samples_too_short(verdict):
+                call_seconds = verdict.cycles / verdict.hertz
+                self._start(*_plan(call_seconds, "waits" in verdict.flags), call_seconds)
+            elif "uneven" in verdict.flags:
                 self._regroup(verdict)
         if not self.is_long and not any(visit.is_gated for visit in self._visits):
             self._visit(gated=False)
@@ -123,7 +126,8 @@ class Measurement:
 
     def _check_plan(self, visit: Visit) -> None:
         """Starts again if the warm-up gave a wrong idea of the call."""
-        self._call_seconds = max(visit.mean_cycles, 1) / visit.hertz
+        cycles = min(visit.cycles) if visit.usage.preemptions else visit.mean_cycles
+        self._call_seconds = max(cycles, 1) / visit.hertz
         waits = 2 * visit.usage.waits >= (self.repeats if self.is_long else len(visit.cycles) + 1)
         is_long, repeats = _plan(self._call_seconds, waits)
         # Past the budget, only a plan that costs little is still worth a change.
@@ -147,7 +151,13 @@ class Measurement:
             verdict = judge_long(visits, self._tolerance, _LEAST_SAMPLING)
         else:
             verdict = judge_short(visits, self._tolerance)
+        if not verdict.doubt and self._has_samples_too_short(verdict):
+            verdict = msgspec.structs.replace(verdict, doubt="the calls became too fast for their samples")
         return allow_for_threads(verdict, self._others.recent_share())
+
+    def _has_samples_too_short(self, verdict: Verdict) -> bool:
+        """The function has sped up, or the visit that checked the plan was disturbed."""
+        return self.repeats * (verdict.cycles / verdict.hertz + _LOOP_STEP) < _SHORT_SAMPLE / 4
 
 
 def _plan(call_seconds: float, waits: bool) -> tuple[bool, int]:

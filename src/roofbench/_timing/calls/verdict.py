@@ -39,7 +39,6 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
     hertz: float
     clean_share: float
     is_gated: bool
-    moved: bool
     usage: Usage
 
 
@@ -86,7 +85,11 @@ def judge_long(visits: Sequence[Visit], tolerance: float, least_seconds: float) 
 
 def allow_for_threads(verdict: Verdict, others_share: float) -> Verdict:
     """`others_share` is the CPU time of other threads and of children, over the elapsed time."""
-    if others_share < _THREADS_SHARE or verdict.cycles / verdict.hertz < _LEAST_THREADED_SECONDS:
+    # Samples that are long or uneven can hold a wait for the GIL, however short the call.
+    is_immune = (
+        verdict.is_gated and not verdict.flags and verdict.cycles / verdict.hertz < _LEAST_THREADED_SECONDS
+    )
+    if others_share < _THREADS_SHARE or is_immune:
         return verdict
     return msgspec.structs.replace(
         verdict,

@@ -1,0 +1,70 @@
+"""The suite that docs/calls.md shows, under asv itself."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import roofbench as rb
+
+PAGE = Path(__file__).parents[2] / "docs" / "calls.md"
+
+
+def test_asv_records_the_cycles_of_a_block_and_of_a_call(quickly, tmp_path):
+    pytest.importorskip("asv")
+    if not shutil.which("git"):
+        pytest.skip("asv needs git")
+    try:
+        rb.time_block("90", budget=0.01)
+    except rb.UnsupportedHostError as error:
+        pytest.skip(str(error))
+
+    section = PAGE.read_text().partition("## Tracking cycles with asv")[2]
+    (tmp_path / "benchmarks").mkdir()
+    (tmp_path / "benchmarks" / "__init__.py").touch()
+    (tmp_path / "benchmarks" / "cycles.py").write_text(re.search(r"```python\n(.*?)```", section, re.S)[1])
+    (tmp_path / "asv.conf.json").write_text(json.dumps({"version": 1, "repo": ".", "branches": ["HEAD"]}))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment["HOME"] = str(tmp_path)
+
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    run("git", "init")
+    run(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.com",
+        "commit",
+        "--allow-empty",
+        "-m",
+        "Start",
+    )
+    run(sys.executable, "-m", "asv", "machine", "--yes")
+    run(
+        sys.executable,
+        "-m",
+        "asv",
+        "run",
+        "--python=same",
+        "--show-stderr",
+        "--set-commit-hash",
+        run("git", "rev-parse", "HEAD").strip(),
+    )
+
+    suite = json.loads((tmp_path / "results" / "benchmarks.json").read_text())
+    (saved,) = (path for path in tmp_path.glob("results/*/*.json") if path.name != "machine.json")
+    results = json.loads(saved.read_text())["results"]
+    assert set(results) == {"cycles.Kernels.track_multiply", "cycles.Kernels.track_strlen"}
+    for name, ((cycles,), *_) in results.items():
+        assert suite[name]["unit"] == "cycles"
+        assert not cycles <= 0  # NaN is what the example records on a busy machine.
