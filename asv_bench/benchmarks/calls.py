@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import timeit
+from collections import namedtuple
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
@@ -15,7 +16,7 @@ import roofbench as rb
 
 from .common import QUICK
 
-ROUNDS = 1 if QUICK else 7
+ROUNDS = 1 if QUICK else 5
 MULTIPLY, RETURN = "480fafff", "c3"  # imul rdi, rdi
 SUM_LOOP = "def f():\n total = 0\n for i in range({}): total += i"
 # Named for about what they take.
@@ -26,6 +27,7 @@ CALLABLES = {
     "30 us": SUM_LOOP.format(900),
     "1 ms": SUM_LOOP.format(26_000),
 }
+Run = namedtuple("Run", "figure elapsed")
 
 
 def require_timing():
@@ -45,7 +47,7 @@ class MultiplyChain:
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self.code))
 
     def readings(self):
-        return [rb.time_call(self.address, (3,)).cycles for _ in range(3 * ROUNDS)]
+        return [rb.time_call(self.address, (3,)).cycles for _ in range(5 * ROUNDS)]
 
     def track_100_multiplies(self):
         """Bar: 291 to 309."""
@@ -68,35 +70,42 @@ def run_timeit(source):
     command = [sys.executable, "-m", "timeit", "-u", "nsec", *options, "-s", source, "f()"]
     started = time.perf_counter()
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return float(re.search(r": (\S+) nsec per loop", printed)[1]) * 1e-9, time.perf_counter() - started
+    return Run(float(re.search(r": (\S+) nsec per loop", printed)[1]) * 1e-9, time.perf_counter() - started)
 
 
 def run_ours(source):
     names = {}
     exec(source, names)
     started = time.perf_counter()
-    return rb.time_call(names["f"]).seconds, time.perf_counter() - started
+    return Run(rb.time_call(names["f"]).seconds, time.perf_counter() - started)
 
 
 class PythonCallables:
-    """Medians over rounds that run the two back to back, since the machine's speed drifts."""
+    """Rounds run the two back to back, since the machine's speed drifts."""
 
     params = list(CALLABLES)
     param_names = ["call"]
     timeout = 600
 
-    def setup(self, call):
+    def setup_cache(self):
         require_timing()
-        self.pairs = [(run_ours(CALLABLES[call]), run_timeit(CALLABLES[call])) for _ in range(ROUNDS)]
+        pairs = {call: [] for call in CALLABLES}
+        for _ in range(ROUNDS):
+            for call, source in CALLABLES.items():
+                pairs[call].append((run_ours(source), run_timeit(source)))
+        return pairs
 
-    def track_figure_over_timeit(self, _call):
+    def track_figure_over_timeit(self, pairs, call):
         """Bar: 0.9 to 1.1."""
-        return statistics.median(ours[0] / peer[0] for ours, peer in self.pairs)
+        return statistics.median(ours.figure / peer.figure for ours, peer in pairs[call])
 
-    track_figure_over_timeit.unit = "times timeit's minimum"
+    def track_best_figure_over_timeit(self, pairs, call):
+        """Each one's lowest of all rounds, since timeit reads slow whenever the core is shared."""
+        return min(ours.figure for ours, _ in pairs[call]) / min(peer.figure for _, peer in pairs[call])
 
-    def track_speed_vs_timeit(self, _call):
-        """Bar: 10."""
-        return statistics.median(peer[1] / ours[1] for ours, peer in self.pairs)
+    def track_speed_vs_timeit(self, pairs, call):
+        """Bar: 10. The worst round."""
+        return min(peer.elapsed / ours.elapsed for ours, peer in pairs[call])
 
+    track_figure_over_timeit.unit = track_best_figure_over_timeit.unit = "times timeit's minimum"
     track_speed_vs_timeit.unit = "times the peer's speed"

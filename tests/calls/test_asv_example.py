@@ -28,7 +28,9 @@ def test_asv_records_the_cycles_of_a_block_and_of_a_call(quickly, tmp_path):
     (tmp_path / "benchmarks").mkdir()
     (tmp_path / "benchmarks" / "__init__.py").touch()
     (tmp_path / "benchmarks" / "cycles.py").write_text(re.search(r"```python\n(.*?)```", section, re.S)[1])
-    (tmp_path / "asv.conf.json").write_text(json.dumps({"version": 1, "repo": ".", "branches": ["HEAD"]}))
+    (tmp_path / "asv.conf.json").write_text(
+        json.dumps({"version": 1, "repo": ".", "environment_type": "virtualenv", "branches": ["HEAD"]})
+    )
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment["HOME"] = str(tmp_path)
 

@@ -106,7 +106,7 @@ def _buffer_address(value: Any, target: np.dtype[Any] | None) -> int:
         array = value if isinstance(value, np.ndarray) else np.asarray(memoryview(value))
     except TypeError:
         raise TypeError(
-            f"expected an array, bytes, a ctypes or cffi pointer, an address or None, not {type(value).__name__}"
+            f"expected an array, bytes, a pointer, an address or None, not {type(value).__name__}"
         ) from None
     if not (array.flags.c_contiguous or array.flags.f_contiguous):
         raise ValueError(

@@ -53,7 +53,7 @@ class Measurement:
         self._callee = callee
         self._tolerance = tolerance
         self._given_budget = budget
-        self._spent = self._watched = self._clean = 0.0
+        self._spent = self._next_judgement = self._watched = self._clean = 0.0
         self._replans_left = _MOST_REPLANS
         self.cpu = _current_meter().cpu
 
@@ -89,7 +89,7 @@ class Measurement:
         return self._judge()
 
     def _warm_up(self) -> None:
-        """A first call can compile, load or fault pages in, so it is neither a sample nor charged to the budget."""
+        """A first call can compile or fault pages in, so it is no sample and no part of the budget."""
         usage = msgspec.convert(self._callee.try_calls(1), Usage)
         if usage.seconds < _VISIT_PATIENCE:
             usage = msgspec.convert(self._callee.try_calls(1), Usage)

@@ -9,7 +9,7 @@ _THREAD_CPU_CLOCK = 6
 
 
 def _other_seconds() -> float:
-    # The process's clock counts a running thread only at timer ticks, unless that thread's clock was just read.
+    # The process's clock counts a running thread only at timer ticks, unless its own clock was just read.
     with suppress(OSError):
         for thread in Path("/proc/self/task").iterdir():
             with suppress(OSError):  # It has ended since.
@@ -25,7 +25,7 @@ class OtherThreads:
         self._readings = [(time.perf_counter(), _other_seconds())]
 
     def recent_share(self) -> float:
-        """Over the later half of the time so far or more, because threads left spinning by earlier work soon stop."""
+        """Over about the later half of the time so far: threads left spinning by earlier work soon stop."""
         now, used = time.perf_counter(), _other_seconds()
         middle = (self._readings[0][0] + now) / 2
         then, used_then = max(reading for reading in self._readings if reading[0] <= middle)

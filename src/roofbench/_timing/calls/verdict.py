@@ -66,7 +66,7 @@ def judge_short(visits: Sequence[Visit], tolerance: float) -> Verdict:
 
 
 def judge_long(visits: Sequence[Visit], tolerance: float, least_seconds: float) -> Verdict:
-    """Looks for a stretch of at least `least_seconds`, ending with the last visit, that meets the tolerance."""
+    """Looks for a final stretch of visits, at least `least_seconds` long, that meets the tolerance."""
     best = None
     stretch = visits
     while len(stretch) >= LEAST_LONG_VISITS and (
