@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 cdef extern from "Python.h":
     PyObject *call_or_null "PyObject_Call"(PyObject *function, PyObject *arguments, PyObject *keywords)
+    PyObject *call_bare_or_null "PyObject_CallNoArgs"(PyObject *function)
 
 
 cdef extern from "calls/calls.h":
@@ -66,7 +67,10 @@ cdef c_bool loop_python(void *context, uint64_t count, c_bool idle) noexcept:
     cdef python_call *call = <python_call *>context
     cdef PyObject *result
     for _ in range(0 if idle else count):
-        result = call_or_null(call.function, call.arguments, NULL)
+        if call.arguments == NULL:
+            result = call_bare_or_null(call.function)
+        else:
+            result = call_or_null(call.function, call.arguments, NULL)
         if result == NULL:
             return False
         Py_XDECREF(result)
@@ -119,7 +123,9 @@ cdef class Callee:
     def from_python(function, tuple arguments not None):
         cdef Callee self = Callee()
         self.owners = function, arguments
-        self.python = python_call(<PyObject *>function, <PyObject *>arguments)
+        self.python = python_call(<PyObject *>function, NULL)
+        if arguments:
+            self.python.arguments = <PyObject *>arguments
         self.callee.loop = loop_python
         self.callee.context = &self.python
         return self
