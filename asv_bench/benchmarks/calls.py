@@ -27,7 +27,7 @@ CALLABLES = {
     "30 us": SUM_LOOP.format(900),
     "1 ms": SUM_LOOP.format(26_000),
 }
-Run = namedtuple("Run", "figure elapsed")
+Run = namedtuple("Run", "figure elapsed is_ok", defaults=[None])
 
 
 def require_timing():
@@ -77,7 +77,8 @@ def run_ours(source):
     names = {}
     exec(source, names)
     started = time.perf_counter()
-    return Run(rb.time_call(names["f"]).seconds, time.perf_counter() - started)
+    timing = rb.time_call(names["f"])
+    return Run(timing.seconds, time.perf_counter() - started, timing.status == "ok")
 
 
 class PythonCallables:
@@ -107,5 +108,9 @@ class PythonCallables:
         """Bar: 10. The worst round."""
         return min(peer.elapsed / ours.elapsed for ours, peer in pairs[call])
 
+    def track_share_ok(self, pairs, call):
+        return statistics.fmean(ours.is_ok for ours, _ in pairs[call])
+
+    track_share_ok.unit = "of rounds"
     track_figure_over_timeit.unit = track_best_figure_over_timeit.unit = "times timeit's minimum"
     track_speed_vs_timeit.unit = "times the peer's speed"
