@@ -47,6 +47,7 @@ bool rb_calibrate(rb_calibration *calibration, rb_clock_kind kind) {
         return false;
 
     rb_contention_init(contention);
+    calibration->baseline_is_plausible = false;
     double deadline = seconds_now() + calibration->baseline_seconds;
     for (int job = 0;
          job < LEAST_BASELINE_JOBS || (!calibration->baseline_is_plausible && seconds_now() < deadline);

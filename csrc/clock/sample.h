@@ -16,7 +16,7 @@ enum {
     RB_CHECK_SHORT = 100, /* dependent additions: the known answer that a clock must reproduce */
     RB_CHECK_LONG = 3100,
     RB_PROBE_STORE_COUNT = 640,
-    RB_PROBE_ISSUE_COUNT = 1920,
+    RB_PROBE_ISSUE_COUNT = 1920, /* slots: 32 rounds of 60 */
     RB_PROBE_LOAD_COUNT = 4800,
 };
 

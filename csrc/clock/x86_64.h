@@ -54,7 +54,7 @@ RB_TIMED_LOOP(rb_time_issue, ".byte 0x0f, 0x1f, 0x00", 59)
 
 static inline void rb_run_probes(int32_t counter, uint32_t ticks[RB_PROBE_COUNT]) {
     ticks[RB_PROBE_STORES] = rb_time_stores(counter, RB_PROBE_STORE_COUNT);
-    ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, RB_PROBE_ISSUE_COUNT);
+    ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, RB_PROBE_ISSUE_COUNT / 60 * 59);
 }
 
 #endif

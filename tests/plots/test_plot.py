@@ -148,3 +148,15 @@ def test_every_public_ert_file_draws(corpus):
     for path in sorted((corpus / "ert").glob("*.json")):
         model = rb.load_model(path)
         assert len(segments(rb.plot(model))) == len(model.peak_compute) + len(model.peak_bandwidth)
+
+
+def test_a_timed_call_is_a_named_point():
+    try:
+        timing = rb.time_call(sum, ([1.0] * 100,), flops=100, bytes=800, budget=0.01, name="total")
+    except rb.UnsupportedHostError as error:
+        pytest.skip(str(error))
+    figure = rb.plot(MODEL, timing)
+    assert markers(figure) == [(0.125, timing.achieved_throughput)]
+    assert "total" in words(figure)
+    with pytest.raises(rb.InputError, match="flops= and bytes="):
+        rb.plot(MODEL, rb.time_call(int, budget=0.01))
