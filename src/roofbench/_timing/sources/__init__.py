@@ -1,0 +1,1 @@
+"""Blocks from assembly text and from ELF files."""

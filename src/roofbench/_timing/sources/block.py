@@ -1,0 +1,78 @@
+"""A block together with what its source says about it."""
+
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from roofbench._timing.hexcode import BlockLike
+from roofbench._timing.settings import MAX_MEMORY_VALUES, Job, Settings
+
+MemoryValue = tuple[range, int]
+
+
+class AssemblyWarning(UserWarning):
+    """Text was assembled, but perhaps not as its author meant."""
+
+
+class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
+    """A loop or a basic block out of assembly or an ELF file. The timing functions take it as they do hex."""
+
+    name: str
+    """Where it came from, such as `saxpy+0x30`."""
+    hex: str
+    is_loop: bool = False
+    """A loop is timed in loop mode, unless another is asked for."""
+    flags: tuple[str, ...] = ()
+    """Such as `branch_dropped`. Its timing has them too."""
+    flops: int = 0
+    bytes_loaded: int | None = 0
+    """None if only running it would tell, as for `rep movsb`."""
+    bytes_stored: int | None = 0
+    registers: tuple[tuple[str, int], ...] = ()
+    """Start values from annotations."""
+    memory_values: tuple[MemoryValue, ...] = ()
+    """From annotations: addresses, and the 64-bit word that repeats over them."""
+    constants: tuple[MemoryValue, ...] = ()
+    """The read-only data that it loads, in the same form."""
+
+
+class Symbol(msgspec.Struct, frozen=True, kw_only=True):
+    """A function in a file."""
+
+    name: str
+    """Ends in `#1`, `#2` and so on if the file defines it more than once."""
+    address: int
+    """In an object file or assembly, the offset in its section."""
+    size: int
+    source: str | None = None
+    """The source file of a local function, where recorded."""
+
+
+def memory_values(address: int, data: bytes) -> list[MemoryValue]:
+    """Bytes as runs of equal words."""
+    values = []
+    for word, run in groupby(data[start : start + 8] for start in range(0, len(data), 8)):
+        end = address + sum(map(len, run))
+        values.append((range(address, end), int.from_bytes(word, "little")))
+        address = end
+    return values
+
+
+class JobMaker:
+    """Joins the caller's options with each block's own. The caller's win."""
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options
+        self.settings = Settings(**options)
+
+    def __call__(self, block: BlockLike | SourceBlock) -> Job:
+        if not isinstance(block, SourceBlock):
+            return Job(block, self.settings)
+        options: dict[str, Any] = {"mode": "loop" if block.is_loop else "unroll", **self._options}
+        options["registers"] = {**dict(block.registers), **(options.get("registers") or {})}
+        wanted = {**dict(block.memory_values), **(options.get("memory_values") or {})}
+        room = 0 if self.settings.memory == "bhive" else max(MAX_MEMORY_VALUES - len(wanted), 0)
+        options["memory_values"] = {**dict(block.constants[:room]), **wanted}
+        flags = ("constants_replaced",) if len(block.constants) > room else ()
+        return Job(block.hex, Settings(**options), block.flags + flags)

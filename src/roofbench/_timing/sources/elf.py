@@ -1,0 +1,199 @@
+"""The code, symbols and constants of an x86-64 ELF file."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS, SHN_INDICES
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_RELOC_TYPE_x64
+
+from roofbench._base.errors import InputError
+
+LABEL, FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 0, 2, 3, 4, 10  # symbol types
+
+# These tables are read with struct: pyelftools takes over a second for the symbols of a large library.
+_SYMBOL, _RELOCATION = struct.Struct("<IBxHQQ"), struct.Struct("<QIIq")
+_EXTENDED_INDEX = 0xFFFF
+# An object file has no addresses, so its sections and outside symbols get some. They lie within reach
+# of a 32-bit field, apart from the regions that timing gives to pointers, and at varied page offsets.
+_FIRST_ADDRESS, _FIRST_OUTSIDE_ADDRESS, _TABLE_ADDRESS = 0x20000000, 0x50000000, 0x1F000000
+_SECTION_GAP, _OUTSIDE_STRIDE = 5 * 64, 0x10000 + 17 * 64
+_THREAD_STRIDE = 5 * 64
+
+
+def _types(names: str) -> frozenset[int]:
+    return frozenset(ENUM_RELOC_TYPE_x64[f"R_X86_64_{name}"] for name in names.split())
+
+
+_ABSOLUTE = _types("32 32S 64")
+_RELATIVE = _types("PC32 PLT32 PC64")
+_THROUGH_TABLE = _types("GOTPCREL GOTPCRELX REX_GOTPCRELX GOTTPOFF TLSGD TLSLD")
+_THREAD_OFFSET = _types("TPOFF32 DTPOFF32")
+_WIDE = _types("64 PC64")
+
+
+class Section(NamedTuple):
+    address: int
+    offset: int
+    size: int
+    is_code: bool
+    is_constant: bool
+
+
+class ElfSymbol(NamedTuple):
+    name: str
+    kind: int
+    is_local: bool
+    section: int | None  # None if it is defined elsewhere, or is not an address
+    value: int
+    size: int
+
+
+@contextmanager
+def elf_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ELFError, struct.error, IndexError, OverflowError, ValueError) as error:
+        raise InputError(f"{name} is a damaged or cut-off ELF file: {error}") from error
+
+
+class Elf:
+    """Use it inside `elf_errors`, while the stream is open."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream = stream
+        file = ELFFile(stream)
+        if file["e_machine"] != "EM_X86_64" or file.elfclass != 64:
+            raise InputError(f"{name} holds {file.elfclass}-bit {file.get_machine_arch()} code, not x86-64")
+        self.is_object = file["e_type"] == "ET_REL"
+        self._length = file.stream_len
+        self._headers = [section.header for section in file.iter_sections()]
+        self.sections: list[Section] = []
+        free = _FIRST_ADDRESS
+        for header in self._headers:
+            flags, size = header["sh_flags"], header["sh_size"]
+            is_loaded = bool(flags & SH_FLAGS.SHF_ALLOC)
+            has_bytes = is_loaded and header["sh_type"] != "SHT_NOBITS"
+            self.sections.append(
+                Section(
+                    free if self.is_object else header["sh_addr"],
+                    header["sh_offset"],
+                    size,
+                    is_code=has_bytes and bool(flags & SH_FLAGS.SHF_EXECINSTR),
+                    is_constant=has_bytes and not flags & SH_FLAGS.SHF_WRITE,
+                )
+            )
+            free += (size + -size % 64 + _SECTION_GAP) * is_loaded
+        self._linked: dict[int, bytes] = {}
+
+    def _read(self, offset: int, size: int) -> bytes:
+        if offset + size > self._length:
+            raise ValueError("a section reaches past its end")
+        self._stream.seek(offset)
+        return self._stream.read(size)
+
+    def _contents(self, index: int) -> bytes:
+        return self._read(self.sections[index].offset, self.sections[index].size)
+
+    def _of_type(self, kind: str) -> list[int]:
+        return [index for index, header in enumerate(self._headers) if header["sh_type"] == kind]
+
+    @cached_property
+    def symbols(self) -> list[ElfSymbol]:
+        """The full table, or in a stripped file the dynamic one."""
+        tables = self._of_type("SHT_SYMTAB") or self._of_type("SHT_DYNSYM")
+        if not tables:
+            return []
+        names = self._contents(self._headers[tables[0]]["sh_link"])
+        extended = b"".join(map(self._contents, self._of_type("SHT_SYMTAB_SHNDX")))
+        symbols = []
+        for name, info, section, value, size in _SYMBOL.iter_unpack(self._contents(tables[0])):
+            if section == _EXTENDED_INDEX:
+                (section,) = struct.unpack_from("<I", extended, 4 * len(symbols))
+            elif section == SHN_INDICES.SHN_UNDEF or section >= SHN_INDICES.SHN_LORESERVE:
+                section = None
+            text = names[name : names.index(0, name)].decode(errors="replace")
+            symbols.append(ElfSymbol(text, info & 15, info >> 4 == 0, section, value, size))
+        return symbols
+
+    def address(self, symbol: ElfSymbol) -> int:
+        """Of a symbol that has a section."""
+        assert symbol.section is not None
+        return symbol.value + (self.sections[symbol.section].address if self.is_object else 0)
+
+    def code(self, index: int, address: int, size: int) -> bytes:
+        """Part of a section, with relocations applied."""
+        section = self.sections[index]
+        start = address - section.address
+        if not 0 <= start <= start + size <= section.size:
+            raise ValueError("a symbol lies outside its section")
+        if not self.is_object:
+            return self._read(section.offset + start, size)
+        if index not in self._linked:
+            self._linked[index] = self._link(index)
+        return self._linked[index][start : start + size]
+
+    def constant(self, address: int, size: int) -> bytes | None:
+        """None unless the data is read-only."""
+        for section in self.sections:
+            if section.is_constant and 0 <= address - section.address <= section.size - size:
+                return self._read(section.offset + address - section.address, size)
+        return None
+
+    @cached_property
+    def _relocation_tables(self) -> dict[int, list[int]]:
+        tables = defaultdict(list)
+        for index in self._of_type("SHT_RELA"):
+            tables[self._headers[index]["sh_info"]].append(index)
+        return tables
+
+    def _relocations(self, index: int) -> Iterator[tuple[int, int, int, int]]:
+        """Offset, type, symbol number and addend."""
+        for table in self._relocation_tables.get(index, ()):
+            yield from _RELOCATION.iter_unpack(self._contents(table))
+
+    def unknown_addresses(self) -> list[str]:
+        """The undefined symbols that code uses as absolute addresses."""
+        used = {
+            number
+            for index, section in enumerate(self.sections)
+            if section.is_code
+            for _, kind, number, _ in self._relocations(index)
+            if kind in _ABSOLUTE and self.symbols[number].section is None and not self.symbols[number].size
+        }
+        return sorted(self.symbols[number].name for number in used if number)
+
+    def _link(self, index: int) -> bytes:
+        """Any other type of relocation leaves its field as it is."""
+        code = bytearray(self._contents(index))
+        for offset, kind, number, addend in self._relocations(index):
+            symbol, place = self.symbols[number], self.sections[index].address + offset
+            if symbol.section is not None:
+                target = self.address(symbol)
+            else:
+                target = _FIRST_OUTSIDE_ADDRESS + self._outside[number] * _OUTSIDE_STRIDE if number else 0
+            if kind in _ABSOLUTE:
+                value = target + addend
+            elif kind in _RELATIVE:
+                value = target + addend - place
+            elif kind in _THROUGH_TABLE:
+                value = _TABLE_ADDRESS + 8 * number + addend - place
+            elif kind in _THREAD_OFFSET:
+                value = addend - number * _THREAD_STRIDE
+            else:
+                continue
+            form, bits = ("<Q", 64) if kind in _WIDE else ("<I", 32)
+            struct.pack_into(form, code, offset, value % 2**bits)
+        return bytes(code)
+
+    @cached_property
+    def _outside(self) -> dict[int, int]:
+        numbers = (number for number, symbol in enumerate(self.symbols) if symbol.section is None)
+        return {number: rank for rank, number in enumerate(numbers)}
