@@ -16,10 +16,13 @@ from roofbench._timing.calls.api import time_call
 from roofbench._timing.calls.results import CallConditions, CallTiming
 from roofbench._timing.ceilings.measure import measure_host
 from roofbench._timing.results import BlockTiming, Conditions, Status
+from roofbench._timing.sources.block import AssemblyWarning, SourceBlock, Symbol
+from roofbench._timing.sources.reading import assemble, list_symbols, read_blocks
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AssemblyWarning",
     "BatchResult",
     "BlockTiming",
     "Bound",
@@ -35,16 +38,21 @@ __all__ = [
     "Precision",
     "RoofbenchError",
     "RooflineModel",
+    "SourceBlock",
     "Status",
     "Summary",
+    "Symbol",
     "TableResult",
     "UnsupportedHostError",
+    "assemble",
     "classify_table",
     "iter_block_timings",
+    "list_symbols",
     "load_model",
     "measure_host",
     "plot",
     "presets",
+    "read_blocks",
     "time_block",
     "time_blocks",
     "time_call",

@@ -1,4 +1,4 @@
-"""`roofbench time`: its options. time_run.py does the work."""
+"""`roofbench time`: its options. time_inputs.py and time_run.py do the work."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from roofbench._base.errors import InputError
-from roofbench._timing.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Settings
+from roofbench._timing.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEFAULT_TOLERANCE
+from roofbench._timing.sources.block import JobMaker
 
 
 class Mode(StrEnum):
@@ -30,6 +31,11 @@ class Format(StrEnum):
     BHIVE = "bhive"
 
 
+class Syntax(StrEnum):
+    ATT = "att"
+    INTEL = "intel"
+
+
 def time(
     blocks: Annotated[
         list[str] | None, typer.Argument(metavar="[HEX]...", help="Machine code, such as 480fafc0.")
@@ -40,7 +46,33 @@ def time(
             "--input",
             "-i",
             metavar="FILE",
-            help="Hex lines, BHive's CSV, or a CSV with a hex column; - is standard input. Repeatable.",
+            help="Assembly (.s), an ELF file, hex lines, BHive's CSV, or a CSV with a hex column; "
+            "- is standard input. Repeatable.",
+        ),
+    ] = None,
+    assembly: Annotated[
+        list[str] | None,
+        typer.Option("--asm", metavar="TEXT", help="Assembly, with ; between instructions. Repeatable."),
+    ] = None,
+    symbols: Annotated[
+        list[str] | None,
+        typer.Option("--symbol", metavar="NAME", help="A function of the input, or a glob. Repeatable."),
+    ] = None,
+    list_symbols: Annotated[
+        bool, typer.Option("--list-symbols", help="List the input's functions, and time nothing.")
+    ] = False,
+    syntax: Annotated[
+        Syntax | None,
+        typer.Option(help="Read every input as assembly in this syntax; by default, the text tells which."),
+    ] = None,
+    roofline: Annotated[
+        bool,
+        typer.Option("--roofline", help="Add FLOPs, bytes, the bound and the efficiency under the L1 roof."),
+    ] = False,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model", "-m", metavar="MODEL", help="One core's ceilings for --roofline; by default, host-1."
         ),
     ] = None,
     output: Annotated[
@@ -66,7 +98,10 @@ def time(
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="CPU time after which a running block is stopped.")
     ] = DEFAULT_TIMEOUT,
-    mode: Annotated[Mode, typer.Option(help="Copies in a row, or one copy in a counted loop.")] = Mode.UNROLL,
+    mode: Annotated[
+        Mode | None,
+        typer.Option(help="Copies in a row, or one copy in a counted loop; by default, loop for loops only."),
+    ] = None,
     memory: Annotated[
         Memory, typer.Option(help="A region for each pointer, or BHive's one value and one page.")
     ] = Memory.SEPARATE,
@@ -93,10 +128,21 @@ def time(
     from roofbench._timing.monitor import require_timing
 
     require_timing()
-    from roofbench._cli.time_run import Destination, run
+    from roofbench._cli.time_inputs import Inputs
+    from roofbench._cli.time_run import Destination, print_symbols, run
 
-    if not blocks and not inputs:
-        raise typer.BadParameter("give blocks in hex, or a file of them with -i")
+    given = Inputs(blocks or [], assembly or [], inputs or [], symbols or [], syntax and syntax.value)
+    if (symbols or list_symbols) and (blocks or not (inputs or assembly)):
+        raise typer.BadParameter("symbols come from assembly or an ELF file: give it with -i")
+    if not (blocks or inputs or assembly):
+        raise typer.BadParameter("give blocks in hex, assembly with --asm, or a file with -i")
+    if list_symbols:
+        if output:
+            raise typer.BadParameter("--list-symbols prints its list; add --json for a program to read")
+        print_symbols(given, as_json)
+        return
+    if (roofline or model) and form is Format.BHIVE:
+        raise typer.BadParameter("--format bhive has no place for the roofline's columns")
     if resume and output is None:
         raise typer.BadParameter("--resume needs the -o of the run to continue")
     if form is Format.BHIVE and (as_json or (output and output.suffix.lower() != ".csv")):
@@ -104,11 +150,10 @@ def time(
             "--format bhive is CSV: use it with -o FILE.csv, or alone for standard output"
         )
     try:
-        settings = Settings(
+        make_job = JobMaker(
             tolerance=_share(tolerance),
             budget=budget,
             timeout=timeout,
-            mode=mode.value,
             memory=memory.value,
             clock=clock.value,
             unroll=None if unroll is None else _pair(unroll),
@@ -118,16 +163,12 @@ def time(
                 _integer(address): word
                 for address, word in (_assignment(text, "--memory-value") for text in memory_values or ())
             },
+            **({"mode": mode.value} if mode else {}),
         )
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
-    run(
-        blocks or [],
-        inputs or [],
-        settings,
-        workers,
-        Destination(output, form is Format.BHIVE, as_json, resume),
-    )
+    destination = Destination(output, form is Format.BHIVE, as_json, resume)
+    run(given, make_job, workers, destination, model or ("host-1" if roofline else None))
 
 
 def _share(text: str) -> float:

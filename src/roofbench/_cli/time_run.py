@@ -1,31 +1,41 @@
 """A run of `roofbench time`: from the inputs, through the journal, to the output."""
 
 import hashlib
-import shutil
 import signal
 import sys
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO
 
+import msgspec
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from roofbench._base.errors import InputError
-from roofbench._base.files import atomic_output, file_errors
+from roofbench._base.files import atomic_output
 from roofbench._base.tables import table_format, write_json_document, write_table
-from roofbench._report.timing_text import describe_counts, print_timing, print_timing_header
+from roofbench._catalog import load_model
+from roofbench._cli.time_inputs import Entries, Entry, Inputs, list_symbols
+from roofbench._report.timing_text import (
+    describe_counts,
+    print_roof,
+    print_symbol_list,
+    print_timing,
+    print_timing_header,
+)
 from roofbench._timing.blocks import in_order, time_indexed
-from roofbench._timing.hexfiles import read_blocks
 from roofbench._timing.journal import Journal
+from roofbench._timing.placement import COLUMNS as ROOFLINE_COLUMNS
+from roofbench._timing.placement import CoreRoof
 from roofbench._timing.results import Status
 from roofbench._timing.rows import TABLE_KIND, Row, to_row
-from roofbench._timing.settings import Job, Settings
+from roofbench._timing.settings import Job
+from roofbench._timing.sources.block import JobMaker
 
 _INTERRUPTED = 130
 
@@ -37,33 +47,38 @@ class Destination(NamedTuple):
     resume: bool
 
 
-def run(
-    blocks: list[str], inputs: list[str], settings: Settings, workers: int | None, to: Destination
-) -> None:
+def print_symbols(inputs: Inputs, as_json: bool) -> None:
+    with TemporaryDirectory(prefix="roofbench-") as scratch:
+        symbols = list_symbols(inputs, Path(scratch))
+    if as_json:
+        rows = [{**msgspec.structs.asdict(symbol), "file": file} for file, symbol in symbols]
+        print(msgspec.json.encode({"format": "roofbench.symbols", "version": 1, "rows": rows}).decode())
+    else:
+        print_symbol_list(symbols)
+
+
+def run(inputs: Inputs, make_job: JobMaker, workers: int | None, to: Destination, model: str | None) -> None:
+    """With a model, blocks are put on its roofline."""
     if to.output:
-        _check_output(to.output, inputs)
+        _check_output(to.output, inputs.files)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="roofbench-")))
-        files = [(_rereadable(name, scratch / f"input-{number}"), name) for number, name in enumerate(inputs)]
-
-        def jobs() -> Iterator[Job]:
-            yield from (Job(block, settings) for block in blocks)
-            for path, name in files:
-                yield from (Job(block, settings) for block in read_blocks(path, name))
-
-        total, digest = _survey(jobs())
+        entries = Entries(inputs, make_job, scratch)
+        total, digest = _survey(entries)
         if total == 0:
-            raise InputError(f"there are no blocks in {', '.join(inputs)}")
+            raise InputError(f"there are no blocks in {', '.join(inputs.files)}")
+        roof = None if model is None else CoreRoof(load_model(model))
+        digest += roof.signature() if roof else ""
         journal_path = to.output.with_name(to.output.name + ".partial") if to.output else scratch / "journal"
         journal = Journal(journal_path, digest, resume=to.resume)
         is_delivered = False
         stack.callback(lambda: journal.close(remove=is_delivered or journal.count == 0))
 
-        _measure(jobs(), total, journal, settings.clock, workers, lists=not any(to))
+        _measure(entries, total, journal, make_job.settings.clock, workers, roof, lists=not any(to))
         if journal.count < total and to.output:
             _say(f"stopped after {journal.count:,} of {total:,} blocks. Add --resume to continue from there.")
             raise typer.Exit(_INTERRUPTED)
-        _deliver(journal, to)
+        _deliver(journal, to, ROOFLINE_COLUMNS if roof else {})
         is_delivered = True
         if journal.count < total:
             _say(f"stopped after {journal.count:,} of {total:,} blocks")
@@ -82,26 +97,15 @@ def _check_output(output: Path, inputs: list[str]) -> None:
         raise InputError(f"{output} is also an input; choose another name for the output")
 
 
-def _rereadable(name: str, spare: Path) -> Path:
-    """Inputs are read twice, so a pipe is copied to a file first."""
-    if name != "-" and Path(name).is_file():
-        return Path(name)
-    with file_errors("read", name), spare.open("wb") as copy, ExitStack() as stack:
-        shutil.copyfileobj(
-            sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb")), copy
-        )
-    return spare
-
-
-def _survey(jobs: Iterable[Job]) -> tuple[int, str]:
+def _survey(entries: Iterable[Entry]) -> tuple[int, str]:
     """Counts the jobs, finding a bad file before any time is spent, and names the run for --resume."""
     total, digest, settings = 0, hashlib.sha256(), None
-    for job in jobs:
+    for job, name, is_own_name in entries:
         total += 1
         if job.settings is not settings:
             settings = job.settings
             digest.update(settings.signature().encode())
-        digest.update(f"{job.block!a}\n".encode())
+        digest.update(f"{(name, job.block) if is_own_name else job.block!a}\n".encode())
     return total, digest.hexdigest()
 
 
@@ -118,7 +122,13 @@ def _stop_signals() -> Iterator[Callable[[], bool]]:
 
 
 def _measure(
-    jobs: Iterable[Job], total: int, journal: Journal, clock: str, workers: int | None, lists: bool
+    entries: Iterable[Entry],
+    total: int,
+    journal: Journal,
+    clock: str,
+    workers: int | None,
+    roof: CoreRoof | None,
+    lists: bool,
 ) -> None:
     """`lists` prints each row as its turn comes."""
     console = Console(stderr=True)
@@ -133,27 +143,41 @@ def _measure(
         redirect_stdout=False,
         disable=not console.is_terminal or (lists and sys.stdout.isatty()),
     )
-    remaining = ((index, job) for index, job in enumerate(jobs) if index not in journal)
+    started: dict[int, Entry] = {}
+
+    def remaining() -> Iterator[tuple[int, Job]]:
+        for index, entry in enumerate(entries):
+            if index not in journal:
+                started[index] = entry
+                yield index, entry.job
+
     with (
         _stop_signals() as should_stop,
         progress,
-        closing(time_indexed(remaining, clock, workers, should_stop)) as results,
+        closing(time_indexed(remaining(), clock, workers, should_stop)) as results,
     ):
         task = progress.add_task("", total=total, completed=journal.count)
 
-        def recorded() -> Iterator[tuple[int, Row]]:
+        def recorded() -> Iterator[tuple[int, tuple[Row, bool]]]:
             for index, timing in results:
-                row = to_row(timing)
+                entry = started.pop(index)
+                row = to_row(timing, entry.name)
+                if roof:
+                    row = roof.place(row)
                 journal.append(index, row)
                 if not progress.disable:
                     progress.advance(task)
-                yield index, row
+                yield index, (row, entry.is_own_name)
 
-        for number, row in enumerate(in_order(recorded()) if lists else (row for _, row in recorded())):
-            if lists and number == 0:
+        if not lists:
+            deque(recorded(), maxlen=0)
+            return
+        for number, (row, is_own_name) in enumerate(in_order(recorded())):
+            if number == 0:
+                if roof:
+                    print_roof(roof)
                 print_timing_header()
-            if lists:
-                print_timing(row)
+            print_timing(row, shows_name=is_own_name)
 
 
 def _write_bhive(rows: Iterable[Row], stream: TextIO) -> None:
@@ -163,16 +187,16 @@ def _write_bhive(rows: Iterable[Row], stream: TextIO) -> None:
     )
 
 
-def _deliver(journal: Journal, to: Destination) -> None:
+def _deliver(journal: Journal, to: Destination, more_columns: dict[str, type]) -> None:
     if to.as_bhive and to.output:
         with atomic_output(to.output) as scratch, scratch.open("w", newline="\n") as stream:
             _write_bhive(journal.rows(), stream)
     elif to.as_bhive:
         _write_bhive(journal.rows(), sys.stdout)
     elif to.output:
-        write_table(journal.frame(), to.output, kind=TABLE_KIND)
+        write_table(journal.frame(more_columns), to.output, kind=TABLE_KIND)
     if to.as_json:
-        write_json_document(journal.frame(), sys.stdout, kind=TABLE_KIND)
+        write_json_document(journal.frame(more_columns), sys.stdout, kind=TABLE_KIND)
 
     statuses = Counter(row["status"] for row in journal.rows())
     if to.output or journal.count > 1:

@@ -23,6 +23,10 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.expandtabs(4).split("\n")))
+
+
 def literal(text: str) -> Text:
     """Nor may Rich."""
     return Text(printable(text))

@@ -2,36 +2,113 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from roofbench._report.terminal import print_parts, printable, text_table
 from roofbench._timing.diagnosis import QUIET_SHARE, Diagnosis
-from roofbench._timing.results import Status
+from roofbench._timing.results import NotTimeableError, Status
 from roofbench._timing.rows import Row
+from roofbench._timing.sources.block import Symbol
+
+if TYPE_CHECKING:
+    from roofbench._timing.placement import CoreRoof
 
 _LEFT = "{:>9} {:>8}  {:<8}  "
 _INDENT = " " * len(_LEFT.format("", "", ""))
 _CLOCK_NAMES = {"tsc": "time-stamp counter with a reference chain", "counter": "the core's cycle counter"}
+_VERDICTS = {
+    "compute": "compute-bound, at {} of the roof",
+    "memory": "bound by L1 bandwidth, at {} of the roof",
+    "dependency": "bound by a dependency chain between iterations, at {} of the roof",
+    "neither": "far below both roofs, at {}: neither peak compute nor bandwidth limits it",
+}
+_CLEARLY_ABOVE_ROOF = 1.1
+
+
+def print_roof(roof: "CoreRoof") -> None:
+    ceilings = [f"{rate / roof.hertz:.1f} {precision} FLOPs" for precision, rate in roof.compute.items()]
+    ceilings.append(f"{roof.bandwidth / roof.hertz:.1f} bytes of L1")
+    print(f"{printable(roof.target)}\nRoof at {roof.hertz / 1e9:.2f} GHz, per cycle: {', '.join(ceilings)}\n")
 
 
 def print_timing_header() -> None:
     print(_LEFT.format("cycles", "+/-", "status") + "block")
 
 
-def print_timing(row: Row) -> None:
-    """Rows stream, so the columns have fixed widths."""
+def print_timing(row: Row, *, shows_name: bool = False) -> None:
+    """Rows stream, so the columns have fixed widths. Code that needs more than a line comes last."""
+    room = max(shutil.get_terminal_size((120, 24)).columns - len(_INDENT), 20)
+    code, notes = _code_lines(row, room), list(_notes(row))
+    if shows_name:
+        heading = row["name"] + (" (loop)" if row.get("mode") == "loop" else "")
+        lines = [heading, *notes, *(f"    {line}" for line in code)]
+    elif len(joined := "; ".join(code)) <= room:
+        lines = [joined, *notes]
+    else:
+        lines = code + notes
+    figures = ("-", "") if row["cycles"] is None else (f"{row['cycles']:.2f}", f"{row['uncertainty']:.3f}")
+    print(_LEFT.format(*figures, row["status"]) + f"\n{_INDENT}".join(map(printable, lines)))
+
+
+def _code_lines(row: Row, room: int) -> list[str]:
+    from roofbench._timing.hexcode import to_code
     from roofbench._timing.x86.block import disassemble
 
-    shown = row["hex"]
-    if row["status"] != Status.INVALID and row["status"] != Status.REJECTED:
-        shown = "; ".join(text for _, text in disassemble(bytes.fromhex(shown)))
-    room = max(shutil.get_terminal_size((120, 24)).columns - len(_INDENT), 20)
-    shown = printable(shown if len(shown) <= room else shown[: room - 3] + "...")
-    figures = ("-", "") if row["cycles"] is None else (f"{row['cycles']:.2f}", f"{row['uncertainty']:.3f}")
-    print(_LEFT.format(*figures, row["status"]) + shown)
+    text = row["hex"]
+    if row["status"] != Status.INVALID:
+        with suppress(NotTimeableError):
+            return [instruction for _, instruction in disassemble(to_code(text))]
+    return [text if len(text) <= room else text[: room - 3] + "..."]
+
+
+def _notes(row: Row) -> Iterator[str]:
+    if "flops" in row:
+        yield _describe_work(row)
+        if row["cycles"] or not row["flops"]:
+            yield _describe_bound(row)
     if row["flags"]:
-        print(f"{_INDENT}flags: {row['flags']}")
+        yield f"flags: {row['flags']}"
     if row["detail"]:
-        print(_INDENT + printable(row["detail"]))
+        yield row["detail"]
+
+
+def _describe_work(row: Row) -> str:
+    counts = [
+        f"{count:,} {column.removeprefix('flops_')}"
+        for column, count in row.items()
+        if column.startswith("flops_") and column != "flops_per_cycle" and count
+    ]
+    flops = " + ".join(counts or ["no"]) + (" FLOP" if row["flops"] == 1 else " FLOPs")
+    if row.get("flops_per_cycle"):
+        flops += f", {row['flops_per_cycle']:.2f} per cycle"
+    if row["bytes"] is None:
+        return f"{flops}; the bytes that it moves depend on its data"
+    return f"{flops}; {row['bytes_loaded']:,} bytes loaded, {row['bytes_stored']:,} stored"
+
+
+def _describe_bound(row: Row) -> str:
+    efficiency = row.get("efficiency")
+    if not row["flops"]:
+        return "integer-only" + (f", at {efficiency:.0%} of L1 bandwidth" if efficiency else "")
+    if efficiency is None:
+        return "not on the roofline: its bytes are unknown, or the model has no ceiling for its precision"
+    doubt = "; is the model this machine's?" if efficiency > _CLEARLY_ABOVE_ROOF else ""
+    return _VERDICTS[row["bound"]].format(f"{efficiency:.0%}") + doubt
+
+
+def print_symbol_list(symbols: Sequence[tuple[str, Symbol]]) -> None:
+    """Each comes with the name of its file."""
+    names_file = len({file for file, _ in symbols}) > 1
+    print(f"{'address':>12} {'bytes':>8}  name")
+    for file, symbol in symbols:
+        origin = ", ".join(filter(None, [file if names_file else None, symbol.source]))
+        print(
+            printable(
+                f"{symbol.address:>#12x} {symbol.size:>8}  {symbol.name}" + (origin and f"  ({origin})")
+            )
+        )
 
 
 def describe_counts(statuses: Counter[str]) -> str:

@@ -8,7 +8,8 @@ from roofbench._base.errors import InputError
 from roofbench._timing.hexcode import BlockLike
 from roofbench._timing.host import timing_cpus
 from roofbench._timing.results import BlockTiming
-from roofbench._timing.settings import Job, Settings, TimingOptions
+from roofbench._timing.settings import Job, TimingOptions
+from roofbench._timing.sources.block import JobMaker, SourceBlock
 
 _Item = TypeVar("_Item")
 
@@ -45,13 +46,13 @@ def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
 
 
 def iter_block_timings(
-    blocks: Iterable[BlockLike], *, workers: int | None = None, **options: Unpack[TimingOptions]
+    blocks: Iterable[BlockLike | SourceBlock], *, workers: int | None = None, **options: Unpack[TimingOptions]
 ) -> Generator[BlockTiming, None, None]:
     """Like `time_blocks`, but reads `blocks` lazily and yields results in order, in constant memory."""
-    if isinstance(blocks, BlockLike):
+    if isinstance(blocks, BlockLike | SourceBlock):
         raise InputError("expected many blocks, but got one: put it in a list, or call time_block")
-    settings = Settings(**options)
-    results = time_indexed(enumerate(Job(block, settings) for block in blocks), settings.clock, workers)
+    make_job = JobMaker(**options)
+    results = time_indexed(enumerate(map(make_job, blocks)), make_job.settings.clock, workers)
 
     def ordered() -> Generator[BlockTiming, None, None]:
         with closing(results):
@@ -61,9 +62,9 @@ def iter_block_timings(
 
 
 def time_blocks(
-    blocks: Iterable[BlockLike], *, workers: int | None = None, **options: Unpack[TimingOptions]
+    blocks: Iterable[BlockLike | SourceBlock], *, workers: int | None = None, **options: Unpack[TimingOptions]
 ) -> list[BlockTiming]:
-    """Times hex strings or bytes, and returns a result for each, in the same order.
+    """Times hex strings, bytes or source blocks, and returns a result for each, in the same order.
 
     `workers` is the most cores to use: by default all that this thread may run on, and never two
     threads of one core. The other options are those of `time_block`.
@@ -71,7 +72,7 @@ def time_blocks(
     return list(iter_block_timings(blocks, workers=workers, **options))
 
 
-def time_block(block: BlockLike, **options: Unpack[TimingOptions]) -> BlockTiming:
+def time_block(block: BlockLike | SourceBlock, **options: Unpack[TimingOptions]) -> BlockTiming:
     """Measures the cycles that one iteration of a basic block takes in steady state.
 
     A block that cannot be timed gives a result with another status, not an exception.
@@ -80,7 +81,8 @@ def time_block(block: BlockLike, **options: Unpack[TimingOptions]) -> BlockTimin
         tolerance: the uncertainty to reach, as a fraction of the figure (0.02), with a floor of 0.02 cycles.
         budget: seconds of sampling and waiting for a quiet core, after which the result is `noisy` (1).
         timeout: CPU seconds after which a running block is stopped (2).
-        mode: "unroll" times copies in a row; "loop" times one copy in a counted loop.
+        mode: "unroll" times copies in a row; "loop" times one copy in a counted loop, and is the
+            default for a source block that is a loop.
         memory: "separate" gives pointers regions and pages of their own; "bhive" is the published
             method, with one start value and one physical page.
         clock: "auto" takes the core's cycle counter if it works; "tsc" never does.

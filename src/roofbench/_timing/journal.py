@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -109,7 +109,7 @@ class Journal:
             file.readline()
             yield from in_order(self._entries(file))
 
-    def frame(self) -> pl.LazyFrame:
+    def frame(self, more_columns: Mapping[str, type] | None = None) -> pl.LazyFrame:
         """The rows as a lazy frame, read a batch at a time."""
         from itertools import islice
 
@@ -119,10 +119,10 @@ class Journal:
         def batches(columns: list[str] | None, *_: object) -> Iterator[pl.DataFrame]:
             rows = self.rows()
             while batch := list(islice(rows, _ROWS_AT_ONCE)):
-                frame = pl.from_dicts(batch, schema())
+                frame = pl.from_dicts(batch, schema(more_columns))
                 yield frame if columns is None else frame.select(columns)
 
-        return register_io_source(batches, schema=schema())
+        return register_io_source(batches, schema=schema(more_columns))
 
     def close(self, *, remove: bool) -> None:
         if remove:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from roofbench._timing.results import BlockTiming
@@ -20,6 +21,7 @@ COLUMNS: dict[str, type] = {
     "pages": int,
     "flags": str,
     "detail": str,
+    "name": str,
     "cpu": str,
     "core": int,
     "clock": str,
@@ -34,7 +36,7 @@ COLUMNS: dict[str, type] = {
 }
 
 
-def to_row(timing: BlockTiming) -> Row:
+def to_row(timing: BlockTiming, name: str | None = None) -> Row:
     """Columns that do not apply are left out."""
     row: Row = {
         # An argument that was not UTF-8 holds surrogates, which no file can.
@@ -45,15 +47,16 @@ def to_row(timing: BlockTiming) -> Row:
         "pages": timing.pages,
         "flags": " ".join(timing.flags) or None,
         "detail": timing.detail or None,
+        "name": name,
     }
     if conditions := timing.conditions:
-        row.update({name: getattr(conditions, name) for name in conditions.__struct_fields__})
+        row.update({field: getattr(conditions, field) for field in conditions.__struct_fields__})
         row["unroll_short"], row["unroll_long"] = row.pop("unroll") or (None, None)
         row["start_values"] = conditions.start_values or None
     return row
 
 
-def schema() -> pl.Schema:
+def schema(more: Mapping[str, type] | None = None) -> pl.Schema:
     import polars as pl
 
-    return pl.Schema(COLUMNS)
+    return pl.Schema({**COLUMNS, **(more or {})})

@@ -25,10 +25,14 @@ _FORMS = {
 
 def _register_parts() -> dict[str, tuple[str, int, int]]:
     """Each name's full register, first bit and width."""
-    parts = {}
+    parts: dict[str, tuple[str, int, int]] = {}
     for full in NAMES:
         word = full[1:]
-        low = [full + "d", full + "w", full + "b"] if word.isdigit() else ["e" + word, word, word.rstrip("x") + "l"]
+        low = (
+            [full + "d", full + "w", full + "b"]
+            if word.isdigit()
+            else ["e" + word, word, word.rstrip("x") + "l"]
+        )
         parts |= {name: (full, 0, bits) for name, bits in zip([full, *low], (64, 32, 16, 8), strict=True)}
     return parts | {f"{letter}h": (f"r{letter}x", 8, 8) for letter in "abcd"}
 
@@ -49,13 +53,17 @@ def find_regions(notes: list[Note], name: str) -> list[Region]:
         if note.keyword == "LLVM-MCA-BEGIN":
             if note.text in unfinished:
                 earlier = regions[unfinished[note.text]].begin.line
-                raise InputError(f"{name}:{note.line}: the region from line {earlier} needs an LLVM-MCA-END first")
+                raise InputError(
+                    f"{name}:{note.line}: the region from line {earlier} needs an LLVM-MCA-END first"
+                )
             unfinished[note.text] = len(regions)
             regions.append(Region(note, None))
         elif note.keyword == "LLVM-MCA-END":
             label = next(iter(unfinished)) if len(unfinished) == 1 and not note.text else note.text
             if label not in unfinished:
-                cause = "must name one of the open regions" if unfinished else "has no LLVM-MCA-BEGIN before it"
+                cause = (
+                    "must name one of the open regions" if unfinished else "has no LLVM-MCA-BEGIN before it"
+                )
                 raise InputError(f"{name}:{note.line}: this LLVM-MCA-END {cause}")
             index = unfinished.pop(label)
             regions[index] = regions[index]._replace(end=note)
@@ -89,7 +97,10 @@ class StartValues:
                 _known_register(register)  # Every register has a value, and loops count in a free one.
             case "MEM-DEF", [label, size, value]:
                 digits = _digits(value)
-                self._definitions[label] = _decimal(size), int(digits, 16).to_bytes(-(-len(digits) // 2), "little")
+                self._definitions[label] = (
+                    _decimal(size),
+                    int(digits, 16).to_bytes(-(-len(digits) // 2), "little"),
+                )
             case "MEM-MAP", [label, address]:
                 self._map(label, _decimal(address))
             case "SNIPPET-ADDRESS", [address]:

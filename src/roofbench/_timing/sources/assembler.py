@@ -22,12 +22,14 @@ def _messages(output: str, source: Path, name: str, lines: list[str], *, wants_w
     messages = []
     for found in filter(None, map(_MESSAGE.fullmatch, output.splitlines())):
         file, number, level, message = found.groups()
+        message = "".join(filter(str.isprintable, message))[:300]
         if (level.lower() == "warning") != wants_warnings:
             continue
         if number and file == str(source) and 0 < int(number) <= len(lines):
-            line = lines[int(number) - 1].strip()
+            words = lines[int(number) - 1].split()
+            line = "".join(letter if letter.isprintable() else "?" for letter in " ".join(words)[:200])
             hint = "  (`;` starts another instruction, and `#` a comment)" if re.search(r"\s;", line) else ""
-            messages.append(f"{name}:{number}: {message}\n    {line:.200}{hint}")
+            messages.append(f"{name}:{number}: {message}\n    {line}{hint}")
         elif number and file not in (str(source), "<unknown>"):
             messages.append(f"{file}:{number}: {message}")
         else:
@@ -64,5 +66,7 @@ def assemble_object(statements: str, name: str, lines: list[str], folder: Path) 
                 for message in messages:
                     warnings.warn(message, AssemblyWarning, stacklevel=2)
                 return output.read_bytes()
-            failures.append("\n".join(messages) or f"{command[0]} failed on {name}: {run.stderr.strip():.300}")
+            failures.append(
+                "\n".join(messages) or f"{command[0]} failed on {name}: {run.stderr.strip():.300}"
+            )
     raise InputError(failures[0])

@@ -10,7 +10,6 @@ from typing import BinaryIO, NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS, SHN_INDICES
 from elftools.elf.elffile import ELFFile
-from elftools.elf.enums import ENUM_RELOC_TYPE_x64
 
 from roofbench._base.errors import InputError
 
@@ -25,16 +24,12 @@ _FIRST_ADDRESS, _FIRST_OUTSIDE_ADDRESS, _TABLE_ADDRESS = 0x20000000, 0x50000000,
 _SECTION_GAP, _OUTSIDE_STRIDE = 5 * 64, 0x10000 + 17 * 64
 _THREAD_STRIDE = 5 * 64
 
-
-def _types(names: str) -> frozenset[int]:
-    return frozenset(ENUM_RELOC_TYPE_x64[f"R_X86_64_{name}"] for name in names.split())
-
-
-_ABSOLUTE = _types("32 32S 64")
-_RELATIVE = _types("PC32 PLT32 PC64")
-_THROUGH_TABLE = _types("GOTPCREL GOTPCRELX REX_GOTPCRELX GOTTPOFF TLSGD TLSLD")
-_THREAD_OFFSET = _types("TPOFF32 DTPOFF32")
-_WIDE = _types("64 PC64")
+# Relocation types, each after R_X86_64_.
+_ABSOLUTE = {1, 10, 11}  # 64, 32, 32S
+_RELATIVE = {2, 4, 24}  # PC32, PLT32, PC64
+_THROUGH_TABLE = {9, 19, 20, 22, 41, 42}  # GOTPCREL, TLSGD, TLSLD, GOTTPOFF, GOTPCRELX, REX_GOTPCRELX
+_THREAD_OFFSET = {21, 23}  # DTPOFF32, TPOFF32
+_WIDE = {1, 24}
 
 
 class Section(NamedTuple):
@@ -113,7 +108,7 @@ class Elf:
             return []
         names = self._contents(self._headers[tables[0]]["sh_link"])
         extended = b"".join(map(self._contents, self._of_type("SHT_SYMTAB_SHNDX")))
-        symbols = []
+        symbols: list[ElfSymbol] = []
         for name, info, section, value, size in _SYMBOL.iter_unpack(self._contents(tables[0])):
             if section == _EXTENDED_INDEX:
                 (section,) = struct.unpack_from("<I", extended, 4 * len(symbols))

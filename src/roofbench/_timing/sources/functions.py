@@ -62,7 +62,7 @@ def _is_plain_label(function: Function) -> bool:
 
 
 def find_functions(elf: Elf) -> list[Function]:
-    """By address. Hand-written code may have no `.type` or `.size`, so a label outside any function is one."""
+    """By address. Hand-written code may lack `.type` and `.size`, so a label outside a function is one."""
     candidates = _candidates(elf)
     starts = [function.address for function in candidates if not _is_plain_label(function)]
     functions, covered = [], 0
@@ -74,7 +74,9 @@ def find_functions(elf: Elf) -> list[Function]:
             room = min([section.address + section.size, *starts[later : later + 1]]) - function.address
             if room <= 0 or function.address < section.address:
                 continue
-            function = function._replace(size=function_size(elf.code(function.section, function.address, room)))
+            function = function._replace(
+                size=function_size(elf.code(function.section, function.address, room))
+            )
         functions.append(function)
         covered = max(covered, function.address + function.size)
     names = numbered([function.name for function in functions])
@@ -102,6 +104,8 @@ def no_such_function(pattern: str, functions: Iterable[Function], where: str) ->
         return InputError(f"{where} names no functions: it is stripped, or holds no machine code")
     # A C++ function's name is part of its symbol's.
     word = pattern.strip("*").lower()
-    similar = [name for name in names if word in name.lower()] or get_close_matches(pattern, names, cutoff=0.75)
+    similar = [name for name in names if word in name.lower()] or get_close_matches(
+        pattern, names, cutoff=0.75
+    )
     hint = f"did you mean {some_names(similar)}?" if similar else f"it has {some_names(names)}"
     return InputError(f"{where} has no function {pattern!r}; {hint}")

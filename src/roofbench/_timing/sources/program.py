@@ -14,7 +14,14 @@ from roofbench._timing.sources.annotations import find_regions, find_start_value
 from roofbench._timing.sources.assembler import assemble_object
 from roofbench._timing.sources.block import AssemblyWarning, SourceBlock
 from roofbench._timing.sources.elf import FUNCTION, RESOLVER, Elf, elf_errors
-from roofbench._timing.sources.functions import (Function, find_functions, matching, no_such_function, numbered, some_names)
+from roofbench._timing.sources.functions import (
+    Function,
+    find_functions,
+    matching,
+    no_such_function,
+    numbered,
+    some_names,
+)
 from roofbench._timing.sources.text import REGISTER, Note, prepare
 from roofbench._timing.x86.chains import CHAIN_FLAG, find_chain
 from roofbench._timing.x86.constants import find_constants
@@ -61,7 +68,9 @@ class Program:
         with elf_errors(self.name):
             spans = self._default_spans() if functions is None else _function_spans(functions)
             if sum(span.size for span in spans) > MOST_CODE_BYTES:
-                raise InputError(f"that is over {MOST_CODE_BYTES >> 20} MiB of code from {self.name}, the limit")
+                raise InputError(
+                    f"that is over {MOST_CODE_BYTES >> 20} MiB of code from {self.name}, the limit"
+                )
             groups = [list(self._span_blocks(span, names_file)) for span in spans]
         if not any(groups):
             where = some_names([span.name for span in spans if span.is_named]) or self.name
@@ -77,7 +86,9 @@ class Program:
         if self._regions:
             return self._region_spans()
         declared = [
-            function for function in self.functions if function.symbol.kind == FUNCTION or not self._is_assembly
+            function
+            for function in self.functions
+            if function.symbol.kind == FUNCTION or not self._is_assembly
         ]
         if len({function.address for function in declared}) > 1:
             names = some_names([function.name for function in declared])
@@ -87,7 +98,9 @@ class Program:
         if not self._elf.is_object:
             raise InputError(f"{self.name} names no functions: it is stripped, or holds no machine code")
         self._check_operands()
-        sections = [(index, each) for index, each in enumerate(self._elf.sections) if each.is_code and each.size]
+        sections = [
+            (index, each) for index, each in enumerate(self._elf.sections) if each.is_code and each.size
+        ]
         return [
             _Span(name, index, section.address, section.size, is_named=False)
             for name, (index, section) in zip(numbered([self.name] * len(sections)), sections, strict=True)
@@ -111,10 +124,14 @@ class Program:
         spans = []
         for name, (begin, end) in zip(names, regions, strict=True):
             first, last = marks[begin.mark], marks.get(end.mark) if end else None
-            if first.section is None or (last and (last.section != first.section or last.value < first.value)):
+            if first.section is None or (
+                last and (last.section != first.section or last.value < first.value)
+            ):
                 raise InputError(f"{self.name}:{begin.line}: this region does not end in its own section")
             size = (last.value if last else self._elf.sections[first.section].size) - first.value
-            spans.append(_Span(name, first.section, self._elf.address(first), size, is_named=bool(begin.text)))
+            spans.append(
+                _Span(name, first.section, self._elf.address(first), size, is_named=bool(begin.text))
+            )
         return spans
 
     def _span_blocks(self, span: _Span, names_file: bool) -> Iterator[SourceBlock]:

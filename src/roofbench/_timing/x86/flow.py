@@ -59,7 +59,9 @@ def _basic_blocks(code: bytes, address: int, is_function: bool) -> list[_Basic]:
     targets = {_jump_target(instruction) for instruction in instructions}
     closes = [_is_branch(each) or (is_function and each.mnemonic in _TRAPS) for each in instructions]
     firsts = [
-        index for index, each in enumerate(instructions) if not index or closes[index - 1] or each.ip in targets
+        index
+        for index, each in enumerate(instructions)
+        if not index or closes[index - 1] or each.ip in targets
     ]
     return [
         _Basic(instructions[first].ip, instructions[first : end - 1], instructions[end - 1])
