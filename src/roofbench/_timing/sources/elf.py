@@ -1,5 +1,6 @@
 """The code, symbols and constants of an x86-64 ELF file."""
 
+import errno
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -55,7 +56,10 @@ def elf_errors(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ELFError, struct.error, IndexError, OverflowError, ValueError) as error:
+    except (ELFError, struct.error, IndexError, OverflowError, ValueError, OSError) as error:
+        # Seeking to an absurd offset is the only failure of the system's that the file's content causes.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         raise InputError(f"{name} is a damaged or cut-off ELF file: {error}") from error
 
 

@@ -19,7 +19,7 @@ from roofbench._timing.x86.work import READS, WRITES, is_arithmetic, transfers
 CHAIN_FLAG = "dependency_chain"
 
 _LATENCIES = {
-    r"V?MOV([AU]P[SD]|DQ[AU]\d*)?|MOVZX|FXCH|FLD|FSTP?": 0,
+    r"V?MOV([AU]P[SD]|S[SD]|DQ[AU]\d*)?|MOVZX|FXCH|FLD|FSTP?": 0,
     r"V?SQRT\w+|FSQRT": 16,
     r"(V|FI?|I)?DIV\w*": 13,
     r"V?DPP[SD]": 11,
