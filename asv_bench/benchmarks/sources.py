@@ -17,7 +17,7 @@ import roofbench as rb
 from .blocks import clean_share, figure, measured
 from .common import QUICK
 
-KERNELS = Path(__file__).parents[2] / "tests/timing/data/kernels.c"
+KERNELS = Path(__file__).parents[2] / "tests/timing/sources/kernels.c"
 DGEMM = "dgemm_kernel_HASWELL"
 RUNS = 1 if QUICK else 5
 ONLY_FMAS = ";".join(f"vfmadd231pd ymm{number}, ymm14, ymm15" for number in range(12))

@@ -143,13 +143,14 @@ def _measure(
         redirect_stdout=False,
         disable=not console.is_terminal or (lists and sys.stdout.isatty()),
     )
-    started: dict[int, Entry] = {}
+    named: dict[int, tuple[str | None, bool]] = {}  # of the blocks in progress
 
     def remaining() -> Iterator[tuple[int, Job]]:
-        for index, entry in enumerate(entries):
+        for index, (job, name, is_own_name) in enumerate(entries):
             if index not in journal:
-                started[index] = entry
-                yield index, entry.job
+                if name:
+                    named[index] = name, is_own_name
+                yield index, job
 
     with (
         _stop_signals() as should_stop,
@@ -160,14 +161,14 @@ def _measure(
 
         def recorded() -> Iterator[tuple[int, tuple[Row, bool]]]:
             for index, timing in results:
-                entry = started.pop(index)
-                row = to_row(timing, entry.name)
+                name, is_own_name = named.pop(index, (None, False))
+                row = to_row(timing, name)
                 if roof:
                     row = roof.place(row)
                 journal.append(index, row)
                 if not progress.disable:
                     progress.advance(task)
-                yield index, (row, entry.is_own_name)
+                yield index, (row, is_own_name)
 
         if not lists:
             deque(recorded(), maxlen=0)

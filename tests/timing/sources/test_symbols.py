@@ -64,7 +64,8 @@ def test_the_inner_loop_of_dgemm_comes_first(quickly, needs):
 def test_a_name_defined_twice(cli, compiled, tmp_path):
     for name, operator in ("a", "+"), ("b", "*"):
         (tmp_path / f"{name}.c").write_text(
-            f"static long step(long x) {{ return x {operator} 12345; }} long {name}(long x) {{ return step(x); }}"
+            f"static long step(long x) {{ return x {operator} 12345; }}"
+            f"long {name}(long x) {{ return step(x); }}"
         )
     path = compiled("both.so", "-O0 -shared -fPIC", tmp_path / "a.c", tmp_path / "b.c")
     listed = json.loads(cli("time", "-i", path, "--list-symbols", "--symbol", "st?p*", "--json").stdout)

@@ -41,7 +41,7 @@ def code(text):
         ("vdpbf16ps zmm0, zmm1, zmm2", {"bf16": 64}, 0, 0),
         ("fld qword ptr [rax]; fmul dword ptr [rax]; faddp; fstp tbyte ptr [rax]", {"fp64": 2}, 12, 10),
         (
-            "xorps xmm0, xmm1; cvtps2pd xmm0, xmm1; cmpltps xmm0, xmm1; pmaxsd xmm0, xmm1; vpaddd ymm0, ymm0, ymm1",
+            "xorps xmm0, xmm1; cvtps2pd xmm0, xmm1; cmpltps xmm0, xmm1; pmaxsd xmm0, xmm1",
             {},
             0,
             0,

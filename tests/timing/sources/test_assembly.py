@@ -93,7 +93,8 @@ def test_only_innermost_loops_without_calls_are_loops():
         "outer: inc r8\n"
         "few: addss xmm0, xmm1; jnz few\n"
         "calling: inc r9; call f; jnz calling\n"
-        "many: addps xmm2, xmm1; jz other; mulps xmm3, xmm1; jmp join; other: inc r10; join: inc r11; jnz many\n"
+        "many: addps xmm2, xmm1; jz other; mulps xmm3, xmm1; jmp join\n"
+        "other: inc r10; join: inc r11; jnz many\n"
         "jnz outer"
     )
     assert [(block.hex, block.flops, block.is_loop) for block in blocks] == [
@@ -201,7 +202,13 @@ def test_the_command_mixes_every_kind_of_input(cli, tmp_path, monkeypatch):
     (tmp_path / "sub/b.S").write_text('\ufeff.include "body.inc"', encoding="utf-8")
     (tmp_path / "r.s").write_text(REGIONS)
     (tmp_path / "a.hex").write_text("50\n")
-    done = cli("time", "90", "--asm", "nop", *["-i", "r.s", "-i", "a.hex", "-i", "sub/b.S", "--json", "--budget", "0.002"])
+    done = cli(
+        "time",
+        "90",
+        "--asm",
+        "nop",
+        *["-i", "r.s", "-i", "a.hex", "-i", "sub/b.S", "--json", "--budget", "0.002"],
+    )
     rows = json.loads(done.stdout)["rows"]
     names = [None, "asm", "r.s:outer", "r.s:inner part", "r.s:9", "a.hex", "sub/b.S"]
     assert [row["name"] for row in rows] == names
