@@ -12,8 +12,10 @@ enum { ROTATING_CODE_BYTES = 256 << 10 };
 enum { MOST_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
 /* What the long side of a sample should exceed the short by: about fifty steps of a coarse clock. */
 static const double SAMPLE_CYCLES = 1500;
-/* Accesses a cycle that the mildest rationing lets through, and what the load probe reads under none. */
+/* Operations a cycle that the mildest rationing lets through, and what a probe reads under none. */
 static const double UNRATIONED_DEMAND = 2.4, UNRATIONED_SLOWDOWN = 1.035;
+/* Vector work is rationed before plain loads are: its probe is this slow while theirs still reads true. */
+static const double DENSE_VECTOR_WORK = 1.2, UNRATIONED_LOADS_VECTOR_SLOWDOWN = 1.3;
 /* A run longer than this is interrupted too often, and gains nothing from its length. */
 static const double SLOW_RUN_CYCLES = 100000;
 
@@ -263,14 +265,23 @@ static double pilot(visit *current) {
     }
 }
 
-/* The most that the load probe may take if rationing is to leave this block alone; 0 for any. */
-static double load_allowance(const visit *current, double cycles) {
-    const rb_task *task = current->task;
-    int full_rate = current->bench->core.rationed_loads_per_cycle;
-    /* Vector work counts double against the ration. */
-    double demand = task->request.block.access_count * (task->request.block.vectors ? 2 : 1);
-    double slowdown = fmax(UNRATIONED_DEMAND * cycles / demand, UNRATIONED_SLOWDOWN);
-    return full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
+/* The gate for a block of about `cycles` a copy. The denser it is, the less rationing it can bear. */
+static rb_gate choose_gate(const visit *current, double cycles) {
+    const rb_bench *bench = current->bench;
+    const rb_block *block = &current->task->request.block;
+    if (!current->task->request.method.gated)
+        return RB_GATE_OPEN;
+    int full_rate = bench->core.rationed_loads_per_cycle;
+    double density = (block->vector_work / 32.0 + block->access_count) / cycles;
+    bool is_vector_dense =
+        block->vector_work && density >= DENSE_VECTOR_WORK && __builtin_cpu_supports("fma");
+    double slowdown = fmax(UNRATIONED_DEMAND / density, UNRATIONED_SLOWDOWN);
+    if (is_vector_dense)
+        slowdown = fmin(slowdown, UNRATIONED_LOADS_VECTOR_SLOWDOWN);
+    double allowance = full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
+    rb_gate gate = rb_contention_gate(&bench->contention, &bench->clock, allowance);
+    gate.uses_vectors = is_vector_dense;
+    return gate;
 }
 
 static void take_rounds(visit *current, double cycles) {
@@ -284,9 +295,7 @@ static void take_rounds(visit *current, double cycles) {
         place(current, method->rounds, repeats);
     else
         memset(control->placements, 0, sizeof control->placements);
-    rb_gate gate =
-        method->gated ? rb_contention_gate(&bench->contention, &bench->clock, load_allowance(current, cycles))
-                      : RB_GATE_OPEN;
+    rb_gate gate = choose_gate(current, cycles);
     rb_bench_plan_rounds(bench, RB_JOB_SAMPLE, method->rounds, ROUND_SAMPLES, gate, method->patience);
     control->shuffle_ways = current->task->request.block.access_count > 0;
     if (!run_job(current, RB_MAX_PAGES, method->patience))

@@ -72,6 +72,7 @@ typedef struct {
     uint32_t traits;
     uint32_t vectors;      /* bit set of the vector registers it uses */
     uint32_t vector_bytes; /* the widest of them */
+    uint32_t vector_work;  /* the widths in bytes of its vector instructions, added up */
     uint32_t x87_depth;    /* values to put on the x87 stack */
     int32_t free_register; /* one that it does not use, or RB_NO_REGISTER */
 } rb_block;

@@ -5,7 +5,7 @@
 
 #include "clock/x86_64.h"
 
-static const double CHECK_TOLERANCE = 0.015, CHECK_PATIENCE = 0.05;
+static const double CHECK_TOLERANCE = 0.015, CHECK_PATIENCE = 0.05, LAST_RESORT_SECONDS = 5;
 /* A counter read that a hypervisor traps costs thousands of cycles, and unevenly. */
 static const double MOST_OVERHEAD_CYCLES = 600;
 enum { CHECK_ATTEMPTS = 12, LEAST_BASELINE_JOBS = 8 };
@@ -61,7 +61,10 @@ bool rb_calibrate(rb_calibration *calibration, rb_clock_kind kind) {
 
     /* Even a chain slows a little on a shared core, so half the attempts wait for clean samples. */
     calibration->check_error = NAN;
-    for (int attempt = 0; attempt < CHECK_ATTEMPTS && !(fabs(calibration->check_error) <= CHECK_TOLERANCE);
+    /* The time-stamp counter is the last resort, so it gets time to outlast a disturbance. */
+    deadline = kind == RB_CLOCK_TIMESTAMP ? seconds_now() + LAST_RESORT_SECONDS : 0;
+    for (int attempt = 0; (attempt < CHECK_ATTEMPTS || seconds_now() < deadline) &&
+                          !(fabs(calibration->check_error) <= CHECK_TOLERANCE);
          attempt++) {
         double error = time_one_addition(calibration, attempt % 2 == 0) - 1;
         if (isnan(calibration->check_error) || fabs(error) < fabs(calibration->check_error))

@@ -6,7 +6,7 @@
 static const double CLEAN_FACTOR = 1.15, CLEAN_SLACK_CYCLES = 32;
 static const double PLAUSIBLE_FACTOR = 1.15;
 
-const rb_gate RB_GATE_OPEN = {{UINT32_MAX, UINT32_MAX}, 0};
+const rb_gate RB_GATE_OPEN = {{UINT32_MAX, UINT32_MAX}, 0, 0};
 
 void rb_contention_init(rb_contention *contention) {
     for (int probe = 0; probe < RB_PROBE_COUNT; probe++)

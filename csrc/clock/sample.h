@@ -18,6 +18,7 @@ enum {
     RB_PROBE_STORE_COUNT = 640,
     RB_PROBE_ISSUE_COUNT = 1920, /* slots: 32 rounds of 60 */
     RB_PROBE_LOAD_COUNT = 4800,
+    RB_PROBE_VECTOR_ROUNDS = 80, /* as long as the loads take on Zen 3 */
 };
 
 typedef struct {
@@ -31,7 +32,8 @@ typedef struct {
 enum { RB_GATE_UNIT = 1024 };
 typedef struct {
     uint32_t limits[RB_PROBE_COUNT];
-    uint32_t load_limit; /* see rb_sampler_unthrottle(); 0 for none */
+    uint32_t load_limit;   /* see rb_sampler_unthrottle(); 0 for none */
+    uint32_t uses_vectors; /* whether that takes the vector probe, which needs FMA, in place of the loads */
 } rb_gate;
 
 typedef enum { RB_CLOCK_TIMESTAMP, RB_CLOCK_CYCLE_COUNTER } rb_clock_kind;

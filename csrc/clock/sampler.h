@@ -55,20 +55,30 @@ static inline rb_sampler rb_sampler_start(rb_gate gate, uint64_t patience) {
     return sampler;
 }
 
-/* Zen 3 rations loads and stores by how many the last milliseconds needed, so after a lull a block that
- * is dense in them runs up to 90% slower than it would in a real loop. Demand lifts the ration within a
+/* Keeps the rationed units busy for about `length` times as long as their probe takes. */
+static inline void rb_sampler_demand(const rb_sampler *sampler, uint64_t length) {
+    if (sampler->gate.uses_vectors)
+        rb_time_vectors(sampler->counter, length * RB_PROBE_VECTOR_ROUNDS);
+    else
+        rb_demand_accesses(sampler->counter, length * RB_PROBE_LOAD_COUNT / 3);
+}
+
+/* Zen 3 rations memory and vector work by how much the last milliseconds needed, so after a lull a block
+ * that is dense in it runs up to twice as slow as it would in a real loop. Demand lifts the ration within a
  * few milliseconds. False if the deadline passed first. */
 static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
     for (int passes_needed = sampler->gate.load_limit != 0; passes_needed > 0;) {
         uint64_t start = rb_timestamp();
-        uint64_t loads = rb_time_loads(sampler->counter, RB_PROBE_LOAD_COUNT);
+        uint64_t loads = sampler->gate.uses_vectors
+                             ? rb_time_vectors(sampler->counter, RB_PROBE_VECTOR_ROUNDS)
+                             : rb_time_loads(sampler->counter, RB_PROBE_LOAD_COUNT);
         if (loads * RB_GATE_UNIT <= (uint64_t)rb_sampler_time_chain(sampler) * sampler->gate.load_limit) {
             passes_needed--;
             continue;
         }
         /* Among thousands of tries, a single pass would be luck. */
         passes_needed = 3;
-        rb_demand_accesses(sampler->counter, 4 * RB_PROBE_LOAD_COUNT);
+        rb_sampler_demand(sampler, 12);
         rb_run_probes(sampler->counter, sampler->probes);
         uint64_t now = rb_timestamp();
         if (!rb_sampler_is_clean(sampler))
@@ -88,7 +98,7 @@ static inline bool rb_sampler_take(rb_sampler *sampler, rb_subject *subject, con
             uint64_t closed = rb_timestamp(), now;
             do {
                 if (sampler->gate.load_limit)
-                    rb_demand_accesses(sampler->counter, RB_PROBE_LOAD_COUNT);
+                    rb_sampler_demand(sampler, 3);
                 rb_sampler_probe(sampler);
                 now = rb_timestamp();
             } while (!rb_sampler_is_clean(sampler) && now < sampler->deadline);

@@ -52,6 +52,31 @@ RB_TIMED_LOOP(rb_demand_accesses, "mov (%4), %1; mov %2, 8(%4); mov (%4), %1", 2
 /* With the fused branch, 60 slots a round: whole cycles at widths 4, 5 and 6. */
 RB_TIMED_LOOP(rb_time_issue, ".byte 0x0f, 0x1f, 0x00", 59)
 
+/* Two 256-bit FMAs and one and a half loads a cycle, as in a matrix product: 20 cycles a round. */
+__attribute__((noinline, unused, aligned(64))) static uint32_t rb_time_vectors(int32_t counter,
+                                                                               uint64_t rounds) {
+    static const _Alignas(64) uint8_t zeros[64];
+    uint32_t start = rb_clock_read(counter);
+    __asm__ volatile(".p2align 6\n1: .rept 5\n"
+                     "vmovups (%1), %%ymm0; vmovups 32(%1), %%ymm1\n"
+                     ".irp n, 2, 3; vfmadd231ps %%ymm0, %%ymm1, %%ymm\\n; .endr; vmovups (%1), %%ymm0\n"
+                     ".irp n, 4, 5; vfmadd231ps %%ymm0, %%ymm1, %%ymm\\n; .endr\n"
+                     "vmovups (%1), %%ymm0; vmovups 32(%1), %%ymm1\n"
+                     ".irp n, 6, 7; vfmadd231ps %%ymm0, %%ymm1, %%ymm\\n; .endr; vmovups (%1), %%ymm0\n"
+                     ".irp n, 8, 9; vfmadd231ps %%ymm0, %%ymm1, %%ymm\\n; .endr\n"
+                     ".endr\n dec %0; jnz 1b; vzeroupper"
+                     : "+r"(rounds)
+                     : "r"(zeros)
+                     : "memory"
+#ifdef __SSE__
+                       ,
+                       "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
+                       "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"
+#endif
+    );
+    return rb_clock_read(counter) - start;
+}
+
 static inline void rb_run_probes(int32_t counter, uint32_t ticks[RB_PROBE_COUNT]) {
     ticks[RB_PROBE_STORES] = rb_time_stores(counter, RB_PROBE_STORE_COUNT);
     ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, RB_PROBE_ISSUE_COUNT / 60 * 59);

@@ -175,6 +175,8 @@ STENCIL = (
         ("mov rax, [rbx]; add rbx, 4096", {"unroll": (100, 200)}, {"aliasing", "cache_misses"}),
         ("mov rbx, [rax]; xor eax, eax", {}, {"reloaded"}),
         ("fld qword ptr [rax]; fmul st, st(1); fstp qword ptr [rbx]", {}, set()),
+        ("lea rsi, [rip]; lea rdi, [rip]; mov ebx, [rsi + rax + 64]; mov [rdi + rax], ebx", {}, set()),
+        ("mov rax, [rbx]; add rbx, 4096", {"memory_values": {1 << 20: 1}}, {"cache_misses"}),
         ("rep movsb", {}, {"reloaded"}),
         ("mov ecx, 8; rep movsb", {}, set()),
         ("fld1", {}, {"fp_assists"}),

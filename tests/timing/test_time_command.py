@@ -126,10 +126,11 @@ def test_a_stopped_run_resumes_without_losing_or_repeating_a_row(cli, tmp_path, 
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "roofbench", "time", "90", "50", "-o", tmp_path / "out.csv", *QUICKLY]
-    subprocess.run(command, stderr=theirs, check=True, env={**os.environ, "TERM": "xterm"})
+    done = subprocess.run(command, stderr=theirs, check=False, env={**os.environ, "TERM": "xterm"})
     shown = os.read(ours, 1 << 16)
     os.close(ours)
     os.close(theirs)
+    assert done.returncode == 0, shown
     assert b"0/2" in shown or b"2/2" in shown
 
 

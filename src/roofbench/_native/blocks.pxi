@@ -32,7 +32,7 @@ cdef extern from "blocks/protocol.h":
         uint64_t start, end, word
 
     ctypedef struct rb_block:
-        uint32_t size, access_count, relocation_count, traits, vectors, vector_bytes, x87_depth
+        uint32_t size, access_count, relocation_count, traits, vectors, vector_bytes, vector_work, x87_depth
         int32_t free_register
 
     ctypedef struct rb_start:
@@ -135,7 +135,7 @@ cdef class Request:
         accesses, fills, relocations = block.accesses, start.fills, block.relocations
         self.header.block = rb_block(
             len(code), len(accesses), len(relocations), block.traits, block.vectors, block.vector_bytes,
-            block.x87_depth, block.free_register,
+            block.vector_work, block.x87_depth, block.free_register,
         )
         self.pack_start(start)
         self.header.method.loop = loop

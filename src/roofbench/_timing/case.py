@@ -40,13 +40,14 @@ class Case:
         settings = self._settings
         unrolling = choose_unrolling(self._block, start.reloaded, settings)
         self._start = start
+        self._may_overflow_cache = may_overflow_cache or start.shared_page
         self._request = core.Request(
             self._block,
             start,
             loop=settings.mode == "loop",
             copies=unrolling.copies,
             least_copies=unrolling.least_copies,
-            may_overflow_cache=may_overflow_cache or start.shared_page,
+            may_overflow_cache=self._may_overflow_cache,
             timeout=settings.timeout,
         )
         self._visits: list[list[float]] = []
@@ -113,8 +114,11 @@ class Case:
         return self._result(Status.NOISY, cycles, max(uncertainty, cycles / 2), detail, reply, monitor)
 
     def _take_failure(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
-        if reply.outcome == "overflows_cache" and not self._start.shared_page:
-            self._use(on_one_page(self._start, self._block, self._settings), may_overflow_cache=True)
+        if reply.outcome == "overflows_cache" and not self._may_overflow_cache:
+            # One page cannot hold values that were asked for at particular addresses.
+            keeps_pages = bool(self._settings.memory_ranges)
+            start = self._start if keeps_pages else on_one_page(self._start, self._block, self._settings)
+            self._use(start, may_overflow_cache=True)
             return None
         self._first_failure = self._first_failure or (reply, self._start)
         status, detail = explain(reply, self._code, self._settings)

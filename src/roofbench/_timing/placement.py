@@ -1,6 +1,7 @@
 """Puts timed blocks under one core's L1 roofline."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from roofbench._base.errors import InputError
@@ -53,8 +54,21 @@ class CoreRoof:
             )
         self.target = model.target
         self.hertz = float(hertz)
-        self.bandwidth = model.peak_bandwidth[MemoryLevel.L1]
-        self.compute = {each: model.peak_compute[each] for each in _PRECISIONS if each in model.peak_compute}
+
+        def at_this_clock(label: str, rate: float) -> float:
+            """A measured model's ceilings each peaked at a clock rate of their own."""
+            ceilings = model.metadata.get("ceilings")
+            match ceilings.get(label) if isinstance(ceilings, Mapping) else None:
+                case {"clock_hertz": float(own_hertz)} if own_hertz > 0:
+                    return rate * self.hertz / own_hertz
+            return rate
+
+        self.bandwidth = at_this_clock(MemoryLevel.L1, model.peak_bandwidth[MemoryLevel.L1])
+        self.compute = {
+            each: at_this_clock(each, model.peak_compute[each])
+            for each in _PRECISIONS
+            if each in model.peak_compute
+        }
 
     def signature(self) -> str:
         return repr((self.hertz, self.bandwidth, self.compute))

@@ -12,9 +12,8 @@ _LONG_INSTRUCTIONS, _LONG_BYTES = 800, 4096
 _SHORT_SHARE = 4
 # Below this the pipeline's filling and draining no longer cancel.
 _LEAST_INSTRUCTIONS, _LEAST_COPIES = 96, 4
-# A loop runs briefly. With more iterations only the longer run mispredicts its exit, and after a few
-# hundred cycles of dense 256-bit work Zen 3 often slows down for a while.
-_LOOP_INSTRUCTIONS, _MOST_LOOP_ITERATIONS = 400, 48
+# Past about 64 iterations the loop's own branch costs Zen 3 up to a cycle more, and not in every run.
+_LOOP_INSTRUCTIONS, _LEAST_LOOP_ITERATIONS, _MOST_LOOP_ITERATIONS = 400, 16, 48
 _RELOAD_BYTES = 10
 
 
@@ -34,7 +33,7 @@ def choose_unrolling(block: Block, reloaded: int, settings: Settings) -> Unrolli
             )
         return Unrolling(settings.unroll, settings.unroll[1])
     if settings.mode == "loop":
-        long = max(min(_LOOP_INSTRUCTIONS // count, _MOST_LOOP_ITERATIONS), _LEAST_COPIES)
+        long = max(min(_LOOP_INSTRUCTIONS // count, _MOST_LOOP_ITERATIONS), _LEAST_LOOP_ITERATIONS)
     else:
         long = max(min(_LONG_INSTRUCTIONS // count, _LONG_BYTES // size), _LEAST_COPIES)
     least = max(_LEAST_INSTRUCTIONS // count, _LEAST_COPIES)

@@ -12,6 +12,8 @@ from roofbench._timing.x86.registers import NO_REGISTER, RSP
 from roofbench._timing.x86.segments import may_use_gs, without_gs
 
 _LINE_BYTES = 64
+# At differing page offsets, and so close that as many as a block can name stay within reach of the code.
+_ARRAY_BYTES = (1 << 17) + 21 * _LINE_BYTES
 _X87_REGISTERS = 8
 
 
@@ -24,6 +26,7 @@ class Block:
     traits: int
     vectors: int
     vector_bytes: int
+    vector_work: int  # the widths of its vector instructions, added up
     x87_depth: int
     free_register: int
     inputs: int  # bit set of the registers that it reads before writing them
@@ -81,10 +84,11 @@ def _split(code: bytes) -> list[bytes]:
 def _point_at_slot(
     instruction: Instruction, encoding: bytes, offset: int, slots: dict[int, int]
 ) -> tuple[Instruction, tuple[int, int, int]]:
-    """Gives an operand relative to rip a line of its own, the same for every copy."""
+    """Gives an operand relative to rip a line, the same for every copy, and `lea` room for an array."""
     field = instruction.relative_field
     reach = len(encoding) + int.from_bytes(encoding[field : field + 4], "little", signed=True)
-    target = slots.setdefault(offset + reach, len(slots) * _LINE_BYTES)
+    place = len(slots) * _LINE_BYTES if instruction.operands else (len(slots) + 4) * _ARRAY_BYTES
+    target = slots.setdefault(offset + reach, place)
     operands = tuple(
         operand._replace(displacement=core.NEAR_DATA + target) if operand.base == NO_REGISTER else operand
         for operand in instruction.operands
@@ -99,6 +103,7 @@ def decode(code: bytes) -> Block:
     accesses: list[tuple[int, Operand]] = []
     slots: dict[int, int] = {}
     offset = inputs = written = drained = traits = vectors = vector_bytes = x87_depth = deepest = 0
+    vector_work = 0
     divides = False
     for encoding in encodings:
         instruction = describe(encoding)
@@ -117,6 +122,7 @@ def decode(code: bytes) -> Block:
         traits |= instruction.traits
         divides |= instruction.divides
         vectors |= instruction.vectors
+        vector_work += instruction.vector_bytes
         if instruction.vector_bytes > vector_bytes:
             vector_bytes = instruction.vector_bytes
         if instruction.x87_increment:
@@ -136,6 +142,7 @@ def decode(code: bytes) -> Block:
         traits,
         vectors,
         vector_bytes,
+        vector_work,
         max(_X87_REGISTERS - deepest, 0),
         unused.bit_length() - 1,
         inputs,
