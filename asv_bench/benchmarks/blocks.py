@@ -40,7 +40,7 @@ def clean_share():
     return statistics.mean(core.clean_share for core in watch_cores(0.02))
 
 
-def time_in_phases(blocks, size=500):
+def run_in_phases(blocks, size=500):
     """The timings, and for each the clean share before and after its part of the batch."""
     timings, shares, before = [], [], clean_share()
     for start in range(0, len(blocks), size):
@@ -146,7 +146,7 @@ def known_answers():
     else:
         chains = ("4801d8", "4801d84801c3", "480fafc0", "0fafc0", "480fafc04801d8")
         answers = {row["hex"]: float(row["both"]) for row in rows if row["hex"] in chains}
-    timings, shares = time_in_phases(list(answers) * (2 if QUICK else 50), 5 * len(answers))
+    timings, shares = run_in_phases(list(answers) * (2 if QUICK else 50), 5 * len(answers))
     ok = {
         block: [one.cycles for one in timings if one.hex == block and one.status == "ok"] for block in answers
     }
@@ -194,10 +194,10 @@ def applications():
     from roofbench._timing import pool
 
     blocks = application_blocks()
-    first, first_shares = time_in_phases(blocks)
+    first, first_shares = run_in_phases(blocks)
     pool.close_all()  # The second run gets new processes, pages and calibration.
     order = random.Random(0).sample(range(len(blocks)), len(blocks))
-    second, second_shares = time_in_phases([blocks[index] for index in order])
+    second, second_shares = run_in_phases([blocks[index] for index in order])
     pairs = [
         (first[index], b)
         for index, b in zip(order, second, strict=True)
