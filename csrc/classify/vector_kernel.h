@@ -25,7 +25,7 @@ enum {
     WARY_TILES = 8,
     /* The doubles in a cache line. Unrolling a whole tile makes GCC spill registers. */
     LINE = 8,
-    PREFETCH_BYTES = 4096,
+    PREFETCH_BYTES = 2048,
     ALL_LANES = (1 << LANES) - 1,
 };
 

@@ -48,6 +48,14 @@ def test_visits_that_keep_disagreeing_are_noisy_though_each_is_steady():
     assert "changes from one round to the next" in timing.detail
 
 
+def test_a_loop_gets_the_rounds_that_would_hold_up_a_batch():
+    def status(mode):
+        choose = random.Random(0)
+        return settle(lambda *_: reply([choose.gauss(10, 2) for _ in range(16)]), mode=mode)[0].status
+
+    assert (status("unroll"), status("loop")) == ("noisy", "ok")
+
+
 def test_the_tolerance_has_a_floor_in_cycles():
     timing, visits = settle(lambda *_: reply([0.23, 0.24, 0.25, 0.26, 0.27]))
     assert (timing.status, visits) == ("ok", 2)

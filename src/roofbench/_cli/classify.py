@@ -110,7 +110,7 @@ def _warn(result: TableResult) -> None:
         print(
             f"warning: {invalid:,} of {summary.total:,} samples are invalid, the first in data row "
             f"{first_invalid_row(result):,}: a cell is negative or not a plain number (such as 1.5 or 2e9), "
-            "or the intensity is missing",
+            "or there is no intensity, as with neither FLOPs nor bytes",
             file=sys.stderr,
         )
     if summary.above_roof:

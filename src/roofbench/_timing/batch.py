@@ -21,6 +21,7 @@ _WAITING_CASES = 64
 WINDOW = 4096
 # After this long without one clean round the core is taken to be shared for good, and blocks stop waiting.
 _LONGEST_DROUGHT, _DROUGHT_PATIENCE = 60.0, 0.002
+_FEW_BLOCKS = 16
 _MOST_LOSSES = 5
 _STOP_CHECK_MILLISECONDS = 100
 
@@ -120,7 +121,12 @@ class _Batch:
                     self._drought += reply.sampling_seconds / len(self._lanes)
                 elif reply.cycles and case.is_gated:
                     self._drought = 0
-                timing = case.take(reply, lane.monitor, keep_waiting=self._drought <= _LONGEST_DROUGHT)
+                timing = case.take(
+                    reply,
+                    lane.monitor,
+                    keep_waiting=self._drought <= _LONGEST_DROUGHT,
+                    is_one_of_few=self._started <= _FEW_BLOCKS,
+                )
                 if timing is None:
                     self._waiting.append(case)
                 else:

@@ -14,8 +14,9 @@ from roofbench._timing.x86.starts import Start, on_one_page, starts
 
 TOLERANCE_FLOOR = 0.02  # cycles
 _FIRST_ROUNDS, _LEAST_ROUNDS, _LEAST_VISITS = 5, 8, 2
-# A block that has not settled after this many rounds has no single speed; more would not give it one.
-_MOST_ROUNDS = 128
+# A block that needs more rounds than the first figure would hold up a batch. A loop, or one of a few
+# blocks, is worth the second.
+_MOST_ROUNDS, _MOST_PATIENT_ROUNDS = 128, 1024
 # A starved visit ends after this long, so that another core can take the block.
 _VISIT_PATIENCE = 0.05
 
@@ -60,7 +61,9 @@ class Case:
         patience = min(self._settings.budget - self._sampling_seconds, _VISIT_PATIENCE, most_patience)
         return self._request.message(self._wanted_rounds, self.is_gated, max(patience, 0))
 
-    def take(self, reply: core.Reply, monitor: Monitor, *, keep_waiting: bool = True) -> BlockTiming | None:
+    def take(
+        self, reply: core.Reply, monitor: Monitor, *, keep_waiting: bool = True, is_one_of_few: bool = False
+    ) -> BlockTiming | None:
         if reply.outcome != "ran":
             return self._take_failure(reply, monitor)
         self._flags.update(dict.fromkeys(reply.flags))
@@ -88,8 +91,10 @@ class Case:
         if is_confirmed and uncertainty <= target and cycles > -uncertainty:
             return self._result(Status.OK, cycles, uncertainty, "", reply, monitor)
         most_rounds = _MOST_ROUNDS * max(DEFAULT_TOLERANCE / tolerance, 1) ** 2
+        if is_one_of_few or self._settings.mode == "loop":
+            most_rounds = max(most_rounds, _MOST_PATIENT_ROUNDS)
         needed_rounds = rounds * (uncertainty / target) ** 2
-        is_hopeless = rounds >= most_rounds or (len(self._visits) >= 5 and needed_rounds > 2 * most_rounds)
+        is_hopeless = rounds >= most_rounds or (rounds >= most_rounds / 5 and needed_rounds > 2 * most_rounds)
         if out_of_time or is_hopeless or len(self._visits) == core.MAX_VISITS:
             if not is_confirmed:
                 detail = f"only {rounds} clean rounds were taken within the budget"

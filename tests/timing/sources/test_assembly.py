@@ -221,3 +221,8 @@ def test_the_terminal_shows_every_instruction(cli):
     for given in (["--asm", text], codes(text)):
         shown = cli("time", *given, "--budget", "0.002").stdout
         assert all(f"add rax, {number:#x}\n" in shown for number in range(0x10, 0x40))
+
+
+def test_an_unmatched_bracket_is_an_error_with_either_assembler():
+    with pytest.raises(rb.InputError, match=r":2: unmatched bracket"):
+        rb.assemble("nop  # a[\nadd rax, [rbx\nnop")

@@ -44,6 +44,10 @@ def assemble_object(statements: str, name: str, lines: list[str], folder: Path) 
     commands = [[path, *options] for tool, options in _COMMANDS.items() if (path := shutil.which(tool))]
     if not commands:
         raise UnsupportedHostError("assembly needs GNU as (in binutils) or llvm-mc, and neither is on PATH")
+    for number, statement in enumerate(statements.split("\n"), 1):
+        # llvm-mc assembles `add rax, [rbx` without a word, as a load from address 0.
+        if statement.count("[") != statement.count("]") and not re.search("[\"']", statement):
+            raise InputError(f"{name}:{number}: unmatched bracket\n    {statement.strip()!a:.200}")
     failures = []
     with file_errors("assemble", name), TemporaryDirectory(prefix="roofbench-") as scratch:
         source, output = Path(scratch, "input.s"), Path(scratch, "output.o")
