@@ -59,7 +59,5 @@ rb_greeting rb_bench_open(rb_bench *bench, bool may_use_counter) {
     greeting.baseline_is_plausible = calibration.baseline_is_plausible;
     greeting.clock = bench->clock.kind;
     greeting.multiply_latency = bench->clock.multiply_latency;
-    for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
-        greeting.probe_cycles[probe] = rb_contention_baseline(&bench->contention, probe);
     return greeting;
 }

@@ -152,7 +152,6 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
             }
         }
     }
-    footprint->copies = copies;
     footprint->pages = pages.count;
     footprint->flags = flags;
 }

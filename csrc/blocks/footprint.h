@@ -9,7 +9,6 @@
 enum { RB_RESIDENT_PAGES = 48 };
 
 typedef struct {
-    uint32_t copies; /* that the rest describes */
     uint32_t pages, flags;
     uint32_t restored_count; /* lines both read and written; may exceed the array */
     uint64_t restored[RB_MAX_RESTORED_LINES];

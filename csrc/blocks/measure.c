@@ -12,8 +12,8 @@ enum { ROTATING_CODE_BYTES = 256 << 10 };
 enum { MOST_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
 /* What the long side of a sample should exceed the short by: about fifty steps of a coarse clock. */
 static const double SAMPLE_CYCLES = 1500;
-/* Operations a cycle that the mildest rationing lets through, and what a probe reads under none. */
-static const double UNRATIONED_DEMAND = 2.4, UNRATIONED_SLOWDOWN = 1.035;
+/* Operations a cycle that the mildest rationing lets through. */
+static const double UNRATIONED_DEMAND = 2.4;
 /* Vector work is rationed before plain loads are: its probe is this slow while theirs still reads true. */
 static const double DENSE_VECTOR_WORK = 1.2, UNRATIONED_LOADS_VECTOR_SLOWDOWN = 1.3;
 /* A run longer than this is interrupted too often, and gains nothing from its length. */
@@ -275,7 +275,7 @@ static rb_gate choose_gate(const visit *current, double cycles) {
     double density = (block->vector_work / 32.0 + block->access_count) / cycles;
     bool is_vector_dense =
         block->vector_work && density >= DENSE_VECTOR_WORK && __builtin_cpu_supports("fma");
-    double slowdown = fmax(UNRATIONED_DEMAND / density, UNRATIONED_SLOWDOWN);
+    double slowdown = fmax(UNRATIONED_DEMAND / density, RB_UNRATIONED_SLOWDOWN);
     if (is_vector_dense)
         slowdown = fmin(slowdown, UNRATIONED_LOADS_VECTOR_SLOWDOWN);
     double allowance = full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;

@@ -161,7 +161,6 @@ typedef struct {
     double check_error;      /* relative error on the known answer */
     double ticks_per_cycle;
     double timestamp_hertz;
-    double probe_cycles[RB_PROBE_COUNT];
     uint32_t baseline_is_plausible;
 } rb_greeting;
 

@@ -6,8 +6,6 @@
 #include "clock/sampler.h"
 
 enum { ROUND_SAMPLES = 4, WATCH_SAMPLES = 8, MOST_WATCH_ROUNDS = 256 };
-/* What the load probe reads when nothing is rationed, over its ideal time. */
-static const double UNRATIONED_SLOWDOWN = 1.035;
 
 static double seconds_of(clockid_t clock) {
     struct timespec now;
@@ -87,7 +85,7 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
     *visit = (rb_call_visit){.is_gated = gated && knows_unshared_core(meter)};
     /* How densely a function loads is unknown, so it gets the full rate. */
     int full_rate = meter->rationed_loads_per_cycle;
-    double load_cycles = full_rate ? UNRATIONED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
+    double load_cycles = full_rate ? RB_UNRATIONED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
     rb_gate gate =
         visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles) : RB_GATE_OPEN;
     rb_usage start = usage_so_far();

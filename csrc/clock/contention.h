@@ -15,6 +15,9 @@ typedef struct {
     double overhead;                                    /* cycles, a running mean */
 } rb_contention;
 
+/* What a probe reads when nothing is rationed, over its ideal time. */
+#define RB_UNRATIONED_SLOWDOWN 1.035
+
 extern const rb_gate RB_GATE_OPEN;
 
 void rb_contention_init(rb_contention *contention);

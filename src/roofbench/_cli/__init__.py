@@ -17,6 +17,7 @@ from roofbench._cli.measure import measure as _measure
 from roofbench._cli.models import models as _models
 from roofbench._cli.plot import plot as _plot
 from roofbench._cli.time import time as _time
+from roofbench._timing.sources.block import AssemblyWarning
 
 app = typer.Typer(
     name="roofbench",
@@ -51,7 +52,9 @@ def _options(
 
 
 def _print_warning(message: Warning | str, *_origin: object, **_options: object) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    from roofbench._report.terminal import printable_lines
+
+    print(f"warning: {printable_lines(str(message))}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -61,6 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="always", category=MeasurementWarning):
+            warnings.simplefilter("always", AssemblyWarning)
             warnings.showwarning = _print_warning
             app(arguments, prog_name="roofbench")
     except RoofbenchError as error:

@@ -2,16 +2,15 @@
 
 import shutil
 import sys
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from roofbench._base.files import file_errors
 from roofbench._timing.hexfiles import read_blocks
 from roofbench._timing.settings import Job
-from roofbench._timing.sources.block import AssemblyWarning, JobMaker, SourceBlock, Symbol
+from roofbench._timing.sources.block import JobMaker, SourceBlock, Symbol
 
 if TYPE_CHECKING:
     from roofbench._timing.sources.program import Program
@@ -46,7 +45,7 @@ class Entries:
         self._blocks = inputs.blocks
         self._settings = make_job.settings
         self._parts: list[_HexFile | list[Entry]] = []
-        with _printed_warnings(), ExitStack() as stack:
+        with ExitStack() as stack:
             sources = _open(inputs, scratch, stack, all_are_code=bool(inputs.symbols))
             programs = [source for source in sources if not isinstance(source, _HexFile)]
             groups = iter(_source_blocks(programs, inputs.symbols) if programs else ())
@@ -71,7 +70,7 @@ def list_symbols(inputs: Inputs, scratch: Path) -> list[tuple[str, Symbol]]:
     from roofbench._timing.sources.functions import no_such_function
     from roofbench._timing.sources.program import choose_functions
 
-    with _printed_warnings(), ExitStack() as stack:
+    with ExitStack() as stack:
         sources = _open(inputs, scratch, stack, all_are_code=True)
         programs = [source for source in sources if not isinstance(source, _HexFile)]
         if not any(program.functions for program in programs):
@@ -82,18 +81,6 @@ def list_symbols(inputs: Inputs, scratch: Path) -> list[tuple[str, Symbol]]:
             for program, functions in zip(programs, chosen, strict=True)
             for function in functions
         ]
-
-
-@contextmanager
-def _printed_warnings() -> Iterator[None]:
-    from roofbench._report.terminal import printable_lines
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", AssemblyWarning)
-        warnings.showwarning = lambda message, *_, **__: print(
-            f"warning: {printable_lines(str(message))}", file=sys.stderr
-        )
-        yield
 
 
 def _open(

@@ -5,8 +5,8 @@ from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 
 cdef extern from "blocks/protocol.h":
     enum:
-        RB_MAX_BLOCK_BYTES, RB_MAX_FILLS, RB_MAX_PAGES, RB_MAX_UNROLLED_BYTES, RB_MAX_COPIES, RB_MAX_ROUNDS
-        RB_MAX_ACCESSES, RB_REGISTER_COUNT, RB_VECTOR_COUNT, RB_VECTOR_BYTES, RB_PROBE_COUNT
+        RB_MAX_BLOCK_BYTES, RB_MAX_PAGES, RB_MAX_UNROLLED_BYTES, RB_MAX_COPIES, RB_MAX_ROUNDS
+        RB_MAX_ACCESSES, RB_REGISTER_COUNT, RB_VECTOR_COUNT, RB_VECTOR_BYTES
         RB_ACCESS_READ, RB_ACCESS_WRITE, RB_ACCESS_THREAD_BASE, RB_ACCESS_32_BIT
         RB_TRAIT_STORES, RB_TRAIT_UNTRACEABLE, RB_TRAIT_X87, RB_TRAIT_MMX, RB_TRAIT_MASKS
         RB_TRAIT_SETS_CONTROL, RB_TRAIT_SINGLE, RB_TRAIT_DOUBLE
@@ -66,13 +66,11 @@ cdef extern from "blocks/protocol.h":
         uint32_t clock
         int32_t counter_error
         double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz
-        double[RB_PROBE_COUNT] probe_cycles
         uint32_t baseline_is_plausible
 
 
 MAX_BLOCK_BYTES = RB_MAX_BLOCK_BYTES
 MAX_ACCESSES = RB_MAX_ACCESSES
-MAX_FILLS = RB_MAX_FILLS
 MAX_PAGES = RB_MAX_PAGES
 MAX_UNROLLED_BYTES = RB_MAX_UNROLLED_BYTES
 MAX_COPIES = RB_MAX_COPIES
@@ -232,7 +230,6 @@ cdef class Greeting:
     cdef readonly str clock
     cdef readonly int error_number, counter_error
     cdef readonly double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz
-    cdef readonly tuple probe_cycles
     cdef readonly bint baseline_is_plausible
 
     def __init__(self, bytes message):
@@ -243,5 +240,4 @@ cdef class Greeting:
         self.error_number, self.counter_error = greeting.error_number, greeting.counter_error
         self.multiply_latency, self.check_error = greeting.multiply_latency, greeting.check_error
         self.ticks_per_cycle, self.timestamp_hertz = greeting.ticks_per_cycle, greeting.timestamp_hertz
-        self.probe_cycles = tuple(greeting.probe_cycles)
         self.baseline_is_plausible = greeting.baseline_is_plausible

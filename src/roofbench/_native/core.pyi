@@ -27,7 +27,6 @@ def combine_visits(visits: Iterable[Sequence[float]]) -> tuple[float, float]: ..
 
 MAX_BLOCK_BYTES: int
 MAX_ACCESSES: int
-MAX_FILLS: int
 MAX_PAGES: int
 MAX_UNROLLED_BYTES: int
 MAX_COPIES: int
@@ -88,7 +87,6 @@ class Greeting:
     check_error: float
     ticks_per_cycle: float
     timestamp_hertz: float
-    probe_cycles: tuple[float, ...]
     baseline_is_plausible: bool
     def __init__(self, message: bytes) -> None: ...
 

@@ -11,7 +11,7 @@ def print_measurement(model: RooflineModel) -> None:
     def cells(label: str, rate: float, unit: str) -> list[str]:
         details = facts["ceilings"][label]
         shares = (f"{details[name]:.0%}" for name in ("spread", "clean_share"))
-        return [label, format_rate(float(f"{rate:.4g}"), unit), f"{details['per_cycle']:.1f}", *shares]
+        return [label, format_rate(rate, unit, 4), f"{details['per_cycle']:.1f}", *shares]
 
     compute = [
         [*cells(label, peak, "FLOP/s"), f"{model.ridge_point(label):.3g} FLOP/B"]

@@ -1,1 +1,1 @@
-"""Timing of basic blocks."""
+"""Timing of basic blocks and calls, and the measurement of this host's ceilings."""

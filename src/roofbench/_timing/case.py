@@ -89,7 +89,7 @@ class Case:
         target = max(tolerance * cycles, TOLERANCE_FLOOR)
         is_confirmed = len(self._visits) >= _LEAST_VISITS and rounds >= _LEAST_ROUNDS
         if is_confirmed and uncertainty <= target and cycles > -uncertainty:
-            return self._result(Status.OK, cycles, uncertainty, "", reply, monitor)
+            return self._result(Status.OK, cycles, uncertainty, "", monitor)
         most_rounds = _MOST_ROUNDS * max(DEFAULT_TOLERANCE / tolerance, 1) ** 2
         if is_one_of_few or self._settings.mode == "loop":
             most_rounds = max(most_rounds, _MOST_PATIENT_ROUNDS)
@@ -102,7 +102,7 @@ class Case:
                 detail = "its speed changes from one round to the next by more than the tolerance"
             else:
                 detail = "the budget ran out before the tolerance was met"
-            return self._result(Status.NOISY, cycles, uncertainty, detail, reply, monitor)
+            return self._result(Status.NOISY, cycles, uncertainty, detail, monitor)
         if is_confirmed:
             self._wanted_rounds = min(max(math.ceil(needed_rounds) - rounds, _FIRST_ROUNDS), core.MAX_ROUNDS)
         return None
@@ -116,7 +116,7 @@ class Case:
             "no time on an unshared core was found within the budget; the true figure can be as low as half"
         )
         # The spread says nothing here: a shared core is steadily slow, by up to a factor of two.
-        return self._result(Status.NOISY, cycles, max(uncertainty, cycles / 2), detail, reply, monitor)
+        return self._result(Status.NOISY, cycles, max(uncertainty, cycles / 2), detail, monitor)
 
     def _take_failure(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
         if reply.outcome == "overflows_cache" and not self._may_overflow_cache:
@@ -142,13 +142,7 @@ class Case:
         )
 
     def _result(
-        self,
-        status: Status,
-        cycles: float,
-        uncertainty: float,
-        detail: str,
-        reply: core.Reply,
-        monitor: Monitor,
+        self, status: Status, cycles: float, uncertainty: float, detail: str, monitor: Monitor
     ) -> BlockTiming:
         return BlockTiming(
             hex=self._code.hex(),

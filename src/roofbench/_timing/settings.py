@@ -1,7 +1,6 @@
 """The options of a timing run, checked once."""
 
 import math
-import re
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -9,11 +8,10 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from roofbench._base.errors import InputError
 from roofbench._native import core
 from roofbench._timing.hexcode import BlockLike
-from roofbench._timing.x86.registers import NAMES
+from roofbench._timing.x86.registers import NAMES, VECTOR_BITS, VECTOR_NAME
 
 DEFAULT_TOLERANCE, DEFAULT_BUDGET, DEFAULT_TIMEOUT = 0.02, 1.0, 2.0
 MAX_MEMORY_VALUES = 32
-_VECTOR_BITS = {"x": 128, "y": 256, "z": 512}
 
 
 class TimingOptions(TypedDict, total=False):
@@ -39,6 +37,14 @@ def positive(name: str, value: Any, most: float) -> float:
     ):
         raise InputError(f"{name} must be a number above 0 and at most {most:g}, not {value!r}")
     return float(value)
+
+
+def checked_tolerance(tolerance: Any) -> float:
+    return positive("tolerance (a fraction: 0.02 is 2%)", tolerance, 0.5)
+
+
+def checked_budget(budget: Any) -> float:
+    return positive("budget (in seconds)", budget, 3600)
 
 
 def _choice(name: str, value: str, *choices: str) -> str:
@@ -88,8 +94,8 @@ class Settings:
         memory_fill: int | None = None,
         memory_values: Mapping[int | range, int] | None = None,
     ) -> None:
-        self.tolerance = positive("tolerance (a fraction: 0.02 is 2%)", tolerance, 0.5)
-        self.budget = positive("budget (in seconds)", budget, 3600)
+        self.tolerance = checked_tolerance(tolerance)
+        self.budget = checked_budget(budget)
         self.timeout = positive("timeout (in seconds)", timeout, 3600)
         self.mode = _choice("mode", mode, "unroll", "loop")
         self.memory = _choice("memory", memory, "separate", "bhive")
@@ -122,9 +128,9 @@ class Settings:
         return repr((method, registers, self.memory_fill, self.memory_ranges))
 
     def _set_register(self, name: str, value: int) -> None:
-        vector = re.fullmatch(r"([xyz])mm([0-9]|[12][0-9]|3[01])", name)
+        vector = VECTOR_NAME.fullmatch(name)
         if vector:
-            self.vector_registers[int(vector[2])] = _word(name, value, _VECTOR_BITS[vector[1]])
+            self.vector_registers[int(vector[2])] = _word(name, value, VECTOR_BITS[vector[1]])
         elif name in NAMES:
             self.general_registers[NAMES.index(name)] = _word(name, value)
         else:

@@ -13,7 +13,7 @@ from roofbench._native import core
 from roofbench._timing.calls.results import CallConditions, CallTiming
 from roofbench._timing.host import cpu_name
 from roofbench._timing.results import Status
-from roofbench._timing.settings import DEFAULT_TOLERANCE, positive
+from roofbench._timing.settings import DEFAULT_TOLERANCE, checked_budget, checked_tolerance
 
 
 def time_call(
@@ -52,8 +52,8 @@ def time_call(
     if not isinstance(args, tuple | list):
         raise InputError(f"args must be a tuple, such as (x,), not of type {type(args).__name__}")
     work, traffic = _amount("flops", flops), _amount("bytes", bytes)
-    tolerance = positive("tolerance (a fraction: 0.02 is 2%)", tolerance, 0.5)
-    budget = None if budget is None else positive("budget (in seconds)", budget, 3600)
+    tolerance = checked_tolerance(tolerance)
+    budget = None if budget is None else checked_budget(budget)
 
     arguments = tuple(args)
     if native := recognise(function):

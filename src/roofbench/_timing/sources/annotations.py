@@ -8,10 +8,8 @@ from roofbench._base.errors import InputError
 from roofbench._timing.settings import MAX_MEMORY_VALUES
 from roofbench._timing.sources.block import MemoryValue, memory_values
 from roofbench._timing.sources.text import Note
-from roofbench._timing.x86.registers import NAMES
+from roofbench._timing.x86.registers import NAMES, VECTOR_BITS, VECTOR_NAME
 
-_VECTOR = re.compile(r"([xyz])mm([12]?\d|3[01])")
-_VECTOR_BITS = {"x": 128, "y": 256, "z": 512}
 _UNSETTABLE = re.compile(r"[er]flags|df|mxcsr|fp[cs]w|(k|mm|st|fp)[0-7]|[cdefgs]s|[fg]s_base|rip")
 _FORMS = {
     "DEFREG": "REGISTER [HEX]",
@@ -113,8 +111,8 @@ class StartValues:
 
     def _define_register(self, register: str, digits: str) -> None:
         value, given_bits = int(digits, 16), 4 * len(digits)
-        if vector := _VECTOR.fullmatch(register):
-            full, shift, bits = register, 0, _VECTOR_BITS[vector[1]]
+        if vector := VECTOR_NAME.fullmatch(register):
+            full, shift, bits = register, 0, VECTOR_BITS[vector[1]]
             if given_bits < bits and value >> given_bits - 1:  # llvm-exegesis extends a vector's sign
                 value += (1 << bits) - (1 << given_bits)
         elif register in _REGISTER_PARTS:
@@ -148,7 +146,7 @@ class StartValues:
 
 def _known_register(text: str) -> str:
     register = text.lstrip("%").lower()
-    if register in _REGISTER_PARTS or _VECTOR.fullmatch(register) or _UNSETTABLE.fullmatch(register):
+    if register in _REGISTER_PARTS or VECTOR_NAME.fullmatch(register) or _UNSETTABLE.fullmatch(register):
         return register
     raise InputError(f"{text!r} is not an x86-64 register")
 

@@ -1,1 +1,1 @@
-"""What timing needs to know of x86-64 code. Importing this loads the decoder."""
+"""What timing needs to know of x86-64 code."""

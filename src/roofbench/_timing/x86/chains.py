@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import iced_x86 as iced
 from iced_x86 import Mnemonic, OpAccess, OpKind, Register, RflagsBits
 
-from roofbench._timing.x86.instruction import mnemonic_names
-from roofbench._timing.x86.work import READS, WRITES, is_arithmetic, transfers
+from roofbench._timing.x86.instruction import READS, WRITES, mnemonic_names
+from roofbench._timing.x86.work import is_arithmetic, transfers
 
 CHAIN_FLAG = "dependency_chain"
 

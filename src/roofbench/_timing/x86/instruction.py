@@ -61,8 +61,8 @@ _SETS_CONTROL = _mnemonics("ldmxcsr vldmxcsr fldcw fldenv wrpkru")
 _DIVISIONS = _mnemonics("div idiv")
 _CLEARS_UPPER_HALVES = _mnemonics("vzeroupper vzeroall")
 _CONTROL_FLAGS = RflagsBits.DF | RflagsBits.AC
-_READS = {OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
-_WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
+READS = {OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
+WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
 _FLOAT_ARITHMETIC = re.compile(
     r"V?(?!MOV|X?OR|AND|SHUF|UNPCK|BLEND|PERM|BROADCAST|EXTRACT|INSERT|P)\w*[PS]([SD])"
 )
@@ -113,7 +113,7 @@ def _refusal(instruction: iced.Instruction) -> str:
 
 def _operand(used: iced.UsedMemory) -> Operand:
     access, displacement = used.access, used.displacement_i64
-    kind = (access in _READS) * core.ACCESS_READ | (access in _WRITES) * core.ACCESS_WRITE
+    kind = (access in READS) * core.ACCESS_READ | (access in WRITES) * core.ACCESS_WRITE
     if used.segment == Register.FS:
         kind |= core.ACCESS_THREAD_BASE
     if used.address_size == CodeSize.CODE32:
@@ -177,7 +177,7 @@ def describe(encoding: bytes) -> Instruction:
         register, access = used.register, used.access
         if register <= Register.R15:
             bit = 1 << _general(register)
-            if access in _WRITES:
+            if access in WRITES:
                 writes |= bit
             # A narrow or conditional write keeps the rest of the old value.
             if access != OpAccess.WRITE or register < Register.EAX:
@@ -186,12 +186,12 @@ def describe(encoding: bytes) -> Instruction:
             width, number = divmod(register - Register.XMM0, 32)
             vectors |= 1 << number
             # The decoder reports a VEX write as a write of the whole zmm register.
-            vector_bytes = max(vector_bytes, 16 if access in _WRITES else 16 << width)
+            vector_bytes = max(vector_bytes, 16 if access in WRITES else 16 << width)
         elif Register.K0 <= register <= Register.K7:
             traits |= core.TRAIT_MASKS
         elif Register.MM0 <= register <= Register.MM7:
             traits |= core.TRAIT_MMX
-        elif register == Register.FS and access in _WRITES:
+        elif register == Register.FS and access in WRITES:
             traits |= core.TRAIT_UNTRACEABLE
     if Register.YMM0 <= instruction.op0_register <= Register.ZMM31:
         vector_bytes = max(vector_bytes, 32 if instruction.op0_register < Register.ZMM0 else 64)

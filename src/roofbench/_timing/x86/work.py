@@ -6,13 +6,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import iced_x86 as iced
-from iced_x86 import Mnemonic, OpAccess, OpKind
+from iced_x86 import Mnemonic, OpKind
 
 from roofbench._roofline.labels import Precision
-from roofbench._timing.x86.instruction import mnemonic_names
-
-READS = frozenset({OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE})
-WRITES = frozenset({OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE})
+from roofbench._timing.x86.instruction import READS, WRITES, mnemonic_names
 
 _ELEMENTS = {"D": (Precision.FP64, 8), "S": (Precision.FP32, 4), "H": (Precision.FP16, 2)}
 # FLOPs for each element of the result, and elements in a scalar form: a complex number has two.
