@@ -148,3 +148,18 @@ def test_demo(cli):
     assert done.status == 0
     assert "imul rax, rax" in done.stdout
     assert "10,000,000 samples" in done.stdout
+
+
+@pytest.mark.parametrize("options", [(), ("--refresh",)])
+def test_the_roofline_can_be_measured_again(cli, monkeypatch, options):
+    from roofbench import RooflineModel
+
+    asked = []
+
+    def load(name, *, refresh):
+        asked.append((name, refresh))
+        return RooflineModel("core", {"fp64": 16e9}, {"l1": 64e9}, metadata={"clock_hertz": 1e9})
+
+    monkeypatch.setattr("roofbench._cli.time_run.load_model", load)
+    assert cli("time", "90", "--roofline", *options, *QUICKLY).status == 0
+    assert asked == [("host-1", bool(options))]

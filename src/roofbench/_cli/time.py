@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from roofbench._base.errors import InputError
+from roofbench._cli.model_options import Refresh
 from roofbench._timing.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEFAULT_TOLERANCE
 from roofbench._timing.sources.block import JobMaker
 
@@ -75,6 +76,7 @@ def time(
             "--model", "-m", metavar="MODEL", help="One core's ceilings for --roofline; by default, host-1."
         ),
     ] = None,
+    refresh: Refresh = False,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Write a row a block: .csv, .parquet, .json or .jsonl."),
@@ -168,7 +170,7 @@ def time(
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
     destination = Destination(output, form is Format.BHIVE, as_json, resume)
-    run(given, make_job, workers, destination, model or ("host-1" if roofline else None))
+    run(given, make_job, workers, destination, model or ("host-1" if roofline else None), refresh)
 
 
 def _share(text: str) -> float:

@@ -57,7 +57,9 @@ def print_symbols(inputs: Inputs, as_json: bool) -> None:
         print_symbol_list(symbols)
 
 
-def run(inputs: Inputs, make_job: JobMaker, workers: int | None, to: Destination, model: str | None) -> None:
+def run(
+    inputs: Inputs, make_job: JobMaker, workers: int | None, to: Destination, model: str | None, refresh: bool
+) -> None:
     """With a model, blocks are put on its roofline."""
     if to.output:
         _check_output(to.output, inputs.files)
@@ -67,7 +69,7 @@ def run(inputs: Inputs, make_job: JobMaker, workers: int | None, to: Destination
         total, digest = _survey(entries)
         if total == 0:
             raise InputError(f"there are no blocks in {', '.join(inputs.files)}")
-        roof = None if model is None else CoreRoof(load_model(model))
+        roof = None if model is None else CoreRoof(load_model(model, refresh=refresh))
         digest += roof.signature() if roof else ""
         journal_path = to.output.with_name(to.output.name + ".partial") if to.output else scratch / "journal"
         journal = Journal(journal_path, digest, resume=to.resume)
