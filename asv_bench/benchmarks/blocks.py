@@ -16,8 +16,8 @@ from pathlib import Path
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import roofbench as rb
-from roofbench._timing.diagnosis import QUIET_SHARE, watch_cores
-from roofbench._timing.host import cpu_name, timing_cpus
+from roofbench._blocks.diagnosis import QUIET_SHARE, watch_cores
+from roofbench._host.processor import cpu_name, timing_cpus
 
 from .common import QUICK, corpus_file, require_x86
 from .judging import SHARE, SPEEDUP, context, higher_is_better, lower_is_better
@@ -195,7 +195,7 @@ class KnownAnswers:
 
 
 def applications():
-    from roofbench._timing import pool
+    from roofbench._blocks import pool
 
     blocks = application_blocks()
     first, first_shares = run_in_phases(blocks)

@@ -12,7 +12,7 @@ import time
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import roofbench as rb
-from roofbench._timing.ceilings.topology import read_topology
+from roofbench._host.topology import read_topology
 
 from .common import QUICK
 from .judging import SPEEDUP, higher_is_better, nearer_is_better

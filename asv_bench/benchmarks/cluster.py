@@ -6,7 +6,7 @@ import time
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import roofbench as rb
-from roofbench._timing.host import timing_cpus
+from roofbench._host.processor import timing_cpus
 
 from .blocks import application_blocks, clean_share, figure, measured
 from .common import QUICK

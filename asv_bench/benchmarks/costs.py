@@ -10,8 +10,8 @@ import numpy as np
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import roofbench as rb
+from roofbench._demo.examples import BLOCKS
 from roofbench._native import core
-from roofbench._timing.examples import BLOCKS
 
 from . import classify, tables, traces
 from .calls import require_timing

@@ -12,7 +12,15 @@ from roofbench._base.errors import (
     RoofbenchError,
     UnsupportedHostError,
 )
+from roofbench._base.status import Status
+from roofbench._blocks.api import iter_block_timings, time_block, time_blocks
+from roofbench._blocks.results import BlockTiming, Conditions
+from roofbench._calls.api import time_call
+from roofbench._calls.results import CallConditions, CallTiming
 from roofbench._catalog import load_model
+from roofbench._code.sources.block import SourceBlock, Symbol
+from roofbench._code.sources.reading import assemble, list_symbols, read_blocks
+from roofbench._host.ceilings.measure import measure_host
 from roofbench._report.plot import plot
 from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.ert import ErtReport
@@ -20,13 +28,6 @@ from roofbench._roofline.labels import MemoryLevel, Precision
 from roofbench._roofline.model import MissingCeilingError, RooflineModel
 from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
-from roofbench._timing.blocks import iter_block_timings, time_block, time_blocks
-from roofbench._timing.calls.api import time_call
-from roofbench._timing.calls.results import CallConditions, CallTiming
-from roofbench._timing.ceilings.measure import measure_host
-from roofbench._timing.results import BlockTiming, Conditions, Status
-from roofbench._timing.sources.block import SourceBlock, Symbol
-from roofbench._timing.sources.reading import assemble, list_symbols, read_blocks
 
 if TYPE_CHECKING:
     from roofbench import chakra

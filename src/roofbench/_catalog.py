@@ -8,11 +8,11 @@ from typing import Any
 from roofbench import presets
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
+from roofbench._host.ceilings.cache import host_model
 from roofbench._roofline.cgp import model_from_cgp
 from roofbench._roofline.documents import json_document
 from roofbench._roofline.ert import report_from_document
 from roofbench._roofline.model import RooflineModel, model_from_document
-from roofbench._timing.ceilings.cache import host_model
 
 _HOST = re.compile(r"host(?:[-_]([0-9]{1,9}))?", re.IGNORECASE)
 

@@ -73,7 +73,7 @@ def time(*options):
         resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
 def time_for_bhive():
-    from roofbench._timing import batch
+    from roofbench._blocks import scheduler as batch
     timing = rb.BlockTiming(hex="{NOP}" * 40, status=rb.Status.OK, cycles=1.0, uncertainty=0.0)
     batch.time_unordered = lambda jobs, *_: ((index, timing) for index, _ in jobs)
     return time("--format", "bhive")

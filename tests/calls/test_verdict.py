@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from roofbench._timing.calls import measurement
-from roofbench._timing.calls.verdict import Usage, Visit, allow_for_threads, judge_long, judge_short
+from roofbench._calls import measurement
+from roofbench._calls.verdict import Usage, Visit, allow_for_threads, judge_long, judge_short
 
 HERTZ = 3e9
 

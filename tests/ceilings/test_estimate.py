@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import roofbench as rb
-from roofbench._timing.aarch64.designs import Design
-from roofbench._timing.ceilings import survey
-from roofbench._timing.ceilings.estimate import SLICE, estimate
-from roofbench._timing.ceilings.measure import build_model
-from roofbench._timing.ceilings.plan import Pace, plan_ceilings
-from roofbench._timing.ceilings.topology import Cache, Topology
+from roofbench._host.arm_designs import Design
+from roofbench._host.ceilings import survey
+from roofbench._host.ceilings.estimate import SLICE, estimate
+from roofbench._host.ceilings.measure import build_model
+from roofbench._host.ceilings.plan import Pace, plan_ceilings
+from roofbench._host.topology import Cache, Topology
 
 APART, TOGETHER, UNPAIRED = [[0], [1]], [[0, 1]], [False, False]
 

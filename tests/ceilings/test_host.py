@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 import roofbench as rb
+from roofbench._host import topology
+from roofbench._host.ceilings import cache, measure, plan, survey
 from roofbench._native import core
-from roofbench._timing.ceilings import cache, measure, plan, survey, topology
 
 pytestmark = pytest.mark.skipif(not core.ceiling_kernels(), reason="ceilings need Linux on x86-64 or AArch64")
 

@@ -6,8 +6,8 @@ import resource
 import pytest
 
 import roofbench as rb
-from roofbench._timing.ceilings import limits, topology
-from roofbench._timing.ceilings.plan import plan_ceilings
+from roofbench._host import limits, topology
+from roofbench._host.ceilings.plan import plan_ceilings
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 

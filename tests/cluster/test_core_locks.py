@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import roofbench as rb
-from roofbench._timing import core_locks, pool
-from roofbench._timing.core_locks import claim_core, lock_paths
+from roofbench._blocks import pool
+from roofbench._host import core_locks
+from roofbench._host.core_locks import claim_core, lock_paths
 
 pytestmark = pytest.mark.usefixtures("timing_host")
 
@@ -52,7 +53,7 @@ def test_a_claim_covers_the_other_thread_of_the_core(cpu, monkeypatch):
 
 def test_a_claim_dies_with_its_holder_though_a_forked_copy_lives(cpu):
     program = (
-        "import os, sys\nfrom roofbench._timing.core_locks import claim_core\n"
+        "import os, sys\nfrom roofbench._host.core_locks import claim_core\n"
         f"with claim_core([{cpu}], 0):\n"
         "    os.fork() or print(flush=True)\n    sys.stdin.read()\n    os._exit(0)"
     )

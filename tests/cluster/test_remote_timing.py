@@ -24,8 +24,8 @@ HASTY = {"budget": 1e-6}
 # Makes a worker log each task's core, start, end and number of results.
 SPY = """
 import time
-from roofbench._timing import remote
-from roofbench._timing.host import siblings
+from roofbench._blocks import remote
+from roofbench._host.processor import siblings
 def spy(cpu, *rest, original=remote._time_on):
     start = time.monotonic()
     timings, has_given_up = original(cpu, *rest)
@@ -39,7 +39,7 @@ remote._time_on = spy
 
 @pytest.fixture
 def remote():
-    from roofbench._timing import remote
+    from roofbench._blocks import remote
 
     return remote
 
@@ -244,7 +244,8 @@ def test_the_command_resumes_without_losing_or_repeating_a_row(
 def test_cycles_under_the_roof_of_another_machine_say_so(cli, new_cluster, numbered_block, tmp_path):
     cluster = new_cluster()
     disguise = (
-        "from roofbench._timing import host; host.host_name = lambda: 'node7'; host.cpu_name = lambda *_: 'Q'"
+        "from roofbench._host import processor; "
+        "processor.host_name, processor.cpu_name = lambda: 'node7', lambda *_: 'Q'"
     )
     cluster.add_workers(1, prelude=disguise)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import roofbench as rb
-from roofbench._timing.examples import kernels
+from roofbench._demo.examples import kernels
 
 SIZES = {"l1": 16 << 10, "l2": 128 << 10, "dram": 3 << 20}
 # No real core reaches these roofs.

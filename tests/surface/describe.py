@@ -8,9 +8,9 @@ import typing
 import typer
 
 import roofbench as rb
+from roofbench._blocks import placement, rows
+from roofbench._blocks.settings import TimingOptions
 from roofbench._cli import _COMMANDS, _build_app
-from roofbench._timing import placement, rows
-from roofbench._timing.settings import TimingOptions
 
 
 def signature(function):

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from roofbench._blocks.case import Case
+from roofbench._blocks.settings import Settings
 from roofbench._native import core
-from roofbench._timing.case import Case
-from roofbench._timing.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("timing_host")
 NOP = bytes.fromhex("1f2003d5" if platform.machine() == "aarch64" else "90")

@@ -1,9 +1,9 @@
 import pytest
 
 import roofbench as rb
-from roofbench._timing.hexcode import to_code
-from roofbench._timing.hexfiles import read_blocks
-from roofbench._timing.results import NotTimeableError
+from roofbench._base.status import NotTimeableError
+from roofbench._code.hexcode import to_code
+from roofbench._code.hexfiles import read_blocks
 
 BLOCKS = [b"\x48\x0f\xaf\xc0", b"\x31\xe4", b"\x90"]
 

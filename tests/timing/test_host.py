@@ -1,5 +1,5 @@
-from roofbench._timing.diagnosis import CoreReport, advise
-from roofbench._timing.host import cpu_name, timing_cpus
+from roofbench._blocks.diagnosis import CoreReport, advise
+from roofbench._host.processor import cpu_name, timing_cpus
 
 
 def make_devices(root, files):

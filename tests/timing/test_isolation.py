@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import roofbench as rb
+from roofbench._blocks.settings import Settings
 from roofbench._native import core
-from roofbench._timing.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("timing_host")
 RAN = ("ok", "noisy")
@@ -35,9 +35,9 @@ def one_core():
 @pytest.fixture
 def undecoded():
     """Runs code that the decoder would have turned away, to test what stands behind it."""
-    from roofbench._timing.isa.starts import starts
-    from roofbench._timing.monitor import Monitor
-    from roofbench._timing.x86.block import decode
+    from roofbench._blocks.monitor import Monitor
+    from roofbench._blocks.starts import starts
+    from roofbench._code.x86.block import decode
 
     monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
     monitor.receive()
@@ -151,8 +151,8 @@ def test_stores_through_gs_land_in_the_blocks_own_memory(quickly, asm):
 def test_no_encoding_keeps_a_use_of_gs():
     import iced_x86 as iced
 
-    from roofbench._timing.results import NotTimeableError
-    from roofbench._timing.x86.block import decode
+    from roofbench._base.status import NotTimeableError
+    from roofbench._code.x86.block import decode
 
     choose = random.Random(0)
     opcodes = [
@@ -226,7 +226,7 @@ def test_a_killed_process_is_replaced_in_mid_batch(quickly, descendants, victim,
 def test_no_child_outlives_a_killed_parent(descendants, is_busy, sample):
     program = f"""
         import itertools, subprocess, sys, time, roofbench as rb
-        from roofbench._timing import pool
+        from roofbench._blocks import pool
         rb.time_block("{sample.nop}", budget=0.01)
         # This one keeps the monitors' pipes open, so that they never see the end of their input.
         pipes = [pipe.fileno() for one in pool._idle for pipe in (one._requests, one._replies)]
@@ -289,7 +289,8 @@ def test_an_ordinary_user_can_time_blocks(tmp_path, sample):
     # The programs are opened first, as the checkout may lie where that user cannot look.
     program = f"""
         import os, shutil, tempfile, pathlib, roofbench as rb
-        from roofbench._timing import batch, monitor
+        from roofbench._blocks import scheduler as batch
+        from roofbench._blocks import monitor
         with tempfile.TemporaryDirectory(dir="/tmp") as folder:
             os.chown(folder, 65534, 65534)
             monitor._MONITOR = pathlib.Path(shutil.copy(monitor._MONITOR, folder))

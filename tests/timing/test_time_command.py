@@ -61,7 +61,7 @@ def test_bhive_format_has_the_ok_figures_times_100(cli, monkeypatch):
         BlockTiming(hex="50", status=Status.NOISY, cycles=2.0, uncertainty=1.0),
     ]
     monkeypatch.setattr(
-        "roofbench._timing.batch.time_unordered", lambda *_: (one for one in enumerate(timings))
+        "roofbench._blocks.scheduler.time_unordered", lambda *_: (one for one in enumerate(timings))
     )
     done = cli("time", "90", "50", "--format", "bhive")
     assert done.stdout == "90,25.000000\n"

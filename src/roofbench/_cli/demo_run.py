@@ -11,7 +11,13 @@ import polars as pl
 
 from roofbench import presets
 from roofbench._base.errors import InputWarning, MeasurementWarning, UnsupportedHostError
+from roofbench._base.status import Status
+from roofbench._blocks.api import time_blocks
+from roofbench._blocks.rows import to_row
+from roofbench._calls.api import time_call
 from roofbench._cli.streams import outlast_reader
+from roofbench._demo.examples import BLOCKS, kernels
+from roofbench._host.ceilings.measure import measure_host
 from roofbench._report.host_text import print_measurement
 from roofbench._report.picture.points import Samples
 from roofbench._report.plot import check_picture, write_picture
@@ -22,12 +28,6 @@ from roofbench._report.timing_text import print_timing, print_timing_header
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 from roofbench._samples.table import TableResult, classify_table
-from roofbench._timing.blocks import time_blocks
-from roofbench._timing.calls.api import time_call
-from roofbench._timing.ceilings.measure import measure_host
-from roofbench._timing.examples import BLOCKS, kernels
-from roofbench._timing.results import Status
-from roofbench._timing.rows import to_row
 
 _SECONDS_A_KERNEL, _TOLERANCE = 1.0, 0.05
 _MADE_UP_SAMPLES = 1_000_000

@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 import typer
 
+from roofbench._base.options import positive
 from roofbench._cli.messages import bad_usage
-from roofbench._timing.settings import positive
 
 
 def doctor(
@@ -16,8 +16,8 @@ def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """Show what this host can measure, how noisy it is, and what to change."""
+    from roofbench._blocks.diagnosis import diagnose
     from roofbench._report.timing_text import print_diagnosis
-    from roofbench._timing.diagnosis import diagnose
 
     with bad_usage():
         positive("--seconds", seconds, 600)

@@ -9,10 +9,10 @@ import typer
 from roofbench._base.files import check_outputs
 from roofbench._cli.messages import say
 from roofbench._cli.streams import outlast_reader
+from roofbench._host.ceilings.cache import host_model
 from roofbench._roofline.documents import json_text
 from roofbench._roofline.ert import ErtReport
 from roofbench._roofline.model import model_to_document
-from roofbench._timing.ceilings.cache import host_model
 
 
 def measure(

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from roofbench._base.errors import InputError
+from roofbench._base.options import DEFAULT_TOLERANCE
+from roofbench._blocks.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, JobMaker
 from roofbench._cli.cluster_option import Cluster, executor_for
 from roofbench._cli.messages import bad_usage
 from roofbench._cli.model_options import Refresh
 from roofbench._cli.streams import outlast_reader
+from roofbench._host.support import require_timing
 from roofbench._report.plot import PICTURE_SUFFIXES
 from roofbench._roofline.units import parse_share
-from roofbench._timing.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, DEFAULT_TOLERANCE
-from roofbench._timing.sources.block import JobMaker
-from roofbench._timing.support import require_timing
 
 
 class Mode(StrEnum):

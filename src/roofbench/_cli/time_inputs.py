@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from roofbench._base.files import file_errors, path_text
-from roofbench._timing.hexfiles import read_blocks
-from roofbench._timing.settings import Job
-from roofbench._timing.sources.block import JobMaker, SourceBlock, Symbol
+from roofbench._blocks.settings import Job, JobMaker
+from roofbench._code.hexfiles import read_blocks
+from roofbench._code.sources.block import SourceBlock, Symbol
 
 if TYPE_CHECKING:
-    from roofbench._timing.sources.program import Program
+    from roofbench._code.sources.program import Program
 
 _ASSEMBLY_SUFFIXES = (".s", ".asm")
 _BINARY_STARTS = (b"\x7fELF", b"!<arch>\n")
@@ -67,8 +67,8 @@ class Entries:
 
 def list_symbols(inputs: Inputs, scratch: Path) -> list[tuple[str, Symbol]]:
     """Each with the name of its file."""
-    from roofbench._timing.sources.functions import no_such_function
-    from roofbench._timing.sources.program import choose_functions
+    from roofbench._code.sources.functions import no_such_function
+    from roofbench._code.sources.program import choose_functions
 
     with ExitStack() as stack:
         sources = _open(inputs, scratch, stack, all_are_code=True)
@@ -88,7 +88,7 @@ def _open(
 ) -> "list[_HexFile | Program]":
     sources: list[_HexFile | Program] = []
     for number, text in enumerate(inputs.assembly, 1):
-        from roofbench._timing.sources.program import from_text
+        from roofbench._code.sources.program import from_text
 
         sources.append(
             from_text(text, "asm" if len(inputs.assembly) == 1 else f"asm#{number}", inputs.syntax)
@@ -97,7 +97,7 @@ def _open(
         path = _rereadable(given, scratch / f"input-{number}")
         name = path_text(given)
         if all_are_code or inputs.syntax or _is_code(path, name):
-            from roofbench._timing.sources.program import open_program
+            from roofbench._code.sources.program import open_program
 
             sources.append(stack.enter_context(open_program(path, name, inputs.syntax)))
         else:
@@ -111,7 +111,7 @@ def _is_code(path: Path, name: str) -> bool:
 
 
 def _source_blocks(programs: "list[Program]", symbols: list[str]) -> list[list[SourceBlock]]:
-    from roofbench._timing.sources.program import choose_functions
+    from roofbench._code.sources.program import choose_functions
 
     names_file = len(programs) > 1
     if not symbols:

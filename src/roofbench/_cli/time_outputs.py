@@ -10,17 +10,17 @@ from typing import NamedTuple, TextIO
 import msgspec
 
 from roofbench._base.files import atomic_output, check_outputs
+from roofbench._base.status import Status
 from roofbench._base.tables import table_format, write_json_document, write_table
+from roofbench._blocks.journal import Journal
+from roofbench._blocks.placement import COLUMNS as ROOFLINE_COLUMNS
+from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.rows import TABLE_KIND, Row
 from roofbench._cli.messages import say, warn
 from roofbench._cli.time_inputs import Inputs, list_symbols
+from roofbench._host.processor import host_name
 from roofbench._report.plot import picture_format, write_picture
 from roofbench._report.timing_text import describe_counts, describe_other_machines, print_symbol_list
-from roofbench._timing.host import host_name
-from roofbench._timing.journal import Journal
-from roofbench._timing.placement import COLUMNS as ROOFLINE_COLUMNS
-from roofbench._timing.placement import CoreRoof
-from roofbench._timing.results import Status
-from roofbench._timing.rows import TABLE_KIND, Row
 
 
 class Destination(NamedTuple):

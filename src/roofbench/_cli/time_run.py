@@ -17,6 +17,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from roofbench._base.errors import InputError, RoofbenchError
+from roofbench._blocks.api import in_order, time_indexed
+from roofbench._blocks.journal import Journal
+from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.rows import Row, to_row
+from roofbench._blocks.settings import Job, JobMaker
 from roofbench._catalog import load_model
 from roofbench._cli.messages import say
 from roofbench._cli.time_inputs import Entries, Entry, Inputs
@@ -26,12 +31,6 @@ from roofbench._report.timing_text import (
     print_timing,
     print_timing_header,
 )
-from roofbench._timing.blocks import in_order, time_indexed
-from roofbench._timing.journal import Journal
-from roofbench._timing.placement import CoreRoof
-from roofbench._timing.rows import Row, to_row
-from roofbench._timing.settings import Job
-from roofbench._timing.sources.block import JobMaker
 
 _INTERRUPTED = 130
 

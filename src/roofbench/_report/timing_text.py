@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from roofbench._base.status import NotTimeableError, Status
+from roofbench._blocks.diagnosis import QUIET_SHARE, Diagnosis
+from roofbench._blocks.rows import Row
+from roofbench._code.sources.block import Symbol
 from roofbench._report.terminal import print_parts, printable, text_table
-from roofbench._timing.diagnosis import QUIET_SHARE, Diagnosis
-from roofbench._timing.results import NotTimeableError, Status
-from roofbench._timing.rows import Row
-from roofbench._timing.sources.block import Symbol
 
 if TYPE_CHECKING:
-    from roofbench._timing.placement import CoreRoof
+    from roofbench._blocks.placement import CoreRoof
 
 _LEFT = "{:>9} {:>8}  {:<8}  "
 _INDENT = " " * len(_LEFT.format("", "", ""))
@@ -58,8 +58,8 @@ def print_timing(row: Row, *, shows_name: bool = False) -> None:
 
 
 def _code_lines(row: Row, room: int) -> list[str]:
-    from roofbench._timing.hexcode import to_code
-    from roofbench._timing.isa.native import native_isa
+    from roofbench._code.hexcode import to_code
+    from roofbench._code.isa.native import native_isa
 
     text = row["hex"]
     if row["status"] != Status.INVALID:

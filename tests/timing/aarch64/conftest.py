@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from roofbench._timing.isa import native
+from roofbench._code.isa import native
 
 TOOL_PREFIX = "" if platform.machine() == "aarch64" else "aarch64-linux-gnu-"
 
@@ -30,7 +30,7 @@ def isa(monkeypatch):
 @pytest.fixture
 def vector_length(monkeypatch):
     """Sets the bytes in this host's SVE vectors, or with None takes SVE away."""
-    from roofbench._timing.aarch64 import effects, instruction, scalable
+    from roofbench._code.aarch64 import effects, instruction, scalable
 
     def forget():
         effects.effects_of.cache_clear()
@@ -62,7 +62,7 @@ def each_assembler(request, monkeypatch, tmp_path):
 @pytest.fixture
 def code(gnu_as):
     """Assembly to its bytes, branches included."""
-    from roofbench._timing.sources.program import from_text
+    from roofbench._code.sources.program import from_text
 
     def assemble(text):
         elf = from_text(text, "asm", None)._elf

@@ -1,9 +1,9 @@
 import pytest
 
 import roofbench as rb
+from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.rows import to_row
 from roofbench._report.timing_text import print_timing
-from roofbench._timing.placement import CoreRoof
-from roofbench._timing.rows import to_row
 
 SAXPY = "ldr q1, [x1, x3]; ldr q0, [x2, x3]; fmla v0.4s, v1.4s, v2.4s; str q0, [x2, x3]; add x3, x3, 16"
 DOT = "ldr d1, [x1], 8; ldr d2, [x2], 8; fmadd d0, d1, d2, d0; subs x0, x0, 1"

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 import roofbench as rb
+from roofbench._base.status import NotTimeableError
+from roofbench._blocks.settings import Settings
+from roofbench._blocks.starts import starts
+from roofbench._code.hexcode import to_code
 from roofbench._native import core
-from roofbench._timing.hexcode import to_code
-from roofbench._timing.isa.starts import starts
-from roofbench._timing.results import NotTimeableError
-from roofbench._timing.settings import Settings
 
 READ, WRITE = core.ACCESS_READ, core.ACCESS_WRITE
 MULTIPLY = "007c009b"  # mul x0, x0, x0
@@ -178,8 +178,8 @@ def test_any_word_gives_a_block_or_a_refusal(isa):
 def test_only_the_hosts_decoder_is_loaded(package, own, other):
     pytest.importorskip(own, reason=f"{own} has no build for this host")
     program = (
-        "import sys, roofbench._cli, roofbench._timing.batch, roofbench._timing.sources.program\n"
-        f"from roofbench._timing.isa import native; native.PACKAGE = '{package}'\n"
+        "import sys, roofbench._cli, roofbench._blocks.scheduler, roofbench._code.sources.program\n"
+        f"from roofbench._code.isa import native; native.PACKAGE = '{package}'\n"
         f"assert '{own}' not in sys.modules; native.native_isa()\n"
         f"assert '{own}' in sys.modules and '{other}' not in sys.modules"
     )

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from roofbench._code.aarch64.effects import effects_of
+from roofbench._code.aarch64.instruction import describe
+from roofbench._code.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR, FLAGS
+from roofbench._code.aarch64.statement import parse
 from roofbench._native import core
-from roofbench._timing.aarch64.effects import effects_of
-from roofbench._timing.aarch64.instruction import describe
-from roofbench._timing.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR, FLAGS
-from roofbench._timing.aarch64.statement import parse
 
 STATE = np.dtype(
     [

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import roofbench as rb
-from roofbench._timing.aarch64.scalable import vector_length
-from roofbench._timing.aarch64.statement import parse
+from roofbench._code.aarch64.scalable import vector_length
+from roofbench._code.aarch64.statement import parse
 
 pytestmark = [
     pytest.mark.skipif(platform.machine() != "aarch64", reason="its blocks are AArch64 code"),

@@ -6,11 +6,11 @@ import roofbench as rb
 
 pytest.importorskip("iced_x86", reason="the x86 decoder is installed only on x86-64 hosts")
 
+from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.rows import to_row
+from roofbench._code.x86.chains import find_chain
+from roofbench._code.x86.work import count_work
 from roofbench._report.timing_text import print_timing
-from roofbench._timing.placement import CoreRoof
-from roofbench._timing.rows import to_row
-from roofbench._timing.x86.chains import find_chain
-from roofbench._timing.x86.work import count_work
 
 pytestmark = pytest.mark.usefixtures("assembler")
 # Per cycle: 16 and 32 FLOPs, and 64 bytes.

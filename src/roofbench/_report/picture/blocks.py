@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from roofbench._base.status import Status
+from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.rows import Row
 from roofbench._report.picture.cloud import About, Sample
 from roofbench._report.picture.points import Samples
 from roofbench._roofline.labels import MemoryLevel
 from roofbench._roofline.model import RooflineModel
-from roofbench._timing.placement import CoreRoof
-from roofbench._timing.results import Status
-from roofbench._timing.rows import Row
 
 
 def core_model(roof: CoreRoof) -> RooflineModel:

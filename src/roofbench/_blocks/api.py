@@ -1,0 +1,113 @@
+"""The public functions that time blocks."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, TypeVar, Unpack
+
+from roofbench._base.errors import InputError
+from roofbench._blocks.results import BlockTiming
+from roofbench._blocks.settings import Job, JobMaker, TimingOptions
+from roofbench._code.hexcode import BlockLike
+from roofbench._code.sources.block import SourceBlock
+from roofbench._host.processor import timing_cpus
+from roofbench._host.support import require_timing
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_Item = TypeVar("_Item")
+
+
+def time_indexed(
+    jobs: Iterable[tuple[int, Job]],
+    clock: str,
+    workers: int | None,
+    should_stop: Callable[[], bool] = lambda: False,
+    executor: "Executor | None" = None,
+) -> Generator[tuple[int, BlockTiming], None, None]:
+    """Checks its arguments at once, then yields results as they finish."""
+    require_timing()
+    from roofbench._blocks.scheduler import time_unordered
+
+    if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
+        raise InputError(f"workers must be a whole number from 1, not {workers!r}")
+    if executor is not None:
+        from roofbench._base.executors import checked_executor
+        from roofbench._blocks.remote import time_on_executor
+
+        return time_on_executor(jobs, clock, checked_executor(executor), workers, should_stop)
+    cpus = timing_cpus()
+    return time_unordered(jobs, clock, cpus, min(workers or len(cpus), len(cpus)), should_stop)
+
+
+def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
+    """Puts items numbered from 0 in order, holding only those that came early. Gaps close at the end."""
+    early: dict[int, _Item] = {}
+    expected = 0
+    for index, item in items:
+        early[index] = item
+        while expected in early:
+            yield early.pop(expected)
+            expected += 1
+    for index in sorted(early):
+        yield early[index]
+
+
+def iter_block_timings(
+    blocks: Iterable[BlockLike | SourceBlock],
+    *,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    **options: Unpack[TimingOptions],
+) -> Generator[BlockTiming, None, None]:
+    """Like `time_blocks`, but reads `blocks` lazily and yields results in order, in constant memory."""
+    if isinstance(blocks, BlockLike | SourceBlock):
+        raise InputError("expected many blocks, but got one: put it in a list, or call time_block")
+    make_job = JobMaker(**options)
+    results = time_indexed(
+        enumerate(map(make_job, blocks)), make_job.settings.clock, workers, executor=executor
+    )
+
+    def ordered() -> Generator[BlockTiming, None, None]:
+        with closing(results):
+            yield from in_order(results)
+
+    return ordered()
+
+
+def time_blocks(
+    blocks: Iterable[BlockLike | SourceBlock],
+    *,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    **options: Unpack[TimingOptions],
+) -> list[BlockTiming]:
+    """Times hex strings, bytes or source blocks, and returns a result for each, in the same order.
+
+    `workers` is the most cores to use: by default all that this thread may run on, and never two
+    threads of one core. With an `executor`, or a Dask client, the blocks run as its tasks, each on a core
+    that no other task has. The other options are those of `time_block`.
+    """
+    return list(iter_block_timings(blocks, workers=workers, executor=executor, **options))
+
+
+def time_block(block: BlockLike | SourceBlock, **options: Unpack[TimingOptions]) -> BlockTiming:
+    """Measures the cycles that one iteration of a basic block takes in steady state.
+
+    A block that cannot be timed gives a result with another status, not an exception.
+
+    Options:
+        tolerance: the uncertainty to reach, as a fraction of the figure (0.02), with a floor of 0.02 cycles.
+        budget: seconds of sampling and waiting for a quiet core, after which the result is `noisy` (1).
+        timeout: CPU seconds after which a running block is stopped (2).
+        mode: "unroll" times copies in a row; "loop" times one copy in a counted loop, and is the
+            default for a source block that is a loop.
+        memory: "separate" gives pointers regions and pages of their own; "bhive" is the published
+            method, with one start value and one physical page.
+        clock: "auto" takes the core's cycle counter if it works; "tsc", or "cntvct" on Arm, never does.
+        unroll: the two numbers of copies, or of iterations; by default they follow from the block's size.
+        registers: start values by name, such as {"rax": 1, "ymm0": 0}, or {"x0": 1, "v0": 0} on Arm.
+        memory_fill: the 64-bit word that all memory holds.
+        memory_values: 64-bit words by address, or by a `range` of addresses over which a word repeats.
+    """
+    return time_blocks([block], **options)[0]

@@ -1,0 +1,201 @@
+"""One block on its way to a result: which start state to try, how often to visit it, and when to stop."""
+
+import math
+
+from roofbench._base.options import DEFAULT_TOLERANCE
+from roofbench._base.status import NotTimeableError, Status
+from roofbench._blocks.failures import explain
+from roofbench._blocks.monitor import Monitor
+from roofbench._blocks.results import BlockTiming, Conditions
+from roofbench._blocks.settings import Settings
+from roofbench._blocks.starts import Start, on_one_page, starts
+from roofbench._blocks.unrolling import choose_unrolling
+from roofbench._code.isa.native import native_isa
+from roofbench._host.processor import cpu_name, host_name
+from roofbench._native import core
+
+TOLERANCE_FLOOR = 0.02  # cycles
+_FIRST_ROUNDS, _LEAST_ROUNDS, _LEAST_VISITS = 5, 8, 2
+# A block that needs more rounds than the first figure would hold up a batch. A loop, or one of a few
+# blocks, is worth the second.
+_MOST_ROUNDS, _MOST_PATIENT_ROUNDS = 128, 1024
+# A starved visit ends after this long, so that another core can take the block.
+_VISIT_PATIENCE = 0.05
+
+
+class Case:
+    """Alternate `next_message` and `take`, until `take` returns the result."""
+
+    def __init__(
+        self,
+        index: int,
+        code: bytes,
+        settings: Settings,
+        flags: tuple[str, ...] = (),
+        is_from_source: bool = False,
+    ) -> None:
+        """Raises NotTimeableError for what is not a basic block."""
+        self.index = index
+        self._code = code
+        self._settings = settings
+        isa = native_isa()
+        self._block = isa.decode(code) if is_from_source else isa.decode_given(code)
+        self._own_flags = flags + self._block.flags
+        self._starts = starts(self._block, settings)
+        self._first_failure: tuple[core.Reply, Start] | None = None
+        self._sampling_seconds = self._shared_seconds = 0.0
+        self.is_gated = True
+        self._use(next(self._starts))
+
+    def _use(self, start: Start, *, may_overflow_cache: bool = False) -> None:
+        settings = self._settings
+        unrolling = choose_unrolling(self._block, start.reloaded, settings)
+        self._start = start
+        self._may_overflow_cache = may_overflow_cache or start.shared_page
+        self._request = core.Request(
+            self._block,
+            start,
+            loop=settings.mode == "loop",
+            copies=unrolling.copies,
+            least_copies=unrolling.least_copies,
+            may_overflow_cache=self._may_overflow_cache,
+            timeout=settings.timeout,
+        )
+        self._visits: list[list[float]] = []
+        self._resolution = self._block_error = self._loop_error = 0.0
+        self._wanted_rounds = _FIRST_ROUNDS
+        self._pages = 0
+        self._copies: tuple[int, int] | None = None
+        self._flags = dict.fromkeys(self._own_flags + (("reloaded",) if start.reloaded else ()))
+
+    def next_message(self, most_patience: float) -> bytes:
+        patience = min(self._settings.budget - self._sampling_seconds, _VISIT_PATIENCE, most_patience)
+        return self._request.message(self._wanted_rounds, self.is_gated, max(patience, 0))
+
+    def take(
+        self, reply: core.Reply, monitor: Monitor, *, keep_waiting: bool = True, is_one_of_few: bool = False
+    ) -> BlockTiming | None:
+        if reply.outcome != "ran":
+            return self._take_failure(reply, monitor)
+        self._flags.update(dict.fromkeys(reply.flags))
+        if not self.is_gated:
+            return self._from_shared_core(reply, monitor)
+        self._sampling_seconds += reply.sampling_seconds
+        self._shared_seconds += reply.shared_seconds
+        if reply.cycles:
+            if reply.copies != self._copies:
+                self._visits, self._copies = [], reply.copies
+            self._visits.append(reply.cycles)
+            self._resolution = reply.resolution
+            self._note_errors(reply, monitor)
+        self._pages = reply.pages or self._pages
+        out_of_time = self._sampling_seconds >= self._settings.budget or not (keep_waiting or reply.cycles)
+        rounds = sum(map(len, self._visits))
+        if rounds < _LEAST_ROUNDS // 2:
+            self.is_gated = not out_of_time
+            return None
+
+        cycles, uncertainty = core.combine_visits(self._visits, self._resolution)
+        bias = math.hypot(self._block_error * cycles, self._loop_error)
+        uncertainty = math.hypot(uncertainty, bias)
+        if reply.cycles:
+            self._request.settle(reply, max(cycles, 1e-3))
+        tolerance = self._settings.tolerance
+        target = max(tolerance * cycles, TOLERANCE_FLOOR)
+        is_confirmed = len(self._visits) >= _LEAST_VISITS and rounds >= _LEAST_ROUNDS
+        if is_confirmed and uncertainty <= target and cycles > -uncertainty:
+            return self._result(Status.OK, cycles, uncertainty, "", monitor)
+        most_rounds = _MOST_ROUNDS * max(DEFAULT_TOLERANCE / tolerance, 1) ** 2
+        if is_one_of_few or self._settings.mode == "loop":
+            most_rounds = max(most_rounds, _MOST_PATIENT_ROUNDS)
+        needed_rounds = rounds * (uncertainty / target) ** 2
+        is_hopeless = rounds >= most_rounds or (rounds >= most_rounds / 5 and needed_rounds > 2 * most_rounds)
+        is_too_coarse = is_confirmed and math.hypot(self._resolution, bias) >= target
+        if out_of_time or is_hopeless or is_too_coarse or len(self._visits) == core.MAX_VISITS:
+            if not is_confirmed:
+                detail = f"only {rounds} clean rounds were taken within the budget"
+            elif is_too_coarse and bias > self._resolution:
+                detail = "blocks with known figures read wrong on this core; see `roofbench doctor`"
+            elif is_too_coarse:
+                detail = "this processor's clock is too coarse for the tolerance"
+            elif is_hopeless:
+                detail = "its speed changes from one round to the next by more than the tolerance"
+            else:
+                detail = "the budget ran out before the tolerance was met"
+            return self._result(Status.NOISY, cycles, uncertainty, detail, monitor)
+        if is_confirmed:
+            self._wanted_rounds = min(max(math.ceil(needed_rounds) - rounds, _FIRST_ROUNDS), core.MAX_ROUNDS)
+        return None
+
+    def _note_errors(self, reply: core.Reply, monitor: Monitor) -> None:
+        """What known blocks were off by, on the worst core that this one was timed on."""
+        assert monitor.greeting
+        self._block_error = max(self._block_error, monitor.greeting.block_error)
+        if self._settings.mode == "loop":
+            short, long = reply.copies
+            self._loop_error = max(self._loop_error, monitor.greeting.loop_error / (long - short))
+
+    def _from_shared_core(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
+        if len(reply.cycles) < 2:
+            return None
+        self._copies = reply.copies
+        cycles, uncertainty = core.combine_visits([reply.cycles])
+        detail = (
+            "no time on an unshared core was found within the budget; the true figure can be as low as half"
+        )
+        # The spread says nothing here: a shared core is steadily slow, by up to a factor of two.
+        return self._result(Status.NOISY, cycles, max(uncertainty, cycles / 2), detail, monitor)
+
+    def _take_failure(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
+        if reply.outcome == "overflows_cache" and not self._may_overflow_cache:
+            # One page cannot hold values that were asked for at particular addresses.
+            keeps_pages = bool(self._settings.memory_ranges)
+            start = self._start if keeps_pages else on_one_page(self._start, self._block, self._settings)
+            self._use(start, may_overflow_cache=True)
+            return None
+        self._first_failure = self._first_failure or (reply, self._start)
+        status, detail = explain(reply, self._code, self._settings)
+        if status is Status.FAULT and reply.outcome != "runner_lost":
+            for start in self._starts:
+                try:
+                    self._use(start)
+                except NotTimeableError:
+                    continue
+                return None
+            reply, self._start = self._first_failure
+            status, detail = explain(reply, self._code, self._settings)
+        self._copies = None
+        detail += self._block.advice
+        return BlockTiming(
+            hex=self._code.hex(), status=status, detail=detail, conditions=self._conditions(monitor)
+        )
+
+    def _result(
+        self, status: Status, cycles: float, uncertainty: float, detail: str, monitor: Monitor
+    ) -> BlockTiming:
+        return BlockTiming(
+            hex=self._code.hex(),
+            status=status,
+            cycles=round(max(cycles, 0.0), 4),
+            uncertainty=round(uncertainty, 4),
+            pages=self._pages,
+            flags=tuple(self._flags),
+            detail=detail,
+            conditions=self._conditions(monitor),
+        )
+
+    def _conditions(self, monitor: Monitor) -> Conditions:
+        settings, sampled = self._settings, self._sampling_seconds
+        return Conditions(
+            host=host_name(),
+            cpu=cpu_name(monitor.cpu),
+            core=monitor.cpu,
+            clock=monitor.chosen_clock,
+            mode=settings.mode,
+            memory="bhive" if self._start.shared_page else "separate",
+            tolerance=settings.tolerance,
+            unroll=self._copies,
+            start=self._start.name,
+            start_values=self._start.describe(self._block),
+            clean_share=round(1 - self._shared_seconds / sampled, 3) if sampled else None,
+        )

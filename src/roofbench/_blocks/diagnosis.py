@@ -1,0 +1,190 @@
+"""What this host can measure, how disturbed it is, and what to change."""
+
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from roofbench._base.errors import UnsupportedHostError
+from roofbench._blocks import pool
+from roofbench._blocks.monitor import Monitor, MonitorLostError
+from roofbench._blocks.settings import Settings
+from roofbench._blocks.starts import starts
+from roofbench._code.isa.native import native_isa
+from roofbench._host.processor import (
+    SYSTEM_DEVICES,
+    arm_design,
+    cpu_name,
+    read_setting,
+    siblings,
+    timing_cpus,
+)
+from roofbench._host.support import require_timing
+from roofbench._native import core
+
+QUIET_SHARE = 0.6
+_SLICE_SECONDS = 0.002
+
+
+class CoreReport(msgspec.Struct, frozen=True, omit_defaults=True):
+    core: int
+    clock: str
+    counter_problem: str | None  # why the cycle counter is not the clock
+    check_error: float  # relative, on a chain of additions
+    multiply_latency: float
+    hertz: float | None  # of the core, unless its cycle counter is the clock
+    clean_share: float
+    baseline_is_plausible: bool
+    block_error: float = 0.0  # relative, on blocks whose figures are known
+    loop_error: float = 0.0  # cycles a run
+
+
+class Diagnosis(msgspec.Struct, frozen=True):
+    cpu: str
+    classification_kernel: str
+    timing_problem: str | None
+    cores: list[CoreReport]
+    advice: list[str]
+
+
+def _probe_request() -> core.Request:
+    nothing = native_isa().decode(b"")
+    start = next(starts(nothing, Settings()))
+    return core.Request(
+        nothing, start, loop=False, copies=(1, 2), least_copies=2, may_overflow_cache=False, timeout=1
+    )
+
+
+def _counter_problem(greeting: core.Greeting) -> str | None:
+    if greeting.clock == "counter":
+        return None
+    if greeting.clock == "cntvct":
+        return "roofbench does not read it on Arm"
+    if greeting.counter_error == 0:
+        return "it failed the known-answer check"
+    if greeting.counter_error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
+        return "this machine exposes none"
+    if greeting.counter_error in (errno.EACCES, errno.EPERM):
+        return "this user may not read it"
+    return os.strerror(greeting.counter_error)
+
+
+def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
+    """Runs the probes on all the cores at once, as a batch would."""
+    message = _probe_request().message(core.MAX_ROUNDS, True, _SLICE_SECONDS)
+    replies: list[list[core.Reply]] = [[] for _ in monitors]
+    sampled = [0.0] * len(monitors)
+    while watched := [index for index, time in enumerate(sampled) if time < seconds]:
+        for index in watched:
+            monitors[index].send(message)
+        for index in watched:
+            while not (received := monitors[index].receive()):
+                pass
+            replies[index] += received
+            sampled[index] += max(received[0].sampling_seconds, _SLICE_SECONDS / 100)
+    reports = []
+    for monitor, own in zip(monitors, replies, strict=True):
+        greeting = monitor.greeting
+        assert greeting
+        shared = sum(reply.shared_seconds for reply in own) / (
+            sum(reply.sampling_seconds for reply in own) or 1
+        )
+        hertz = greeting.timestamp_hertz / greeting.ticks_per_cycle if greeting.clock != "counter" else None
+        reports.append(
+            CoreReport(
+                monitor.cpu,
+                greeting.clock,
+                _counter_problem(greeting),
+                greeting.check_error,
+                greeting.multiply_latency,
+                hertz,
+                1 - shared,
+                greeting.baseline_is_plausible,
+                greeting.block_error,
+                greeting.loop_error,
+            )
+        )
+    return reports
+
+
+def watch_cores(seconds: float) -> list[CoreReport]:
+    require_timing()
+    monitors = [pool.lease([cpu], "auto") for cpu in timing_cpus()]
+    reports = None
+    try:
+        reports = _watch(monitors, seconds)
+    except MonitorLostError:
+        raise UnsupportedHostError("the process that monitors the sandbox died before it answered") from None
+    finally:
+        for monitor in monitors:
+            pool.release(monitor, reusable=reports is not None)
+    return reports
+
+
+def _arm_advice(cores: list[CoreReport], devices: Path) -> Iterator[str]:
+    yield (
+        "On Arm, roofbench has been tested only under emulation. It checks chains of additions and "
+        "multiplies on each core; compare a few other figures with the core's optimisation guide."
+    )
+    if error := max(report.block_error for report in cores):
+        yield (
+            f"Blocks with known figures read {error:.1%} off. That is added to every block's uncertainty, "
+            "so results are `noisy` unless --tolerance is wider."
+        )
+    if error := max(report.loop_error for report in cores):
+        yield (
+            f"A short loop reads {error:.0f} cycles a run off, as when its end is mispredicted. That is "
+            "added to the uncertainty of loops; unrolled blocks are not affected."
+        )
+    if any(design and design.is_apple for design in (arm_design(report.core, devices) for report in cores)):
+        yield (
+            "On Apple silicon, macOS moves a guest's CPUs between performance and efficiency cores unseen. "
+            "Keep the guest in the foreground and the host idle, or figures may be the small cores'."
+        )
+
+
+def advise(cores: list[CoreReport], devices: Path = SYSTEM_DEVICES) -> list[str]:
+    advice = []
+    busy = [report.core for report in cores if report.clean_share < QUIET_SHARE]
+    if busy:
+        own_siblings = sorted({other for cpu in busy for other in siblings(cpu, devices)} - set(busy))
+        cure = (
+            f"Keep other work off CPU {', '.join(map(str, own_siblings))}, the other half of the core."
+            if own_siblings
+            else "On a virtual machine that is usually another tenant: try later, or rent whole cores."
+        )
+        advice.append(
+            f"Another thread often shares CPU {', '.join(map(str, busy))}, so timing waits for quiet moments "
+            f"and runs slowly. {cure} Raise --budget if results come back noisy."
+        )
+    if any(not report.baseline_is_plausible for report in cores):
+        advice.append(
+            "The probes never ran as fast as an unshared core of this design should. The core may be shared "
+            "all the time; results are `noisy` until it has been seen unshared."
+        )
+    if any(report.clock == "cntvct" for report in cores):
+        advice += _arm_advice(cores, devices)
+    problems = {report.counter_problem for report in cores}
+    if "this user may not read it" in problems:
+        advice.append(
+            "For the cycle counter, set `sysctl kernel.perf_event_paranoid=2`, and allow perf_event_open "
+            "in a container. The time-stamp counter works without it."
+        )
+    governors = {
+        read_setting(devices / f"system/cpu/cpu{report.core}/cpufreq/scaling_governor") for report in cores
+    }
+    if governors - {None, "performance"}:
+        advice.append(
+            "The `performance` frequency governor gives a steadier clock, and so fewer rounds a block."
+        )
+    return advice
+
+
+def diagnose(seconds: float) -> Diagnosis:
+    try:
+        cores, problem = watch_cores(seconds), None
+    except UnsupportedHostError as error:
+        cores, problem = [], str(error)
+    return Diagnosis(cpu_name(), core.active_isa(), problem, cores, advise(cores))

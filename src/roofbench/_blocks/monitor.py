@@ -1,0 +1,118 @@
+"""The client's end of a monitor process: one core's sandbox and clock."""
+
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from roofbench._base.errors import UnsupportedHostError
+from roofbench._host import core_locks
+from roofbench._native import core
+
+_NATIVE_FOLDER = Path(core.__file__).parent
+_MONITOR, _RUNNER = _NATIVE_FOLDER / "roofbench-monitor", _NATIVE_FOLDER / "roofbench-runner"
+
+_STARTUP_FAILURES = {
+    "pin": "cannot pin a process to CPU {cpu} ({reason})",
+    "memory": "cannot set up shared memory for the sandbox ({reason}); check `ulimit -v` and `ulimit -f`",
+    "fork": "cannot start the sandbox ({reason}); check `ulimit -u` and the container's process limit",
+    "ptrace": (
+        "block timing needs ptrace, which is denied here ({reason}). In a container, add "
+        "`--cap-add SYS_PTRACE`; on a host, set `sysctl kernel.yama.ptrace_scope=1`; and do not run "
+        "under `strace -f` or another tracer that follows children"
+    ),
+    "exec": f"cannot run {_RUNNER} ({{reason}}); install roofbench on a file system that allows programs",
+    "setup": "the sandbox could not map its code ({reason}); block timing needs Linux 4.17 or later",
+    "seccomp": "the sandbox's seccomp filter was refused ({reason}); it needs Linux 4.17 or later",
+    "clock": (
+        "no clock on CPU {cpu} passed the known-answer check: a chain of additions did not read one cycle "
+        "each. Cycles cannot be measured under an emulator"
+    ),
+}
+
+
+class MonitorLostError(Exception):
+    """The monitor process has died."""
+
+
+class Monitor:
+    """Starts at once; its first message, read with `receive`, says whether it works."""
+
+    def __init__(self, cpu: int, clock: str) -> None:
+        self.cpu = cpu
+        self.clock = clock
+        self.greeting: core.Greeting | None = None
+        self._unread, self._unsent = b"", bytearray()
+        locks = core_locks.lock_paths(cpu)
+        turns = [str(locks.turn), str(locks.queue), str(core_locks.TURN_PATIENCE_SECONDS)]
+        try:
+            # A session of its own keeps the terminal's Ctrl-C and Ctrl-Z for the client.
+            self._process = subprocess.Popen(
+                [_MONITOR, _RUNNER, str(cpu), str(os.getpid()), clock, *turns],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UnsupportedHostError(f"cannot start {_MONITOR}: {error.strerror}") from error
+        assert self._process.stdin and self._process.stdout  # noqa: PT018
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        os.set_blocking(self._requests.fileno(), False)
+
+    @property
+    def chosen_clock(self) -> str:
+        assert self.greeting
+        return self.greeting.clock
+
+    def fileno(self) -> int:
+        return self._replies.fileno()
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: bytes = b"") -> None:
+        """Never waits: what the pipe cannot take goes with a later call. A death shows in `receive`."""
+        self._unsent += message
+        with suppress(BrokenPipeError, BlockingIOError):
+            while self._unsent:
+                del self._unsent[: os.write(self._requests.fileno(), self._unsent)]
+
+    def receive(self) -> list[core.Reply]:
+        """Waits for output, and returns the replies that are complete."""
+        received = os.read(self.fileno(), 1 << 16)
+        if not received:
+            raise MonitorLostError
+        self._unread += received
+        if self.greeting is None:
+            self._accept(core.Greeting(self._take(core.GREETING_BYTES)))
+        return [
+            core.Reply(self._take(core.REPLY_BYTES)) for _ in range(len(self._unread) // core.REPLY_BYTES)
+        ]
+
+    def _take(self, size: int) -> bytes:
+        message, self._unread = self._unread[:size], self._unread[size:]
+        return message
+
+    def _accept(self, greeting: core.Greeting) -> None:
+        if greeting.failed_step:
+            reason = os.strerror(greeting.error_number)
+            raise UnsupportedHostError(
+                _STARTUP_FAILURES[greeting.failed_step].format(cpu=self.cpu, reason=reason)
+            )
+        self.greeting = greeting
+
+    def close(self) -> None:
+        self._process.terminate()
+        self.disown()
+        try:
+            self._process.wait(timeout=0.5)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def disown(self) -> None:
+        """Lets go of the pipes and leaves the process alone, as a forked copy of the client must."""
+        self._requests.close()
+        self._replies.close()
+        self._process.poll()

@@ -1,0 +1,1 @@
+"""Machine code without running it: hex, assembly and ELF files, decoding, loops, work and chains."""

@@ -1,0 +1,69 @@
+"""The latencies and dependencies of AArch64 instructions."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from roofbench._code.aarch64.effects import displacement, effects_of
+from roofbench._code.aarch64.registers import FLAGS
+from roofbench._code.aarch64.statement import Statement, parse, words
+from roofbench._code.aarch64.work import is_arithmetic
+from roofbench._code.isa.chains import Address, Chain, Step, longest_chain
+from roofbench._code.isa.registers import NO_REGISTER
+
+_LATENCIES = {
+    r"f?mov|movprfx": 0,
+    r"fsqrt": 16,
+    r"[fsu]divr?": 13,
+    r"fadda": 8,
+    r"f(add|m(ax|in)(nm)?)v": 6,
+    r"f(addp?|subr?|abd|cadd)|[su]?mul[hl]?|mneg|crc32\w+|\w*addl?v": 3,
+    r"fm(ax|in)\w*|aes\w+": 2,
+    r"b?f(n?m\w+|cmla|dot|cvt\w*|rint\w+|recp\w|rsqrt\w)|[su]cvtf|sha\d\w+|\w*(mul|ml[as]|dot)\w*": 4,
+}
+# Cores pass the addend of an integer multiply-add on in a cycle, so only its factors wait for the product.
+_PRODUCT_SUMS, _PRODUCT_LATENCY, _PRODUCT = re.compile(r"[su]?m(add|sub)l?"), 2, FLAGS + 1
+_STEP = re.compile(r"(add|sub)s?|add[vp]l|([su]q)?(inc|dec)[bhwd]")
+
+
+@cache
+def _latency(mnemonic: str) -> int:
+    return next((cycles for names, cycles in _LATENCIES.items() if re.fullmatch(names, mnemonic)), 1)
+
+
+def _constant_step(statement: Statement) -> tuple[int, int] | None:
+    numbers = [register.number for register in statement.registers if register.is_general]
+    sign = {"add": 1, "adds": 1, "sub": -1, "subs": -1}.get(statement.mnemonic)
+    if sign and statement.immediate is not None and len(numbers) == 2 and numbers[0] == numbers[1]:
+        return numbers[0], sign * statement.immediate
+    return None
+
+
+def _steps(statement: Statement) -> Iterator[Step]:
+    mnemonic, effects = statement.mnemonic, effects_of(statement)
+    reads, writes, memory = set(effects.reads), set(effects.writes), effects.memory
+    if _PRODUCT_SUMS.fullmatch(mnemonic):
+        _, *factors, addend = (register.number for register in statement.registers)
+        yield Step(set(factors), {_PRODUCT}, [], [], _PRODUCT_LATENCY)
+        reads = {_PRODUCT, addend}
+    if not memory:
+        may_be_induction = bool(_STEP.fullmatch(mnemonic))
+        step = _constant_step(statement)
+        yield Step(reads, writes, [], [], _latency(mnemonic), may_be_induction, step, is_arithmetic(mnemonic))
+        return
+    offset, loads, stores = displacement(effects), [], []
+    for _, size, is_load, is_store in effects.transfers:
+        address = Address(memory.base, memory.index_register, memory.scale, offset)
+        loads += [address] * is_load
+        stores += [address] * is_store
+        offset += size or 0
+    yield Step(reads, writes, loads, stores, int(bool(loads and reads & writes)))
+    if memory.step is not None:
+        yield Step({memory.base}, {memory.base}, [], [], 1, True, (memory.base, memory.step))
+    elif memory.step_register != NO_REGISTER:
+        yield Step({memory.base, memory.step_register}, {memory.base}, [], [], 1, True)
+
+
+def find_chain(code: bytes) -> Chain:
+    statements = list(filter(None, map(parse, words(code))))
+    return longest_chain([step for statement in statements for step in _steps(statement)], len(statements))

@@ -1,0 +1,66 @@
+"""Counts a block's floating-point operations and the bytes that it moves. docs/sources.md has the rules."""
+
+import re
+from collections import Counter
+from functools import cache
+
+from roofbench._code.aarch64 import scalable
+from roofbench._code.aarch64.effects import effects_of
+from roofbench._code.aarch64.statement import Register, Statement, parse, words
+from roofbench._code.isa.work import Work
+from roofbench._roofline.labels import Precision
+
+_PRECISIONS = {8: Precision.FP64, 4: Precision.FP32, 2: Precision.FP16}
+# FLOPs for each lane of the result.
+_OPERATIONS = {
+    r"f(addp?|subr?|abd|n?mul|mulx|divr?|sqrt|m(ax|in)(nm)?p?|recpe|rsqrte|cadd|tsmul)": 1,
+    r"fn?m(add|sub|l[as]|ad|sb)|frecps|frsqrts|fcmla|ftmad|b?fml[as]l[2bt]?": 2,
+    r"bfdot|fmmla": 4,
+    r"bfmmla": 8,
+}
+_REDUCTION = re.compile(r"f(add|m(ax|in)(nm)?)v|fadda")
+
+
+@cache
+def _per_lane(mnemonic: str) -> int:
+    return next((flops for names, flops in _OPERATIONS.items() if re.fullmatch(names, mnemonic)), 0)
+
+
+def is_arithmetic(mnemonic: str) -> bool:
+    """True for an instruction that counts as FLOPs."""
+    return bool(_per_lane(mnemonic) or _REDUCTION.fullmatch(mnemonic))
+
+
+def _lanes(register: Register) -> int | None:
+    size = register.size or scalable.vector_length()
+    return size and size // register.element
+
+
+def _flops(statement: Statement) -> tuple[Precision, int | None]:
+    """The precision is that of the factors, which a widening instruction's result exceeds."""
+    mnemonic, result, source = statement.mnemonic, statement.registers[0], statement.registers[-1]
+    precision = Precision.BF16 if mnemonic.startswith("bf") else _PRECISIONS[source.element]
+    if _REDUCTION.fullmatch(mnemonic):
+        lanes = _lanes(source)
+        return precision, lanes and lanes - (mnemonic != "fadda")
+    lanes = _lanes(result)
+    return precision, lanes and lanes * _per_lane(mnemonic)
+
+
+def count_work(code: bytes) -> Work:
+    flops: Counter[Precision] = Counter()
+    loaded = stored = 0
+    knows_flops = knows_bytes = True
+    for statement in map(parse, words(code)):
+        if not statement or statement.uses_matrix:
+            return Work(None, None, None)
+        if is_arithmetic(statement.mnemonic):
+            precision, count = _flops(statement)
+            knows_flops &= count is not None
+            flops[precision] += count or 0
+        for _, size, is_load, is_store in effects_of(statement).transfers:
+            knows_bytes &= size is not None
+            loaded += (size or 0) * is_load
+            stored += (size or 0) * is_store
+    counted = dict(flops) if knows_flops else None
+    return Work(counted, loaded, stored) if knows_bytes else Work(counted, None, None)

@@ -1,0 +1,100 @@
+"""A decoded block: what the monitor needs in order to run it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from roofbench._base.status import NotTimeableError, Status
+from roofbench._code.isa.instruction import Instruction, Operand
+from roofbench._code.isa.pointers import Roles, find_roles
+from roofbench._code.isa.registers import Registers
+from roofbench._native import core
+
+Relocation = tuple[int, int, int]  # field, end of its instruction, target within the near data
+Listing = list[tuple[int, str]]  # the offset and text of each instruction
+
+_X87_REGISTERS = 8
+
+
+@dataclass(slots=True)
+class Block:
+    code: bytes
+    registers: Registers
+    instruction_count: int
+    accesses: list[tuple[int, Operand]]  # with the offset of the instruction
+    relocations: list[Relocation]
+    traits: int
+    vectors: int
+    vector_bytes: int
+    vector_work: int  # the widths of its vector instructions, added up
+    x87_depth: int
+    free_register: int
+    inputs: int  # bit set of the registers that it reads before writing them
+    carried: int  # those of them that it also writes
+    drained: int  # those that one copy uses up: the count of a repeated string instruction
+    zeroed: int  # those that should start at zero
+    roles: Roles
+    flags: tuple[str, ...] = ()
+    advice: str = ""  # for the end of the detail, should it fail
+
+    @property
+    def origins(self) -> list[int]:
+        return self.roles.origins
+
+
+def name_instruction(listing: Listing, offset: int) -> str:
+    """The instruction that covers an offset, as messages name it."""
+    start, text = [entry for entry in listing if entry[0] <= offset][-1]
+    return f"`{text}` at byte {start}"
+
+
+def build_block(
+    code: bytes,
+    registers: Registers,
+    offsets: Sequence[int],
+    instructions: Sequence[Instruction],
+    relocations: list[Relocation],
+) -> Block:
+    """`offsets` says where each instruction starts, and is the same for the parts of one."""
+    accesses: list[tuple[int, Operand]] = []
+    inputs = written = drained = zeroed = traits = vectors = vector_bytes = vector_work = 0
+    x87_depth = deepest = 0
+    for offset, instruction in zip(offsets, instructions, strict=True):
+        for operand in instruction.operands:
+            accesses.append((offset, operand))
+        inputs |= instruction.reads & ~written
+        if instruction.wants_small:
+            drained |= instruction.drains & ~written
+            zeroed |= instruction.wants_zero
+        written |= instruction.writes
+        traits |= instruction.traits
+        if instruction.vector_bytes:
+            vectors |= instruction.vectors
+            vector_work += instruction.vector_bytes
+            if instruction.vector_bytes > vector_bytes:
+                vector_bytes = instruction.vector_bytes
+        if instruction.x87_increment:
+            x87_depth -= instruction.x87_increment
+            deepest = max(deepest, x87_depth)
+    if len(accesses) > core.MAX_ACCESSES:
+        raise NotTimeableError(Status.REJECTED, f"it has over {core.MAX_ACCESSES} memory operands, the limit")
+
+    carried = inputs & written
+    unused = (1 << len(registers.names)) - 1 & ~(inputs | written | 1 << registers.stack)
+    return Block(
+        code,
+        registers,
+        len(set(offsets)),
+        accesses,
+        relocations,
+        traits,
+        vectors,
+        vector_bytes,
+        vector_work,
+        max(_X87_REGISTERS - deepest, 0),
+        unused.bit_length() - 1,
+        inputs,
+        carried,
+        drained,
+        zeroed,
+        find_roles(instructions if accesses or zeroed else (), written, carried),
+    )

@@ -1,0 +1,126 @@
+"""Works out which of a block's inputs are pointers and which are offsets.
+
+An input is a register's start value, or what some memory holds at the start. The analysis need not be
+exact: a wrong guess ends in a fault, and other start values are tried.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from roofbench._code.isa.instruction import Flow, Instruction, Operand
+from roofbench._code.isa.registers import NO_REGISTER, members
+from roofbench._native import core
+
+# Inputs 0 to 31 are the registers. These two are pointers that no register holds, though an instruction
+# may name them among its sources. Memory inputs follow.
+THREAD_BASE, ABSOLUTE, FIRST_MEMORY_INPUT = 32, 33, 34
+_MOST_INPUTS = FIRST_MEMORY_INPUT + 30
+_SURE_POINTERS = 1 << THREAD_BASE | 1 << ABSOLUTE
+_OWN_VALUES = [1 << source for source in range(FIRST_MEMORY_INPUT)]
+_LOWEST_ADDRESS = 65536
+
+
+class Slot(NamedTuple):
+    """Memory that an input is loaded from."""
+
+    owner: int  # the input that points at it
+    offset: int | None  # None: somewhere that varies
+    size: int
+
+
+class Roles(NamedTuple):
+    pointers: list[int]  # inputs, by first use
+    offsets: int  # bit set of inputs
+    slots: list[Slot]  # of inputs from FIRST_MEMORY_INPUT on
+    origins: list[int]  # for each memory operand of the block, the input that it points through
+
+
+class _Tracker:
+    """Follows inputs through the registers. A value is two bit sets: inputs added in, and inputs scaled."""
+
+    def __init__(self, written: int) -> None:
+        self.written = written
+        self.added = _OWN_VALUES.copy()
+        self.scaled = [0] * FIRST_MEMORY_INPUT
+        self.pointers: dict[int, None] = {}
+        self.pointer_set = 0
+        self.offsets = 0
+        self.slots: dict[Slot, int] = {}
+
+    def address(self, operand: Operand) -> int:
+        """Notes the roles that this operand gives to inputs, and returns its origin."""
+        base, index, scale, displacement, _, kind = operand
+        first = added = self.added[base] if base != NO_REGISTER else 0
+        scaled = self.scaled[base] if base != NO_REGISTER else 0
+        if index != NO_REGISTER:
+            scaled |= self.scaled[index] | (self.added[index] if scale > 1 else 0)
+            added |= self.added[index] if scale == 1 else 0
+        if kind & core.ACCESS_THREAD_BASE:
+            chosen = 1 << THREAD_BASE
+        elif displacement >= _LOWEST_ADDRESS and not first:
+            chosen = 1 << ABSOLUTE
+        else:
+            unclaimed = ~self.offsets
+            known = added & _SURE_POINTERS or added & self.pointer_set
+            chosen = known or first & unclaimed or added & unclaimed or added or scaled
+            chosen = chosen & -chosen or 1 << ABSOLUTE
+        origin = chosen.bit_length() - 1
+        self.pointers[origin] = None
+        self.pointer_set |= chosen
+        self.offsets |= (added | scaled) & ~chosen
+        return origin
+
+    def loaded(self, operand: Operand, origin: int) -> int:
+        """The input that a load of this operand yields, as a bit set."""
+        base = operand.base
+        is_fixed = operand.index_register == NO_REGISTER and (
+            base == NO_REGISTER or not self.written >> base & 1
+        )
+        if is_fixed:
+            slot = Slot(origin, operand.displacement, min(operand.size, 8))
+        elif origin >= FIRST_MEMORY_INPUT and list(self.slots)[origin - FIRST_MEMORY_INPUT].offset is None:
+            return 1 << origin  # a chain of pointers ends in memory that points at itself
+        else:
+            slot = Slot(origin, None, 8)
+        if slot not in self.slots and FIRST_MEMORY_INPUT + len(self.slots) == _MOST_INPUTS:
+            return 0
+        return 1 << self.slots.setdefault(slot, FIRST_MEMORY_INPUT + len(self.slots))
+
+    def follow(self, instructions: Sequence[Instruction]) -> list[int]:
+        origins = []
+        for instruction in instructions:
+            if not (instruction.flow or instruction.operands):
+                continue
+            added = scaled = 0
+            for operand in instruction.operands:
+                origin = self.address(operand)
+                origins.append(origin)
+                if instruction.flow and operand.kind & core.ACCESS_READ:
+                    added |= self.loaded(operand, origin)
+            if instruction.wants_small:
+                for register in members(instruction.wants_small):
+                    self.offsets |= self.added[register] | self.scaled[register]
+            if not instruction.flow:
+                continue
+            for register in members(instruction.sources):
+                added |= self.added[register]
+                scaled |= self.scaled[register]
+            for register in members(instruction.scaled_sources):
+                scaled |= self.added[register] | self.scaled[register]
+            if instruction.flow is Flow.SCALED:
+                added, scaled = 0, scaled | added
+            for register in members(instruction.targets):
+                self.added[register], self.scaled[register] = added, scaled
+        return origins
+
+
+def find_roles(instructions: Sequence[Instruction], written: int, carried: int) -> Roles:
+    """`carried` holds the registers whose values pass from one iteration to the next."""
+    if not instructions:
+        return Roles([], 0, [], [])
+    tracker = _Tracker(written)
+    origins = tracker.follow(instructions)
+    # Only a second iteration shows that what is added to a pointer at the end is a stride.
+    if carried & (tracker.pointer_set | tracker.offsets):
+        tracker.follow(instructions)
+    return Roles(list(tracker.pointers), tracker.offsets & ~tracker.pointer_set, list(tracker.slots), origins)

@@ -1,0 +1,53 @@
+"""A block together with what its source says about it."""
+
+from itertools import groupby
+
+import msgspec
+
+MAX_MEMORY_VALUES = 32
+MemoryValue = tuple[range, int]
+
+
+class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
+    """A loop or a basic block out of assembly or an ELF file. The timing functions take it as they do hex."""
+
+    name: str
+    """Where it came from, such as `saxpy+0x30`."""
+    hex: str
+    is_loop: bool = False
+    """A loop is timed in loop mode, unless another is asked for."""
+    flags: tuple[str, ...] = ()
+    """Such as `branch_dropped`. Its timing has them too."""
+    flops: int | None = 0
+    """None if it has the flag `flops_uncounted`."""
+    bytes_loaded: int | None = 0
+    """None if only running it would tell, as for `rep movsb`."""
+    bytes_stored: int | None = 0
+    registers: tuple[tuple[str, int], ...] = ()
+    """Start values from annotations."""
+    memory_values: tuple[MemoryValue, ...] = ()
+    """From annotations: addresses, and the 64-bit word that repeats over them."""
+    constants: tuple[MemoryValue, ...] = ()
+    """The read-only data that it loads, in the same form."""
+
+
+class Symbol(msgspec.Struct, frozen=True, kw_only=True):
+    """A function in a file."""
+
+    name: str
+    """Ends in `#1`, `#2` and so on if the file defines it more than once."""
+    address: int
+    """In an object file or assembly, the offset in its section."""
+    size: int
+    source: str | None = None
+    """The source file of a local function, where recorded."""
+
+
+def memory_values(address: int, data: bytes) -> list[MemoryValue]:
+    """Bytes as runs of equal words."""
+    values = []
+    for word, run in groupby(data[start : start + 8] for start in range(0, len(data), 8)):
+        end = address + sum(map(len, run))
+        values.append((range(address, end), int.from_bytes(word, "little")))
+        address = end
+    return values

@@ -1,0 +1,239 @@
+"""Assembly or an ELF file, opened: its functions, and the blocks in any part of it."""
+
+import io
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from roofbench._base.errors import InputError, InputWarning
+from roofbench._base.files import file_errors
+from roofbench._base.status import NotTimeableError
+from roofbench._code.isa.chains import CHAIN_FLAG
+from roofbench._code.isa.flow import Piece, cut, without_data
+from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.work import UNCOUNTED_FLAG
+from roofbench._code.sources.annotations import find_regions, find_start_values
+from roofbench._code.sources.assembler import assemble_object
+from roofbench._code.sources.block import MemoryValue, SourceBlock, memory_values
+from roofbench._code.sources.elf import FUNCTION, RESOLVER, Elf, elf_errors
+from roofbench._code.sources.functions import (
+    Function,
+    find_functions,
+    matching,
+    no_such_function,
+    numbered,
+    some_names,
+)
+from roofbench._code.sources.text import Note, prepare
+
+MOST_ASSEMBLY_BYTES = 64 << 20
+MOST_CODE_BYTES = 4 << 20
+_ELF_MAGIC = b"\x7fELF"
+_OTHER_BINARIES = {
+    (b"!<arch>\n", b"!<thin>\n"): "an archive: take an object out of it with `ar x`",
+    (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"): "a Mach-O file, and only ELF is read",
+    (b"MZ\x90", b"MZx\0", b"d\x86"): "a Windows binary, and only ELF is read",
+    (b"BC\xc0\xde",): "LLVM bitcode: compile without -flto",
+}
+
+
+class _Span(NamedTuple):
+    name: str
+    section: int
+    address: int
+    size: int
+    is_function: bool = False
+    is_named: bool = True  # otherwise its name is the file's
+
+
+class Program:
+    def __init__(self, stream: BinaryIO, name: str, notes: list[Note] | None = None) -> None:
+        """`notes` is None unless the stream was assembled here."""
+        self.name = name
+        self._isa = native_isa()
+        with elf_errors(name):
+            self._elf = Elf(stream, name)
+        self._is_assembly = notes is not None
+        self._regions = find_regions(notes or [], name)
+        self._start = find_start_values(notes or [], name)
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        with elf_errors(self.name):
+            return find_functions(self._elf)
+
+    def blocks(self, functions: Sequence[Function] | None, *, names_file: bool = False) -> list[SourceBlock]:
+        """Of these functions, or else of what the file itself points to."""
+        with elf_errors(self.name):
+            spans = self._default_spans() if functions is None else _function_spans(functions)
+            if sum(span.size for span in spans) > MOST_CODE_BYTES:
+                raise InputError(
+                    f"that is over {MOST_CODE_BYTES >> 20} MiB of code from {self.name}, the limit"
+                )
+            groups = [list(self._span_blocks(span, names_file)) for span in spans]
+        if not any(groups):
+            where = some_names([span.name for span in spans if span.is_named]) or self.name
+            raise InputError(f"there is nothing to time in {where}: no instructions but branches and padding")
+        if functions is None and self._regions:
+            for span, group in zip(spans, groups, strict=True):
+                if not group:
+                    warnings.warn(f"there is nothing to time in {span.name}", InputWarning, stacklevel=2)
+            return [block for group in groups for block in _loops_first(group)]
+        return _loops_first(block for group in groups for block in group)
+
+    def _default_spans(self) -> list[_Span]:
+        if self._regions:
+            return self._region_spans()
+        declared = [
+            function
+            for function in self.functions
+            if function.symbol.kind == FUNCTION or not self._is_assembly
+        ]
+        if len({function.address for function in declared}) > 1:
+            names = some_names([function.name for function in declared])
+            raise InputError(f"choose a symbol, or '*' for all: {self.name} has the functions {names}")
+        if declared:
+            return _function_spans(declared)
+        if not self._elf.is_object:
+            raise InputError(f"{self.name} names no functions: it is stripped, or holds no machine code")
+        self._check_operands()
+        sections = [
+            (index, each) for index, each in enumerate(self._elf.sections) if each.is_code and each.size
+        ]
+        return [
+            _Span(name, index, section.address, section.size, is_named=False)
+            for name, (index, section) in zip(numbered([self.name] * len(sections)), sections, strict=True)
+        ]
+
+    def _check_operands(self) -> None:
+        """An assembler takes any word that it does not know for the address of a variable."""
+        register = self._isa.toolchain.prefixed_register
+        for word in self._elf.unknown_addresses() if self._is_assembly else ():
+            if register and register.fullmatch(word):
+                raise InputError(f"{self.name}: in AT&T syntax the register {word} is written %{word}")
+            message = f"{self.name}: {word!r} is not a register or a label, and is taken for a variable"
+            warnings.warn(message, InputWarning, stacklevel=2)
+
+    def _region_spans(self) -> list[_Span]:
+        if not any(function.symbol.kind == FUNCTION for function in self.functions):
+            self._check_operands()
+        marks = {symbol.name: symbol for symbol in self._elf.symbols}
+        # A mark is missing if conditional assembly left it out.
+        regions = [region for region in self._regions if region.begin.mark in marks]
+        names = numbered([begin.text or f"{self.name}:{begin.line}" for begin, _ in regions])
+        spans = []
+        for name, (begin, end) in zip(names, regions, strict=True):
+            first, last = marks[begin.mark], marks.get(end.mark) if end else None
+            if first.section is None or (
+                last and (last.section != first.section or last.value < first.value)
+            ):
+                raise InputError(f"{self.name}:{begin.line}: this region does not end in its own section")
+            size = (last.value if last else self._elf.sections[first.section].size) - first.value
+            spans.append(
+                _Span(name, first.section, self._elf.address(first), size, is_named=bool(begin.text))
+            )
+        return spans
+
+    def _span_blocks(self, span: _Span, names_file: bool) -> Iterator[SourceBlock]:
+        code = self._elf.code(span.section, span.address, span.size)
+        data = self._elf.marked_data(span.section, span.address, span.size)
+        instructions = without_data(self._isa.locate(code, span.address), data)
+        pieces = sorted(cut(code, span.address, instructions, self._isa.move, is_function=span.is_function))
+        name = f"{self.name}:{span.name}" if names_file and span.is_named else span.name
+        for piece in pieces:
+            is_whole = len(pieces) == 1 and piece.address == span.address
+            yield self._block(name if is_whole else f"{name}+{piece.address - span.address:#x}", piece)
+
+    def _block(self, name: str, piece: Piece) -> SourceBlock:
+        work, flags = self._isa.count_work(piece.code), piece.flags
+        if piece.is_loop and self._isa.find_chain(piece.code).dominates:
+            flags += (CHAIN_FLAG,)
+        if work.flops is None:
+            flags += (UNCOUNTED_FLAG,)
+        return SourceBlock(
+            name=name,
+            hex=piece.code.hex(),
+            is_loop=piece.is_loop,
+            flags=flags + (() if self._start.is_complete else ("annotation_ignored",)),
+            flops=work.total_flops,
+            bytes_loaded=work.bytes_loaded,
+            bytes_stored=work.bytes_stored,
+            registers=tuple(self._start.registers.items()),
+            memory_values=tuple(self._start.memory),
+            constants=self._constants(piece),
+        )
+
+    def _constants(self, piece: Piece) -> tuple[MemoryValue, ...]:
+        """The read-only data that it loads, at the addresses where it will look for it when timed."""
+        try:
+            loads = self._isa.fixed_loads(piece.code, piece.address)
+        except NotTimeableError:
+            return ()
+        contents: dict[int, bytes] = {}
+        for address, size, where in loads:
+            if size > len(contents.get(where, b"")) and (data := self._elf.constant(address, size)):
+                contents[where] = data
+        return tuple(value for where, data in contents.items() for value in memory_values(where, data))
+
+
+def _function_spans(functions: Sequence[Function]) -> list[_Span]:
+    """A function with several names is taken once."""
+    spans: dict[int, _Span] = {}
+    for name, symbol, section, address, size, _ in functions:
+        if symbol.kind != RESOLVER:
+            spans.setdefault(address, _Span(name, section, address, size, is_function=True))
+    if not spans:
+        raise InputError(
+            f"{functions[0].name!r} only picks a version of itself at load time: name one of the versions"
+        )
+    return list(spans.values())
+
+
+def _loops_first(blocks: Iterable[SourceBlock]) -> list[SourceBlock]:
+    def rank(block: SourceBlock) -> tuple[int, int]:
+        moved = (block.bytes_loaded or 0) + (block.bytes_stored or 0)
+        return (-(block.flops or 0), -moved) if block.is_loop else (1, 0)
+
+    return sorted(blocks, key=rank)
+
+
+def from_text(text: str, name: str, syntax: str | None, folder: Path = Path()) -> Program:
+    if syntax not in (None, "att", "intel"):
+        raise InputError(f"syntax must be 'att' or 'intel', not {syntax!r}")
+    if "\0" in text:
+        raise InputError(f"{name} is neither ELF nor UTF-8 text: it is binary, compressed or UTF-16")
+    text = io.StringIO(text, newline=None).read()
+    statements, notes = prepare(text, name, syntax)
+    return Program(io.BytesIO(assemble_object(statements, name, text.split("\n"), folder)), name, notes)
+
+
+@contextmanager
+def open_program(path: Path, name: str, syntax: str | None) -> Iterator[Program]:
+    """ELF by its content, and otherwise assembly. `name` is what messages call the file."""
+    with file_errors("read", name), path.open("rb") as file:
+        if file.peek(len(_ELF_MAGIC)).startswith(_ELF_MAGIC):
+            yield Program(file, name)
+            return
+        data = file.read(MOST_ASSEMBLY_BYTES + 1)
+        for magics, kind in _OTHER_BINARIES.items():
+            if data.startswith(magics):
+                raise InputError(f"{name} is {kind}")
+        if len(data) > MOST_ASSEMBLY_BYTES:
+            raise InputError(f"{name} is over {MOST_ASSEMBLY_BYTES >> 20} MiB, the limit for assembly")
+        yield from_text(data.decode("utf-8-sig", "surrogateescape"), name, syntax, path.parent)
+
+
+def choose_functions(programs: Sequence[Program], patterns: Sequence[str]) -> list[list[Function]]:
+    """For each program, the functions that the patterns name. Each pattern must name one somewhere."""
+    chosen: list[dict[Function, None]] = [{} for _ in programs]
+    for pattern in patterns:
+        matches = [matching(program.functions, pattern) for program in programs]
+        if not any(matches):
+            known = (function for program in programs for function in program.functions)
+            raise no_such_function(pattern, known, " or ".join(program.name for program in programs))
+        for functions, found in zip(chosen, matches, strict=True):
+            functions.update(dict.fromkeys(found))
+    return [list(functions) for functions in chosen]

@@ -1,0 +1,24 @@
+"""x86-64, behind the interface of an instruction set."""
+
+from roofbench._code.isa.interface import InstructionSet
+from roofbench._code.x86.block import decode, disassemble
+from roofbench._code.x86.chains import find_chain
+from roofbench._code.x86.constants import fixed_loads
+from roofbench._code.x86.flow import locate, move
+from roofbench._code.x86.signals import explain_signal
+from roofbench._code.x86.toolchain import TOOLCHAIN
+from roofbench._code.x86.work import count_work
+
+ISA = InstructionSet(
+    name="x86-64",
+    toolchain=TOOLCHAIN,
+    decode=decode,
+    decode_given=decode,
+    disassemble=disassemble,
+    explain_signal=explain_signal,
+    count_work=count_work,
+    find_chain=find_chain,
+    locate=locate,
+    move=move,
+    fixed_loads=fixed_loads,
+)

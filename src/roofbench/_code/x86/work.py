@@ -1,0 +1,94 @@
+"""Counts a block's floating-point operations and the bytes that it moves. docs/sources.md has the rules."""
+
+import re
+from collections import Counter
+from functools import cache
+from typing import Any, NamedTuple
+
+import iced_x86 as iced
+from iced_x86 import Mnemonic, OpKind
+
+from roofbench._code.isa.work import Work
+from roofbench._code.x86.instruction import READS, WRITES, mnemonic_names
+from roofbench._roofline.labels import Precision
+
+_ELEMENTS = {"D": (Precision.FP64, 8), "S": (Precision.FP32, 4), "H": (Precision.FP16, 2)}
+# FLOPs for each element of the result, and elements in a scalar form: a complex number has two.
+_OPERATIONS = {
+    r"V?(?:H?ADD|H?SUB|ADDSUB|MUL|DIV|SQRT|MIN|MAX|(?:RCP|RSQRT)(?:14|28)?)": (1, 1),
+    r"VFN?M(?:ADD|SUB|ADDSUB|SUBADD)\d*": (2, 1),
+    r"VFC?MULC": (3, 2),
+    r"VFC?MADDC": (4, 2),
+}
+_X87_ARITHMETIC = re.compile(r"FI?(ADD|SUBR?|MUL|DIVR?)P?|FSQRT")
+_DOT_PRODUCT = re.compile(r"V?DPP([SD])")
+_CACHE_HINT = re.compile(r"PREFETCH|CLFLUSH|CLWB|CLDEMOTE|V(GATHER|SCATTER)PF")
+_LANE_BYTES = 16
+_info_factory = iced.InstructionInfoFactory()
+
+
+class _Arithmetic(NamedTuple):
+    precision: Precision
+    flops: int
+    per_bytes: int | None = None  # of the destination; None if its width does not matter
+
+
+@cache
+def _arithmetic(mnemonic: int) -> _Arithmetic | None:
+    name = mnemonic_names()[mnemonic]
+    for stem, (flops, scalar_elements) in _OPERATIONS.items():
+        if found := re.fullmatch(stem + "([PS])([DSH])", name):
+            precision, size = _ELEMENTS[found[2]]
+            if found[1] == "P":
+                return _Arithmetic(precision, flops, size)
+            return _Arithmetic(precision, flops * scalar_elements)
+    if found := _DOT_PRODUCT.fullmatch(name):
+        precision, size = _ELEMENTS[found[1]]
+        return _Arithmetic(precision, 2 * _LANE_BYTES // size - 1, _LANE_BYTES)
+    if mnemonic == Mnemonic.VDPBF16PS:
+        return _Arithmetic(Precision.BF16, 2, 2)
+    return _Arithmetic(Precision.FP64, 1) if _X87_ARITHMETIC.fullmatch(name) else None
+
+
+def is_arithmetic(mnemonic: int) -> bool:
+    """True for an instruction that counts as FLOPs."""
+    return _arithmetic(mnemonic) is not None
+
+
+@cache
+def _register_bytes(register: Any) -> int:
+    size: int = iced.RegisterExt.size(register)
+    return size
+
+
+def transfers(instruction: iced.Instruction, info: iced.InstructionInfo) -> list[iced.UsedMemory]:
+    """The memory operands that move data."""
+    used = info.used_memory()
+    return [] if used and _CACHE_HINT.match(mnemonic_names()[instruction.mnemonic]) else used
+
+
+def _transfer_bytes(instruction: iced.Instruction, memory: iced.UsedMemory) -> int:
+    """0 if unknown."""
+    size: int = iced.MemorySizeExt.size(memory.memory_size)
+    if not memory.vsib_size:
+        return size
+    data = instruction.op1_register if instruction.op0_kind == OpKind.MEMORY else instruction.op0_register
+    return min(_register_bytes(data), _register_bytes(memory.index) // memory.vsib_size * size)
+
+
+def count_work(code: bytes) -> Work:
+    flops: Counter[Precision] = Counter()
+    loaded = stored = 0
+    is_known = True
+    for instruction in iced.Decoder(64, code):
+        if arithmetic := _arithmetic(instruction.mnemonic):
+            precision, each, per_bytes = arithmetic
+            flops[precision] += each * (
+                _register_bytes(instruction.op0_register) // per_bytes if per_bytes else 1
+            )
+        for memory in transfers(instruction, _info_factory.info(instruction)):
+            size = _transfer_bytes(instruction, memory)
+            is_known &= size > 0
+            loaded += size * (memory.access in READS)
+            stored += size * (memory.access in WRITES)
+    return Work(dict(flops), loaded, stored) if is_known else Work(dict(flops), None, None)

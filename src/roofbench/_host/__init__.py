@@ -1,0 +1,1 @@
+"""This machine: its processors, their topology and locks, and its measured ceilings."""

@@ -1,0 +1,83 @@
+"""Keeps measured models, one for each machine, instruction set and choice of CPUs."""
+
+import hashlib
+import os
+import platform
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from roofbench._base.errors import MeasurementWarning, RoofbenchError
+from roofbench._host.ceilings.measure import host_topology, issue_warnings, kernel_isa, measure_topology
+from roofbench._host.processor import cpu_name
+from roofbench._host.topology import Topology
+from roofbench._roofline.documents import json_document
+from roofbench._roofline.model import RooflineModel, model_from_document
+
+# Raise this when a change of method or metadata outdates what was measured before.
+_METHOD_VERSION = 1
+
+
+def host_model(threads: int | None, *, refresh: bool) -> RooflineModel:
+    """The kept model, or else a new one, which is kept unless a ceiling never had an unshared core."""
+    topology = host_topology(threads)
+    path = _cache_folder() / _file_name(topology)
+    model = None if refresh else _read(path)
+    if model is None:
+        with _turn_to_measure(path.parent):
+            model = (None if refresh else _read(path)) or _measure_and_keep(topology, path)
+    issue_warnings(model, stacklevel=3)
+    return model
+
+
+def _cache_folder() -> Path:
+    if chosen := os.environ.get("ROOFBENCH_CACHE_DIR"):
+        return Path(chosen)
+    # Unlike Path.home, expanduser does not raise for a user without a home, as in some containers.
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "roofbench")  # noqa: PTH111
+
+
+def _file_name(topology: Topology) -> str:
+    """A cluster's nodes share one home folder, and a resized cloud machine keeps its name."""
+    memory_gib = round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30)
+    identity = (
+        _METHOD_VERSION,
+        platform.node(),
+        cpu_name(*topology.cpus),
+        memory_gib,
+        kernel_isa(),
+        topology,
+    )
+    return f"host-{len(topology.cpus)}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.json"
+
+
+def _read(path: Path) -> RooflineModel | None:
+    with suppress(RoofbenchError), json_document(path) as document:
+        return model_from_document(document)
+    return None
+
+
+@contextmanager
+def _turn_to_measure(folder: Path) -> Iterator[None]:
+    """Processes that start together would spoil one another's measurements."""
+    import fcntl  # which Windows lacks
+
+    with ExitStack() as stack:
+        # A folder that cannot be written is reported when the model is saved.
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            name = hashlib.sha256(os.fsencode(platform.node())).hexdigest()[:16]
+            fcntl.flock(stack.enter_context((folder / f"{name}.lock").open("w")), fcntl.LOCK_EX)
+        yield
+
+
+def _measure_and_keep(topology: Topology, path: Path) -> RooflineModel:
+    model = measure_topology(topology)
+    if not model.metadata["shared_ceilings"]:
+        try:
+            model.save(path)
+        except RoofbenchError as error:
+            message = f"{error}; set ROOFBENCH_CACHE_DIR to a folder where the measurement can be kept"
+            warnings.warn(message, MeasurementWarning, stacklevel=4)
+    return model

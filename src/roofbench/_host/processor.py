@@ -1,0 +1,81 @@
+"""What the system says about its processors."""
+
+import platform
+from functools import cache
+from pathlib import Path
+
+from roofbench._host.arm_designs import Design
+from roofbench._native import core
+
+SYSTEM_DEVICES = Path("/sys/devices")
+
+
+def read_setting(path: Path) -> str | None:
+    """A file of /sys or /proc, or None where this system lacks or hides it."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return None
+
+
+def cpu_list(text: str | None) -> set[int]:
+    cpus: set[int] = set()
+    for part in filter(None, (text or "").split(",")):
+        first, _, last = part.partition("-")
+        cpus.update(range(int(first), int(last or first) + 1))
+    return cpus
+
+
+def host_name() -> str:
+    return platform.node()
+
+
+@cache
+def arm_design(cpu: int, devices: Path = SYSTEM_DEVICES) -> Design | None:
+    """None on other processors."""
+    midr = read_setting(devices / f"system/cpu/cpu{cpu}/regs/identification/midr_el1")
+    return Design.from_midr(int(midr, 16)) if midr else None
+
+
+@cache
+def cpu_name(*cpus: int, devices: Path = SYSTEM_DEVICES) -> str:
+    """On Arm, the designs of these CPUs, or of the one that timing prefers. Elsewhere the model name,
+    with the family and model numbers, since a cloud's names are often generic."""
+    designs = filter(None, (arm_design(cpu, devices) for cpu in cpus or timing_cpus(None, devices)[:1]))
+    if names := dict.fromkeys(design.name for design in designs):
+        return " + ".join(names)
+    first_cpu = (read_setting(Path("/proc/cpuinfo")) or "").partition("\n\n")[0]
+    fields = {
+        key.strip(): value.strip()
+        for key, _, value in (line.partition(":") for line in first_cpu.splitlines())
+    }
+    name = fields.get("model name") or platform.machine()
+    return (
+        f"{name} (family {fields['cpu family']}, model {fields['model']})" if "cpu family" in fields else name
+    )
+
+
+@cache
+def siblings(cpu: int, devices: Path = SYSTEM_DEVICES) -> frozenset[int]:
+    """The CPUs of the same core, this one included."""
+    listed = read_setting(devices / f"system/cpu/cpu{cpu}/topology/thread_siblings_list")
+    return frozenset(cpu_list(listed) | {cpu})
+
+
+def _of_largest_design(cpus: list[int], devices: Path) -> set[int]:
+    """Cores of one design take the same cycles, though their clocks, and so their capacities, can differ."""
+    designs = {cpu: arm_design(cpu, devices) for cpu in cpus}
+    if len(set(designs.values())) < 2:
+        return set(cpus)
+    largest = max(cpus, key=lambda cpu: int(read_setting(devices / f"system/cpu/cpu{cpu}/cpu_capacity") or 0))
+    return {cpu for cpu in cpus if designs[cpu] == designs[largest]}
+
+
+def timing_cpus(allowed: list[int] | None = None, devices: Path = SYSTEM_DEVICES) -> list[int]:
+    """One allowed CPU for each core. On a hybrid processor, only large cores if any are allowed."""
+    allowed = allowed or core.allowed_cpus()
+    large = cpu_list(read_setting(devices / "cpu_core/cpus")) or _of_largest_design(allowed, devices)
+    cores: dict[frozenset[int], int] = {}
+    for cpu in [cpu for cpu in allowed if cpu in large] or allowed:
+        cores.setdefault(siblings(cpu, devices), cpu)
+    return list(cores.values())
