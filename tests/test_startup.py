@@ -6,7 +6,7 @@ import pytest
 import roofbench as rb
 
 HEAVY = {"polars", "matplotlib", "plotly", "google.protobuf", "dask", "distributed", "iced_x86", "capstone"}
-HEAVY |= {"rich", "roofbench.chakra", "roofbench._samples"}
+HEAVY |= {"rich", "roofbench.chakra", "roofbench._readers", "roofbench._classify"}
 
 
 def heavy_modules_after(statement):

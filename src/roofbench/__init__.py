@@ -31,7 +31,7 @@ from roofbench._roofline.summary import Summary
 
 if TYPE_CHECKING:
     from roofbench import chakra
-    from roofbench._samples.table import TableResult, classify_table
+    from roofbench._classify.api import TableResult, classify_table
 else:
 
     def __getattr__(name: str) -> object:
@@ -39,7 +39,7 @@ else:
         if name == "chakra":
             return import_module("roofbench.chakra")
         if name in ("TableResult", "classify_table"):
-            return getattr(import_module("roofbench._samples.table"), name)
+            return getattr(import_module("roofbench._classify.api"), name)
         raise AttributeError(f"module 'roofbench' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

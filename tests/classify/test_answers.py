@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import roofbench as rb
-from roofbench._samples import passes
+from roofbench._classify import passes
 
 MODEL = rb.RooflineModel("test", {"fp32": 100}, {"dram": 10})
 CEILINGS = ["--peak", "100", "--bandwidth", "10B/s"]

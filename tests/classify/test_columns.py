@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._samples.headers import meaning_of
+from roofbench._readers.tables.headers import meaning_of
 
 MODEL = rb.RooflineModel("test", {"fp32": 8e9}, {"dram": 2e9})
 # One sample, at 2 FLOP/byte and half of its roof.

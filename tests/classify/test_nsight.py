@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._samples.nsight import is_nsight, nsight_source
-from roofbench._samples.nsight.device import Device, mismatch
+from roofbench._readers.nsight import is_nsight, nsight_source
+from roofbench._readers.nsight.device import Device, mismatch
 
 CLOCK = "sm__cycles_elapsed.avg.per_second"
 DURATION = "gpu__time_duration.sum"

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._samples.nsight import is_nsight, nsight_source
+from roofbench._readers.nsight import is_nsight, nsight_source
 
 RATES = ["rates-wide", "rates-wide-base-units"]
 

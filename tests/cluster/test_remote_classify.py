@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import roofbench as rb
-from roofbench._samples import passes
+from roofbench._classify import passes
 
 MODEL = rb.RooflineModel("mine", {"fp32": 1e12, "fp64": 2e11}, {"dram": 1e11})
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._samples.traces import trace_source
+from roofbench._readers.traces import trace_source
 from roofbench.chakra import NodeType
 
 

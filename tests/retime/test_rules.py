@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import roofbench as rb
-from roofbench.chakra._costs import rules
-from roofbench.chakra._costs.operands import Call, Tensor, parse_call
+from roofbench._operators import rules
+from roofbench._operators.operands import Call, Tensor, parse_call
 
 BF16, HALF, LONG = "c10::BFloat16", "c10::Half", "long int"
 

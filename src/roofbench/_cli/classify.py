@@ -10,6 +10,7 @@ import typer
 from roofbench._base.files import check_outputs
 from roofbench._base.tables import table_format, write_json_document
 from roofbench._catalog import load_model
+from roofbench._classify.api import classify_table
 from roofbench._cli.cluster_option import Cluster, executor_for
 from roofbench._cli.messages import bad_usage, say, warn
 from roofbench._cli.model_options import MODEL_HELP, Refresh
@@ -17,7 +18,6 @@ from roofbench._cli.streams import outlast_reader
 from roofbench._report.plot import PICTURE_SUFFIXES, picture_format, write_picture
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import parse_rate, parse_share
-from roofbench._samples.table import classify_table
 
 
 class _Mark(StrEnum):
@@ -94,11 +94,11 @@ def classify(
 
     A table needs columns that place each row, such as flops, bytes and "time (ms)", or intensity and GFLOP/s.
     """
+    from roofbench._classify.guard import shortfall
+    from roofbench._classify.passes import TABLE_KIND
     from roofbench._report.roofline_text import print_result
     from roofbench._report.summary_json import describe_result
     from roofbench._report.summary_tables import summary_warnings
-    from roofbench._samples.guard import shortfall
-    from roofbench._samples.passes import TABLE_KIND
 
     with bad_usage():
         least = None if fail_under is None else parse_share(fail_under, "--fail-under")

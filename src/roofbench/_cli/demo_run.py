@@ -15,6 +15,7 @@ from roofbench._base.status import Status
 from roofbench._blocks.api import time_blocks
 from roofbench._blocks.rows import to_row
 from roofbench._calls.api import time_call
+from roofbench._classify.api import TableResult, classify_table
 from roofbench._cli.streams import outlast_reader
 from roofbench._demo.examples import BLOCKS, kernels
 from roofbench._host.ceilings.measure import measure_host
@@ -27,7 +28,6 @@ from roofbench._report.terminal import print_parts, printable, text_table
 from roofbench._report.timing_text import print_timing, print_timing_header
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
-from roofbench._samples.table import TableResult, classify_table
 
 _SECONDS_A_KERNEL, _TOLERANCE = 1.0, 0.05
 _MADE_UP_SAMPLES = 1_000_000

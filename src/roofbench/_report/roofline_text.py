@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from roofbench._classify.api import TableResult
 from roofbench._report.summary_tables import compute_rate, summary_lines, summary_tables
 from roofbench._report.terminal import names_last, print_parts, text_table
 from roofbench._roofline.labels import Precision
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
-from roofbench._samples.table import TableResult
 
 
 def print_presets(models: Mapping[str, RooflineModel]) -> None:

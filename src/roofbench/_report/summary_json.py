@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from roofbench._classify.api import TableResult
 from roofbench._report.summary_tables import QUANTILES
 from roofbench._roofline.model import model_to_document
-from roofbench._samples.table import TableResult
 
 _GROUPS_IN_JSON = 1000
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from roofbench._base.wording import counted
+from roofbench._classify.api import TableResult
 from roofbench._report.names import shorten_apart
 from roofbench._report.terminal import printable
 from roofbench._roofline.labels import Precision
 from roofbench._roofline.point import Bound
 from roofbench._roofline.units import format_rate, format_seconds
-from roofbench._samples.table import TableResult
 
 QUANTILES = {"min": 0.0, "p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
 

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
+from roofbench._classify.api import TableResult
 from roofbench._report.picture.points import list_points
 from roofbench._report.picture.roofs import GREY, INK
 from roofbench._report.picture.scene import DENSITY_COLOURS, DENSITY_TITLE, X_TITLE, Y_TITLE, Scene
 from roofbench._report.summary_tables import TextTable, summary_lines, summary_tables, summary_warnings
 from roofbench._report.terminal import printable
-from roofbench._samples.table import TableResult
 
 
 def _text(words: str) -> str:

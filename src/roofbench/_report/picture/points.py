@@ -8,12 +8,12 @@ import numpy as np
 
 from roofbench._base.errors import InputError
 from roofbench._base.status import Status
+from roofbench._classify.api import TableResult
 from roofbench._report.picture.cloud import About, Cloud, Sample
 from roofbench._report.picture.tables import add_table
 from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
-from roofbench._samples.table import TableResult
 
 Points = list[tuple[str | None, Any]]
 """Single results, tables and pairs of arrays, each with the key under which it came."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from roofbench._classify.api import TableResult, captions, visit_figures
+from roofbench._classify.classifier import intensity_column
 from roofbench._report.picture.cloud import MOST_MARKERS, About, Cloud
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
-from roofbench._samples.classifier import intensity_column
-from roofbench._samples.table import TableResult, captions, visit_figures
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from roofbench.chakra._costs.operands import IOText, parse_call
+from roofbench._operators.operands import IOText, parse_call
+from roofbench._operators.rules import MATRIX_FAMILIES, Operator, cost_of
+from roofbench._operators.signatures import MATRIX_KERNEL, guess_operator
 from roofbench.chakra._costs.records import Record
-from roofbench.chakra._costs.rules import MATRIX_FAMILIES, Operator, cost_of
-from roofbench.chakra._costs.signatures import MATRIX_KERNEL, guess_operator
 
 # On float32 operands, a kernel with one of these in its name uses the matrix units.
 _TF32_KERNEL = re.compile(r"tf32|tensorop|s1688|s16816")

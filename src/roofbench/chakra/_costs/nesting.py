@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from roofbench.chakra._costs.operands import Call, Tensor, parse_call, tensors_in
+from roofbench._operators.operands import Call, Tensor, parse_call, tensors_in
+from roofbench._operators.rules import MATRIX_FAMILIES, Cost, Operator, cost_of, stem
 from roofbench.chakra._costs.records import Record
-from roofbench.chakra._costs.rules import MATRIX_FAMILIES, Cost, Operator, cost_of, stem
 
 
 def _names(text: str) -> frozenset[str]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from roofbench._operators.precisions import precision_of
+from roofbench._operators.rules import Operator
 from roofbench._roofline.labels import Precision
 from roofbench._roofline.model import RooflineModel
 from roofbench.chakra._columns import Column, columns_and_kinds
@@ -13,8 +15,6 @@ from roofbench.chakra._costs.kernels import kernel_operators
 from roofbench.chakra._costs.nesting import host_operators
 from roofbench.chakra._costs.records import read_records
 from roofbench.chakra._costs.retimed import Mark, marked_operators
-from roofbench.chakra._costs.roofs import precision_of
-from roofbench.chakra._costs.rules import Operator
 from roofbench.chakra._kinds import NodeType
 from roofbench.chakra._trace import Trace, records_of
 

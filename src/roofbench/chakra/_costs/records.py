@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from roofbench.chakra._costs.operands import IOText
+from roofbench._operators.operands import IOText
 from roofbench.chakra._trace import Trace
 
 # The older converter cuts an operator into `name(0)`, `name(1)`... around its launches.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from roofbench._operators.rules import Cost, Operator
+from roofbench._operators.work import Work
 from roofbench.chakra._columns import Column
-from roofbench.chakra._costs.rules import Cost, Operator
-from roofbench.chakra._costs.work import Work
 from roofbench.chakra._trace import Trace
 
 # Attributes of the header, and then of nodes.

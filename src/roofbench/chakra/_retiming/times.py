@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofbench._base.errors import InputError
+from roofbench._operators.precisions import choose_roof
 from roofbench._roofline.labels import Precision, standard_label
 from roofbench._roofline.model import RooflineModel
 from roofbench.chakra._costs.declared import NO_PRECISION, PRECISIONS, default_ceiling
 from roofbench.chakra._costs.nodes import Mask, NodeCosts
-from roofbench.chakra._costs.roofs import choose_roof
 
 Reals = NDArray[np.float64]
 

@@ -1,0 +1,1 @@
+"""Classifying tables of any length: streaming, summaries, groups and guards."""

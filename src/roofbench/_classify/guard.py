@@ -1,0 +1,41 @@
+"""`--fail-under`: whether a table's samples are all efficient enough."""
+
+from roofbench._classify.api import TableResult
+from roofbench._roofline.point import Bound
+
+_MOST_NAMED = 5
+
+
+def shortfall(result: TableResult, least: float, *, of_groups: bool) -> str | None:
+    """Why the check fails, if it does. A sample that cannot be judged does not pass."""
+    import polars as pl
+
+    summary, efficiency = result.summary, pl.col("efficiency")
+    if not summary.total:
+        return "there are no samples"
+    if invalid := summary.counts[Bound.INVALID]:
+        return f"{invalid:,} of {summary.total:,} samples are invalid"
+    if unmeasured := summary.total - summary.with_efficiency:
+        return f"{unmeasured:,} of {summary.total:,} samples have no measured efficiency"
+    if summary.efficiency_quantile(0) >= least:
+        return None
+
+    if of_groups and (groups := result.groups) is not None:
+        what, total, judged = "groups", len(groups), groups.lazy().select("name", efficiency)
+    else:
+        rows = result.rows
+        names = rows.collect_schema().names()
+        name = (
+            pl.nth(names.index(result.by)).cast(pl.String) if result.by in names else pl.lit(None, pl.String)
+        )
+        numbered = rows.select(efficiency, name=name).with_row_index(offset=1)
+        what, total = "samples", summary.total
+        judged = numbered.select(pl.col("name").fill_null(pl.format("sample {}", "index")), efficiency)
+    under = judged.filter(efficiency < least)
+    count, lowest = pl.collect_all(
+        [under.select(pl.len()), under.sort("efficiency", "name").head(_MOST_NAMED)], engine="streaming"
+    )
+    if lowest.is_empty():
+        return None
+    listed = ", ".join(f"{name!r:.80} at {100 * share:.4g}%" for name, share in lowest.iter_rows())
+    return f"{count.item():,} of {total:,} {what} are under {100 * least:g}%; the lowest: {listed}"

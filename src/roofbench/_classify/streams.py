@@ -1,0 +1,149 @@
+"""From what the user gives to streams: settling the model, the columns and the form of numbers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from roofbench._base.errors import InputError
+from roofbench._classify.classifier import Classifier
+from roofbench._classify.matching import match_ceilings
+from roofbench._classify.other_rows import OtherRows
+from roofbench._classify.passes import Stream
+from roofbench._readers.formats import STANDARD_INPUT, file_source
+from roofbench._readers.source import Source
+from roofbench._readers.tables.choices import ColumnChoices
+from roofbench._readers.tables.columns import Layout, find_layout
+from roofbench._readers.tables.decimals import DecimalMark, find_decimal_mark
+from roofbench._readers.tables.frames import frame_source
+from roofbench._readers.tables.names import describe_header, find_column, kernel_column
+from roofbench._roofline.model import RooflineModel
+
+_FILE_COLUMN = "file"
+_OUR_VERDICTS = ("peak_throughput", "efficiency", "bound", "ideal_seconds")
+
+
+class Choices(NamedTuple):
+    precision: str | None
+    level: str | None
+    columns: ColumnChoices
+    by: str | None
+
+
+def open_sources(items: Sequence[object], model: RooflineModel | None, choices: Choices) -> list[Source]:
+    if not items:
+        raise InputError("the list of tables is empty")
+    if sum(isinstance(item, str) and item == STANDARD_INPUT for item in items) > 1:
+        raise InputError("standard input can be read only once")
+    chosen_names = [name for name in choices.columns.values() if name]
+    sources = []
+    for item in items:
+        if isinstance(item, str | os.PathLike):
+            sources.append(file_source(item, model, choices.precision, chosen_names))
+        elif source := frame_source(item):
+            sources.append(source)
+        else:
+            raise InputError(
+                f"expected a path, a pandas or Polars frame, or a list of them, not a {type(item).__name__}"
+            )
+    return sources
+
+
+def own_model(sources: Sequence[Source]) -> RooflineModel:
+    """The ceilings that the files hold, if they agree."""
+    models = []
+    for source in sources:
+        if source.model is None:
+            raise InputError(
+                f"{source.name} holds no ceilings of its own; give --model, or --peak and --bandwidth"
+            )
+        models.append(source.model)
+    if not all(_are_alike(models[0], other) for other in models[1:]):
+        raise InputError("the files hold different ceilings; classify them one at a time, or give --model")
+    return models[0]
+
+
+def _are_alike(one: RooflineModel, other: RooflineModel) -> bool:
+    """A device's clock, and so its peaks, differ a little from one run to the next."""
+    ours, theirs = ({**model.peak_compute, **model.peak_bandwidth} for model in (one, other))
+    return ours.keys() == theirs.keys() and all(0.98 < ours[key] / theirs[key] < 1.02 for key in ours)
+
+
+def prepare(sources: Sequence[Source], model: RooflineModel, choices: Choices) -> list[Stream]:
+    streams = []
+    for position, source in enumerate(sources):
+        schema = source.frame.collect_schema()
+        names = schema.names()
+        labels = [*model.peak_compute, *model.peak_bandwidth]
+        layout = find_layout(source.name, schema, choices.columns, labels)
+        layout, ceilings = match_ceilings(source.name, layout, model, choices.precision, choices.level)
+
+        if source.is_users_table:
+            layout.notes[:0] = _how_it_was_read(layout)
+        adds_file = len(sources) > 1 and find_column(_FILE_COLUMN, names) is None
+        kernels = kernel_column(names)
+        by = kernels if choices.by is None else find_column(choices.by, names + [_FILE_COLUMN] * adds_file)
+        if choices.by is not None and by is None:
+            raise InputError(
+                f"{source.name} has no column {choices.by!r} to group by; {describe_header(names)}"
+            )
+        if by is not None and by in schema and (schema[by].is_nested() or schema[by].is_object()):
+            if choices.by is not None:
+                raise InputError(f"{source.name}: cannot group by {by!r}, which holds {schema[by]}")
+            by = None
+        classifier = Classifier(
+            name=source.name,
+            position=position,
+            layout=layout,
+            ceilings=ceilings,
+            by=by,
+            file_column=_FILE_COLUMN if adds_file else None,
+            other_rows=_other_rows(source, layout) if source.is_users_table else None,
+        )
+        streams.append(Stream(source, source.frame, classifier))
+    return streams
+
+
+def _how_it_was_read(layout: Layout) -> list[str]:
+    replaced = [name for name in layout.names if name in _OUR_VERDICTS and not layout.is_earlier_output]
+    return [layout.describe()] + [
+        f"In the classified rows, {name!r} is ours, not the table's." for name in replaced
+    ]
+
+
+def _other_rows(source: Source, layout: Layout) -> OtherRows:
+    import polars as pl
+
+    schema, names, numeric = source.frame.collect_schema(), layout.names, layout.numeric_columns
+    labels = {names[0], kernel_column(names) or names[0]}
+    return OtherRows(
+        source.name,
+        tuple(name for name in labels if schema[name] == pl.String),
+        tuple(numeric),
+        tuple(source.text.header[names.index(name)] for name in numeric) if source.text else None,
+    )
+
+
+def may_have_plain_numbers(stream: Stream, decimal: DecimalMark | None) -> bool:
+    text = stream.source.text
+    return text is not None and (decimal == "point" if decimal else text.points_are_plain)
+
+
+def with_plain_numbers(stream: Stream, decimal: DecimalMark | None) -> Stream:
+    """A CSV file as Polars reads it fastest, which fails at the first cell that is no plain number."""
+    if stream.source.text and may_have_plain_numbers(stream, decimal):
+        return replace(stream, frame=stream.source.text.scan(stream.classifier.layout.numeric_columns))
+    return with_any_numbers(stream, decimal)
+
+
+def with_any_numbers(stream: Stream, decimal: DecimalMark | None) -> Stream:
+    import polars as pl
+
+    schema, text = stream.frame.collect_schema(), stream.source.text
+    columns = [name for name in stream.classifier.layout.numeric_columns if schema[name] == pl.String]
+    if columns and decimal is None:
+        is_plain = text is None or text.points_are_plain
+        decimal = find_decimal_mark(stream.source.name, stream.frame, columns, points_are_plain=is_plain)
+    return replace(stream, classifier=replace(stream.classifier, mark=decimal or "point"))

@@ -1,0 +1,174 @@
+"""CSV and its kin as people save them: where the header is, what separates the cells, and what is amiss."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from roofbench._base.errors import InputError
+from roofbench._readers.tables.headers import meaning_of, unit_meaning, words
+from roofbench._readers.tables.names import distinct_names, find_column
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_HEADER = 200
+_MOST_LINES_IN_HEADER = 20
+_NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?\s*")
+_DECIMAL_COMMA = re.compile(r"-?(\d+,\d{1,2}|0,\d+) ?%?")
+_NO_UNIT = ("", "1", "none", "text", "n per a", "count")
+
+
+@dataclass(frozen=True)
+class Delimited:
+    path: Path
+    separator: str
+    line_end: str
+    names: tuple[str, ...]
+    header: tuple[str, ...]
+    """The names as the file has them, without the units from the row below."""
+    points_are_plain: bool
+    """Whether 1.234 is a fraction unless other cells say not."""
+    lines_above_data: int
+
+    def scan(self, numeric_columns: Collection[str] = ()) -> pl.LazyFrame:
+        """Other columns stay text: inference would turn a name like 31e4 into a number."""
+        import polars as pl
+
+        schema = {name: pl.Float64 if name in numeric_columns else pl.String for name in self.names}
+        return pl.scan_csv(
+            self.path,
+            glob=False,
+            has_header=False,
+            schema=schema,
+            skip_lines=self.lines_above_data,
+            separator=self.separator,
+            eol_char=self.line_end,
+            raise_if_empty=False,
+            missing_columns="insert",  # or a short first row would set the width
+        )
+
+    def find_fault(self, stream: TextIO) -> str | None:
+        """What Polars does not say: the line of a malformed row. `stream` escapes what is not UTF-8."""
+        reader = csv.reader(
+            islice(stream, self.lines_above_data, None), delimiter=self.separator, strict=True
+        )
+        line = self.lines_above_data + 1
+        try:
+            for cells in reader:
+                if len(cells) > len(self.names):
+                    return (
+                        f"line {line:,} has {len(cells)} cells under a header of {len(self.names)}; "
+                        f"a cell that holds {self.separator!r} needs quotes with no space before them, "
+                        "and each column needs a name"
+                    )
+                if re.search("[\udc80-\udcff]", "".join(cells)):
+                    return f"line {line:,} is not UTF-8; save the file as UTF-8"
+                if any(cell.count('"') % 2 for cell in cells):
+                    return f"line {line:,} has an unmatched quote"
+                line = self.lines_above_data + reader.line_num + 1
+        except csv.Error:
+            return f"line {line:,} has an unmatched quote"
+        return None
+
+
+class _Row(NamedTuple):
+    start: int
+    end: int
+    separator: str
+    cells: list[str]
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(_NUMBER.fullmatch, self.cells))
+
+
+def inspect(path: Path, name: str, head: str, chosen_names: Sequence[str]) -> Delimited:
+    """`head` is the file's start. The header is the line that names the most columns of samples."""
+    lines = io.StringIO(head, newline="").readlines()
+    header = _find_header(lines, chosen_names)
+    if header is None:
+        raise InputError(f"{name} is empty")
+    if "\N{REPLACEMENT CHARACTER}" in "".join(header.cells):
+        raise InputError(f"{name}: line {header.start + 1} is not UTF-8; save the file as UTF-8")
+    rows = list(_rows(lines, header.end, header.separator))
+    cells, end = header.cells, header.end
+    if rows and all(len(row.cells) == len(cells) + 1 and not row.cells[-1] for row in rows[:-1] or rows):
+        cells = [*cells, ""]
+    names = cells
+    if rows and _holds_units(rows[0]):
+        names, end = [*map(_with_unit, cells, [*rows[0].cells, *[""] * len(cells)])], rows[0].end
+    # Semicolons are a sign of the places that write 1.234 for a thousand and more.
+    has_commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row.cells)
+    is_plain = header.separator == "," or (header.separator != ";" and not has_commas)
+    line_end = "\r" if lines[header.start].endswith("\r") else "\n"
+    return Delimited(path, header.separator, line_end, distinct_names(names), tuple(cells), is_plain, end)
+
+
+def _holds_units(row: _Row) -> bool:
+    units = [words(cell) for cell in row.cells if words(cell) not in _NO_UNIT]
+    has_unit = any(unit_meaning(unit) or unit in ("k", "m", "g", "t") for unit in units)
+    return not row.has_number and (has_unit or (not units and "-" in row.cells))
+
+
+def _with_unit(name: str, unit: str) -> str:
+    stated, own = unit_meaning(words(unit)), meaning_of(name)
+    is_repeated = stated and own and (stated.quantity, stated.scale) == (own.quantity, own.scale)
+    is_repeated = is_repeated and not (own and own.may_be_rate)
+    return name if words(unit) in _NO_UNIT or is_repeated else f"{name} ({unit})"
+
+
+def _row_at(lines: list[str], start: int, separator: str) -> _Row:
+    reader = csv.reader(
+        lines[start : start + _MOST_LINES_IN_HEADER], delimiter=separator, skipinitialspace=True
+    )
+    try:
+        cells = [cell.strip() for cell in next(reader)]
+    except csv.Error:
+        cells = []
+    return _Row(start, start + reader.line_num, separator, cells)
+
+
+def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
+    """The rows with anything in them, one for each line: a title's stray quote must not hide the header."""
+    numbers = range(start, min(len(lines), start + _MOST_LINES_ABOVE_HEADER))
+    return (row for number in numbers if any((row := _row_at(lines, number, separator)).cells))
+
+
+def _find_header(lines: list[str], chosen_names: Sequence[str]) -> _Row | None:
+    def merit(row: _Row) -> tuple[int, bool, int]:
+        known = {cell for cell in row.cells if meaning_of(cell)}
+        known |= {found for name in chosen_names if (found := find_column(name, row.cells))}
+        is_units = all(unit_meaning(words(cell)) for cell in known)
+        return (
+            len(known),
+            not row.has_number and not is_units and not row.cells[0].startswith("#"),
+            len(row.cells),
+        )
+
+    candidates: list[tuple[tuple[int, bool, int], _Row]] = []
+    for separator in _SEPARATORS:
+        best = 0
+        for row in _rows(lines, 0, separator):
+            # The data has begun, and no table further down may take its place.
+            if best >= 2 and row.has_number:
+                break
+            if candidates and candidates[-1][1].end == row.start and _is_units_of(candidates[-1][1], row):
+                continue
+            candidates.append((merit(row), row))
+            best = best if row.has_number else max(best, candidates[-1][0][0])
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def _is_units_of(header: _Row, row: _Row) -> bool:
+    """A row such as `,GFLOP,GB,ms` would make a good header, if the real one were not above it."""
+    pairs = list(zip(header.cells, row.cells, strict=False))
+    named = [(name, unit) for name, unit in pairs if meaning_of(name) and unit_meaning(words(unit))]
+    return header.separator == row.separator and any(words(name) != words(unit) for name, unit in named)

@@ -1,1 +1,0 @@
-"""Files and frames as a stream of samples."""
