@@ -4,6 +4,7 @@ A line of pinned.txt or a file of saved/ may be added. Once released, none may c
 """
 
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -36,6 +37,15 @@ def test_models():
     )
     ert = rb.load_model(SAVED / "ert.json")
     assert (ert.peak_compute, ert.peak_bandwidth) == (model.peak_compute, model.peak_bandwidth)
+
+
+def test_pickled_results():
+    saved = pickle.loads((SAVED / "results.pickle").read_bytes())
+    assert saved["model"] == rb.load_model(SAVED / "model.json")
+    assert saved["point"] == saved["model"].classify(1, 5e9, "fp64")
+    assert saved["summary"].counts[rb.Bound.COMPUTE] == 1
+    assert (saved["block"].hex, saved["block"].conditions.host) == ("f20f5807", "saved")
+    assert (saved["call"].bytes, saved["source"].flops, saved["symbol"].size) == (8, 1, 4)
 
 
 @pytest.mark.parametrize("suffix", TABLES)
