@@ -154,7 +154,7 @@ void rb_classify(rb_roof roof, const rb_samples *samples, rb_results results, rb
     run(&work);
 }
 
-static void clear(rb_summary *summary) {
+void rb_clear_summary(rb_summary *summary) {
     memset(summary, 0, sizeof *summary);
     summary->lowest = INFINITY;
     summary->highest = -INFINITY;
@@ -171,7 +171,7 @@ static void add(rb_summary *total, const rb_summary *part) {
 
 void rb_summarize(rb_roof roof, const rb_samples *samples, rb_summary *summary, rb_batch_options options) {
     batch work = plan(roof, samples, options);
-    clear(summary);
+    rb_clear_summary(summary);
     rb_summary *parts = work.threads > 1 ? malloc(work.threads * sizeof *parts) : NULL;
     if (!parts) {
         work.threads = 1;
@@ -180,7 +180,7 @@ void rb_summarize(rb_roof roof, const rb_samples *samples, rb_summary *summary, 
         return;
     }
     for (int worker = 0; worker < work.threads; worker++)
-        clear(&parts[worker]);
+        rb_clear_summary(&parts[worker]);
     work.summaries = parts;
     run(&work);
     for (int worker = 0; worker < work.threads; worker++)

@@ -30,6 +30,8 @@ static inline rb_results rb_results_from(rb_results results, size_t first, bool 
 typedef void rb_classify_kernel(rb_roof roof, const void *intensity, const void *achieved, size_t count,
                                 rb_results results, bool bypass_cache);
 
+void rb_clear_summary(rb_summary *summary);
+
 /* Adds the samples to `summary`. */
 typedef void rb_summarize_kernel(rb_roof roof, const void *intensity, const void *achieved, size_t count,
                                  rb_summary *summary);

@@ -21,7 +21,7 @@
 enum {
     /* A tile's bounds fill one cache line. Streaming a part of a line at a time is ten times slower. */
     TILE = RB_CACHE_LINE,
-    /* Exceptions come in crowds, so this many tiles after one go straight to the full rules. */
+    /* Exceptions tend to come together, so this many tiles after one go straight to the full rules. */
     WARY_TILES = 8,
     /* The doubles in a cache line. Unrolling a whole tile makes GCC spill registers. */
     LINE = 8,

@@ -1,6 +1,7 @@
 /* Each kernel must give the scalar kernel's bits. An argument names the instruction set to expect. */
 #include "check.h"
 #include "classify/kernels.h"
+#include "classify/place.h"
 
 #include <float.h>
 #include <math.h>
@@ -107,8 +108,36 @@ static void test_scalar_rules(void) {
     CHECK(!memcmp(efficiency, efficiencies, sizeof efficiency));
 }
 
+static void test_a_roof_for_each_point(void) {
+    /* An even mix of two precisions, a point that L2 binds, a copy, and a point that is marked invalid. */
+    const double flops[] = {300, 100, 0, 1}, achieved[] = {30, 10, 0, 1};
+    const double slow_share[] = {0.5, 1, 0, 1}, fast_share[] = {0.5, 0, 0, 0};
+    const double l2_bytes[] = {3, 400, 40, 1}, l2_intensity[] = {100, 0.25, 0, 1};
+    const double dram_bytes[] = {3, 10, 20, 1}, dram_intensity[] = {100, 10, 0, 1}, dram_rate = 2, nan = NAN;
+    const rb_precision precisions[] = {{100, {fast_share, 1}}, {50, {slow_share, 1}}};
+    const rb_level levels[] = {{40, {l2_intensity, 1}, {l2_bytes, 1}, {&nan, 0}},
+                               {10, {dram_intensity, 1}, {dram_bytes, 1}, {&dram_rate, 0}}};
+    const uint8_t is_invalid[] = {0, 0, 0, 1}, bounds[] = {1, 0, 0, 2};
+    for (int overlap = 0; overlap < 2; overlap++) {
+        rb_points points = {4, {flops, 1}, {achieved, 1}, is_invalid, precisions, levels, 2, 2, overlap};
+        uint8_t bound[4];
+        int32_t precision[4], level[4];
+        double intensity[4], peak[4], efficiency[4], distance[4], ideal[4];
+        static rb_summary summary;
+        rb_place(&points, (rb_placed){bound, precision, level, intensity, peak, efficiency, distance, ideal},
+                 &summary);
+        CHECK(!memcmp(bound, bounds, sizeof bound));
+        CHECK(fabs(ideal[0] - (overlap ? 3 : 4.5)) < 1e-12 && precision[0] == 1);
+        CHECK(level[1] == 0 && intensity[1] == 0.25 && efficiency[1] == 1 && distance[1] == 5);
+        CHECK(level[2] == 1 && peak[2] == 0 && efficiency[2] == 0.2 && ideal[2] == 2);
+        CHECK(isnan(peak[3]) && isnan(efficiency[3]) && isnan(ideal[3]));
+        CHECK(summary.bounds[RB_BOUND_MEMORY] == 2 && summary.lowest == 0.2 && summary.highest == 1);
+    }
+}
+
 int main(int argc, char **argv) {
     test_scalar_rules();
+    test_a_roof_for_each_point();
     rb_isa selected;
     CHECK(unsetenv("ROOFBENCH_ISA") == 0 && rb_isa_select(&selected));
     CHECK(argc < 2 || strcmp(rb_isa_name(selected), argv[1]) == 0);

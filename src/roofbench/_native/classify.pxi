@@ -138,6 +138,12 @@ def classify_samples(double compute, double bandwidth, intensity, achieved, tupl
     return arrays
 
 
+cdef tuple summary_fields(const rb_summary *summary):
+    bounds = [summary.bounds[bound] for bound in range(<int>RB_BOUND_COUNT)]
+    bins = (<char *>summary.bins)[: RB_NO_EFFICIENCY_BIN * sizeof(uint64_t)]
+    return bounds, summary.lowest, summary.highest, bins
+
+
 def summarize_samples(double compute, double bandwidth, intensity, achieved, int threads):
     cdef SampleBuffers buffers = hold_samples(intensity, achieved)
     cdef rb_batch_options options
@@ -150,8 +156,6 @@ def summarize_samples(double compute, double bandwidth, intensity, achieved, int
     try:
         with nogil:
             rb_summarize(rb_roof(compute, bandwidth), &buffers.samples, summary, options)
-        bounds = [summary.bounds[bound] for bound in range(<int>RB_BOUND_COUNT)]
-        bins = (<char *>summary.bins)[: RB_NO_EFFICIENCY_BIN * sizeof(uint64_t)]
-        return bounds, summary.lowest, summary.highest, bins
+        return summary_fields(summary)
     finally:
         free(summary)

@@ -42,6 +42,20 @@ def classify_samples(
 def summarize_samples(
     compute: float, bandwidth: float, intensity: NDArray[Any], achieved: NDArray[Any], threads: int
 ) -> tuple[list[int], float, float, bytes]: ...
+def classify_sample(
+    compute: float, bandwidth: float, intensity: float, achieved: float
+) -> tuple[int, float, float, float]: ...
+def place_points(
+    count: int,
+    flops: object,
+    achieved: object,
+    precisions: Sequence[tuple[float, object]],
+    levels: Sequence[tuple[float, object, object, object]],
+    overlap: bool,
+    is_invalid: NDArray[Any] | None,
+    summarize: bool,
+) -> tuple[tuple[Any, ...], tuple[list[int], float, float, bytes] | None]:
+    """The arrays of `rb_placed`, and a summary if one is asked for. See csrc/classify/place.h."""
 
 MAX_VISITS: int
 
