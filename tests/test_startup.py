@@ -29,6 +29,17 @@ def test_a_page_is_written_without_matplotlib(tmp_path):
     assert loaded & {"plotly", "matplotlib", "polars"} == {"plotly"}
 
 
+def test_a_table_is_classified_without_the_other_readers(tmp_path):
+    (tmp_path / "in.csv").write_text("flops,bytes,seconds\n1,1,1\n")
+    statement = f"import roofbench; roofbench.classify_table({str(tmp_path / 'in.csv')!r}, 'tpu-v4', 'bf16')"
+    assert heavy_modules_after(statement) == {"polars", "roofbench._readers", "roofbench._classify"}
+
+
+def test_a_block_is_timed_without_polars(timing_host, sample):
+    statement = f"from roofbench._cli import main; main(['time', '{sample.nop}', '--budget', '0.01'])"
+    assert "polars" not in heavy_modules_after(statement)
+
+
 def test_names_that_load_on_first_use_are_like_the_others():
     assert [name for name in rb.__all__ if name not in dir(rb) or not getattr(rb, name)] == []
     assert not hasattr(rb, "classify_tables")

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import roofbench as rb
-from roofbench._readers.traces import trace_source
+from roofbench._readers.traces.samples import trace_source
 from roofbench.chakra import NodeType, _schema
 from roofbench.chakra._encode import encode_nodes, join_records
 

@@ -10,36 +10,53 @@ from roofbench._base.errors import (
     InputWarning,
     MeasurementWarning,
     RoofbenchError,
+    UnknownOptionError,
     UnsupportedHostError,
 )
+from roofbench._base.files import FileAccessError
 from roofbench._base.status import Status
 from roofbench._blocks.api import iter_block_timings, time_block, time_blocks
 from roofbench._blocks.results import BlockTiming, Conditions
+from roofbench._blocks.settings import TimingOptions
 from roofbench._calls.api import time_call
 from roofbench._calls.results import CallConditions, CallTiming
 from roofbench._catalog import load_model
+from roofbench._code.api import assemble, list_symbols, read_blocks
 from roofbench._code.sources.block import SourceBlock, Symbol
-from roofbench._code.sources.reading import assemble, list_symbols, read_blocks
 from roofbench._host.ceilings.measure import measure_host
 from roofbench._report.plot import plot
 from roofbench._roofline.batch import BatchResult
+from roofbench._roofline.ceilings import MissingCeilingError
 from roofbench._roofline.ert import ErtReport
 from roofbench._roofline.labels import MemoryLevel, Precision
-from roofbench._roofline.model import MissingCeilingError, RooflineModel
+from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
 
 if TYPE_CHECKING:
     from roofbench import chakra
+    from roofbench._blocks.diagnosis import CoreReport, Diagnosis, diagnose
+    from roofbench._blocks.run import TimingRun, time_table
     from roofbench._classify.api import TableResult, classify_table
+    from roofbench._classify.tally import InvalidRow
+    from roofbench._demo.run import demo
+    from roofbench._readers.api import read_timings
 else:
+    # These take longer to import than all the others, so they load on first use.
+    _LAZY = {
+        "_blocks.diagnosis": ("CoreReport", "Diagnosis", "diagnose"),
+        "_blocks.run": ("TimingRun", "time_table"),
+        "_classify.api": ("InvalidRow", "TableResult", "classify_table"),
+        "_demo.run": ("demo",),
+        "_readers.api": ("read_timings",),
+    }
 
     def __getattr__(name: str) -> object:
-        """Traces and tables load on first use: their modules take as long to import as all the others."""
         if name == "chakra":
             return import_module("roofbench.chakra")
-        if name in ("TableResult", "classify_table"):
-            return getattr(import_module("roofbench._classify.api"), name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(import_module(f"roofbench.{module}"), name)
         raise AttributeError(f"module 'roofbench' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
@@ -56,9 +73,13 @@ __all__ = [
     "CallTiming",
     "ClusterError",
     "Conditions",
+    "CoreReport",
+    "Diagnosis",
     "ErtReport",
+    "FileAccessError",
     "InputError",
     "InputWarning",
+    "InvalidRow",
     "KernelRooflinePoint",
     "MeasurementWarning",
     "MemoryLevel",
@@ -71,10 +92,15 @@ __all__ = [
     "Summary",
     "Symbol",
     "TableResult",
+    "TimingOptions",
+    "TimingRun",
+    "UnknownOptionError",
     "UnsupportedHostError",
     "assemble",
     "chakra",
     "classify_table",
+    "demo",
+    "diagnose",
     "iter_block_timings",
     "list_symbols",
     "load_model",
@@ -82,7 +108,9 @@ __all__ = [
     "plot",
     "presets",
     "read_blocks",
+    "read_timings",
     "time_block",
     "time_blocks",
     "time_call",
+    "time_table",
 ]

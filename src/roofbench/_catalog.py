@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from roofbench import presets
+from roofbench._base.documents import json_document
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
+from roofbench._base.options import checks_option_names
 from roofbench._host.ceilings.cache import host_model
 from roofbench._roofline.cgp import model_from_cgp
-from roofbench._roofline.documents import json_document
 from roofbench._roofline.ert import report_from_document
 from roofbench._roofline.model import RooflineModel, model_from_document
 
 _HOST = re.compile(r"host(?:[-_]([0-9]{1,9}))?", re.IGNORECASE)
 
 
+@checks_option_names()
 def load_model(name: RooflineModel | StrPath, *, refresh: bool = False) -> RooflineModel:
     """A preset by name, this machine, or a model from roofbench's, ERT's or cgp's JSON.
 

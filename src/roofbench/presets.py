@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from roofbench._base.errors import InputError
+from roofbench._base.options import suggestion
 from roofbench._roofline.labels import MemoryLevel, Precision
 from roofbench._roofline.model import RooflineModel, positive_number
 from roofbench._roofline.units import scaled
@@ -24,7 +25,7 @@ def device(name: str) -> RooflineModel:
     key = name.strip().lower().replace("_", "-").replace(" ", "-")
     figures = _figures()["devices"].get(key)
     if figures is None:
-        raise InputError(f"there is no preset {name!r}; {_suggestion(key)}")
+        raise InputError(f"there is no preset {name!r}; {suggestion(key, names(), 'presets')}")
     metadata = {"preset": key, "source": _figures()["sources"][figures["source"]]}
     return RooflineModel(
         figures["target"],
@@ -65,14 +66,8 @@ def _cpu(isa: str, fp32_lanes: int, freq_ghz: float, cores: int, mem_bandwidth_g
         {Precision.FP64: fp32 / 2, Precision.FP32: fp32},
         {MemoryLevel.DRAM: bandwidth},
         metadata={"source": f"{_FMA_UNITS} FMA units a core, each of {fp32_lanes} FP32 lanes"},
+        precisions_overlap=False,
     )
-
-
-def _suggestion(key: str) -> str:
-    from difflib import get_close_matches
-
-    close = [name for name in names() if key and key in name] or get_close_matches(key, names())
-    return f"did you mean {' or '.join(close)}?" if close else f"the presets are {', '.join(names())}"
 
 
 @cache

@@ -63,13 +63,12 @@ def trace():
 
 def time(*options):
     # The disk fills once the journal is complete.
-    from roofbench._cli import time_run
-    deliver = time_run.deliver
-    time_run.deliver = lambda *arguments: (fill_disk(), deliver(*arguments))
+    write_output = rb.TimingRun._write
+    rb.TimingRun._write = lambda *arguments: (fill_disk(), write_output(*arguments))
     try:
         return command("time", *["{NOP}"] * 3, "zz", "--budget", "1e-6", "-o", out, "--resume", *options)
     finally:
-        time_run.deliver = deliver
+        rb.TimingRun._write = write_output
         resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
 def time_for_bhive():

@@ -1,6 +1,5 @@
 import csv
 import datetime
-import io
 import json
 import math
 
@@ -8,7 +7,9 @@ import polars as pl
 import pytest
 
 from roofbench import InputError
-from roofbench._base.tables import table_format, write_json_document, write_table
+from roofbench._base.options import TABLE_FORMATS, output_format
+from roofbench._base.streaming import batches_of
+from roofbench._base.tables import json_table, write_table
 
 
 def strict_json(text):
@@ -16,21 +17,21 @@ def strict_json(text):
 
 
 def csv_rows(frame, folder):
-    write_table(frame, folder / "out.csv", kind="test")
+    write_table(batches_of(frame), folder / "out.csv", kind="test")
     with (folder / "out.csv").open(newline="", encoding="utf-8") as stream:
         return list(csv.reader(stream))
 
 
 def test_the_suffix_picks_the_format():
     names = ["a.csv", "a.PARQUET", "a.b.json", "a.jsonl"]
-    assert [table_format(name) for name in names] == ["csv", "parquet", "json", "jsonl"]
+    assert [output_format(name, TABLE_FORMATS) for name in names] == ["csv", "parquet", "json", "jsonl"]
     with pytest.raises(InputError, match=r"a\.xlsx.*\.csv, \.parquet"):
-        table_format("a.xlsx")
+        output_format("a.xlsx", TABLE_FORMATS)
 
 
 def test_json_keeps_infinity_apart_from_missing(tmp_path):
     values = [1.5, 1e300, math.inf, -math.inf, math.nan, None]
-    write_table(pl.LazyFrame({"x": values}), tmp_path / "out.json", kind="test")
+    write_table(batches_of(pl.LazyFrame({"x": values})), tmp_path / "out.json", kind="test")
     assert strict_json((tmp_path / "out.json").read_text()) == {
         "format": "roofbench.test",
         "version": 1,
@@ -43,16 +44,15 @@ def test_json_lines_hold_any_name_and_nested_values(tmp_path):
         {"*": 'é"\n}', "^a$": [1.0, math.inf], 'q"': {"*": True, "f": ["x", None]}, "b": b"\x0f"},
         {"*": None, "^a$": [], 'q"': None, "b": None},
     ]
-    write_table(pl.LazyFrame(rows), tmp_path / "out.jsonl", kind="test")
+    write_table(batches_of(pl.LazyFrame(rows)), tmp_path / "out.jsonl", kind="test")
     lines = (tmp_path / "out.jsonl").read_text(encoding="utf-8").splitlines()
     assert [strict_json(line) for line in lines] == [rows[0] | {"^a$": [1, "Infinity"], "b": "0f"}, rows[1]]
 
 
 @pytest.mark.parametrize("length", [0, 1, 250_000])
 def test_a_streamed_document_is_whole_at_any_length(length):
-    stream = io.StringIO()
-    write_json_document(pl.LazyFrame().select(n=pl.int_range(length)), stream, kind="k", extra={"unit": "s"})
-    document = strict_json(stream.getvalue())
+    batches = batches_of(pl.LazyFrame().select(n=pl.int_range(length)))
+    document = strict_json("".join(json_table(batches, "k", {"unit": "s"})))
     assert document["unit"] == "s"
     assert [row["n"] for row in document["rows"]] == list(range(length))
 
@@ -77,5 +77,16 @@ def test_a_failed_write_leaves_the_earlier_output(tmp_path, suffix):
     path = tmp_path / f"out.{suffix}"
     path.write_text("earlier")
     with pytest.raises(pl.exceptions.InvalidOperationError):
-        write_table(pl.LazyFrame({"x": ["one"]}).cast(pl.Int64), path, kind="test")
+        write_table(batches_of(pl.LazyFrame({"x": ["one"]}).cast(pl.Int64)), path, kind="test")
     assert [(entry.name, entry.read_text()) for entry in tmp_path.iterdir()] == [(path.name, "earlier")]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "json", "jsonl"])
+def test_an_error_between_batches_reaches_the_caller_as_it_is(tmp_path, suffix):
+    def batches():
+        yield from [pl.DataFrame({"x": range(1000)})] * 10
+        raise InputError("row 10,001 is bad")
+
+    with pytest.raises(InputError, match="row 10,001"):
+        write_table(batches(), tmp_path / f"out.{suffix}", kind="test")
+    assert list(tmp_path.iterdir()) == []

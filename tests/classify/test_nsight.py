@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._readers.nsight import is_nsight, nsight_source
 from roofbench._readers.nsight.device import Device, mismatch
+from roofbench._readers.nsight.header import is_nsight
+from roofbench._readers.nsight.samples import nsight_source
 
 CLOCK = "sm__cycles_elapsed.avg.per_second"
 DURATION = "gpu__time_duration.sum"
@@ -122,7 +123,7 @@ def test_counts(read, form):
             "flags": "",
         }
     ]
-    assert (source.model, source.doubts) == (None, ())
+    assert (source.model, source.warnings) == (None, ())
 
 
 def test_rates_and_own_peaks(read, form):
@@ -234,7 +235,7 @@ def test_overlapping_tensor_counters_count_once(read, form, paths, expected):
     source = read(form(COUNTS | tensor(**paths) | {PIPE: ("inst", 4)}))
     found = {column[:-6]: value for column, value in first(source).items() if column.endswith("_flops")}
     assert found == {"fp32": 1_005_000} | expected
-    assert (first(source)["flags"], source.doubts) == ("", ())
+    assert (first(source)["flags"], source.warnings) == ("", ())
 
 
 @pytest.mark.parametrize("left_out", ["src_int8", "src_int8_sparsity_on", "src_int8_sparsity_off"])
@@ -248,8 +249,8 @@ def test_sparse_work_is_counted_without_its_zeros(read, left_out):
 def test_a_type_that_no_preset_has(read):
     launch = RATES | tensor(src_int4=9, src_int1=0) | tensor(".sum.peak_sustained", src_int4=8, src_int1=8)
     source = read(wide_rows(launch))
-    assert (list(source.model.peak_compute), source.doubts) == (["fp32", "int4"], ())
-    assert "no roof for int4" in read(wide_rows(launch), "a100-40gb").doubts[0]
+    assert (list(source.model.peak_compute), source.warnings) == (["fp32", "int4"], ())
+    assert "no roof for int4" in read(wide_rows(launch), "a100-40gb").warnings[0]
 
 
 def test_tensor_peaks_are_dense_and_for_the_accumulators_in_use(read):
@@ -282,7 +283,7 @@ def test_uncounted_tensor_work_is_flagged(read, sign, some_paths):
     unit = "inst" if sign == PIPE else "%"
     source = read(long_rows(*(COUNTS | some_paths | {sign: (unit, value)} for value in (0, 64))))
     assert [row["flags"] for row in rows(source)] == ["", "tensor_uncounted"]
-    (doubt,) = source.doubts
+    (doubt,) = source.warnings
     assert "tensor cores in 1 of 2 launches" in doubt
     assert "ncu --set roofline" in doubt
 
@@ -315,7 +316,7 @@ def test_a_busy_pipe_is_no_doubt_when_every_precision_is_counted(read):
 def test_tensor_instructions_are_flops_on_a_v100_alone(read, cc, model, flops, doubt):
     source = read(long_rows(COUNTS | {PIPE: ("inst", 10)}, cc=cc), model)
     assert first(source).get("fp16_flops") == flops
-    assert [doubt in text for text in source.doubts] == ([True] if doubt else [])
+    assert [doubt in text for text in source.warnings] == ([True] if doubt else [])
 
 
 @pytest.mark.parametrize("bad", ["nan", "n/a", "", "-5", "inf", "#VALUE!", "1,2,3"])
@@ -326,7 +327,7 @@ def test_an_unreadable_value_never_gives_a_smaller_number(read, form, bad):
     source = read(form(good, *(good | {metric: (good[metric][0], bad)} for metric in columns)))
     unreadable = [[name for name, value in row.items() if value != value] for row in rows(source)]
     assert unreadable == [[], *([column] for column in columns.values())]
-    assert "fp32_flops in 1 of 5 launches" in source.doubts[0]
+    assert "fp32_flops in 1 of 5 launches" in source.warnings[0]
 
 
 def test_a_file_cut_anywhere_gives_no_wrong_number(read, form):
@@ -346,7 +347,7 @@ def test_a_precision_with_a_counter_left_out(read):
     idle, busy = (row["fp64_flops"] for row in rows(source))
     assert idle is None
     assert math.isnan(busy)
-    assert instructions("dadd") in source.doubts[0]
+    assert instructions("dadd") in source.warnings[0]
 
 
 def test_rounding_by_scaled_units_is_flagged(read):
@@ -354,7 +355,7 @@ def test_rounding_by_scaled_units_is_flagged(read):
         wide_rows(*(RATES | {DURATION: ("s", time)} for time in ("49.949995", "0.000102", "0.000002")))
     )
     assert [row["flags"] for row in rows(source)] == ["", "", "rounded"]
-    assert "--print-units base" in source.doubts[0]
+    assert "--print-units base" in source.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -373,7 +374,7 @@ def test_rounding_by_scaled_units_is_flagged(read):
     ],
 )
 def test_a_model_for_another_device(read, form, model, reason):
-    assert [reason in doubt for doubt in read(form(RATES), model).doubts] == ([True] if reason else [])
+    assert [reason in doubt for doubt in read(form(RATES), model).warnings] == ([True] if reason else [])
 
 
 @pytest.mark.parametrize(
@@ -400,14 +401,14 @@ def test_device_names_match_their_presets_alone(name, matching):
 
 
 def test_every_preset_is_checked_by_compute_capability(read):
-    assert "capability is 9.0, the file's 8.0" in read(long_rows(COUNTS), "h200-sxm").doubts[0]
+    assert "capability is 9.0, the file's 8.0" in read(long_rows(COUNTS), "h200-sxm").warnings[0]
     assert all(mismatch(rb.load_model(preset), Device(None, 6.1), None) for preset in rb.presets.names())
 
 
 def test_several_devices(read, form):
     source = read(form(RATES, RATES | {"Device": 1}))
     assert [row["device"][-2:] + row["flags"] for row in rows(source)] == ["#0", "#1"]
-    assert "2 devices" in source.doubts[0]
+    assert "2 devices" in source.warnings[0]
 
     other = {"Device": 1, "CC": "7.5", "device__attribute_display_name": ("", "Tesla T4")}
     other[instructions("ffma", ".sum.peak_sustained")] = ("inst/cycle", "2560")

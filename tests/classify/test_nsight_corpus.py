@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._readers.nsight import is_nsight, nsight_source
+from roofbench._readers.nsight.header import is_nsight
+from roofbench._readers.nsight.samples import nsight_source
 
 RATES = ["rates-wide", "rates-wide-base-units"]
 
@@ -40,7 +41,7 @@ def test_rates(read, stem):
     assert (*point, row["seconds"]) == pytest.approx((8.055, 84.69e9, 49.95), rel=5e-4)
     peaks = source.model.peak_compute["fp64"], source.model.peak_bandwidth["dram"]
     assert peaks == pytest.approx((155.5e9, 255.8e9), rel=5e-4)
-    assert source.doubts == ()
+    assert source.warnings == ()
 
 
 def test_the_details_page_agrees_with_the_raw_page(read):
@@ -58,7 +59,7 @@ def test_the_details_page_agrees_with_the_raw_page(read):
 def test_tensor_work_is_flagged(read):
     source, rows = read("counts-many-kernels")
     assert [row["flags"] for row in rows] == [""] * 4 + ["tensor_uncounted"] * 6
-    assert "6 of 10 launches" in source.doubts[0]
+    assert "6 of 10 launches" in source.warnings[0]
 
 
 def test_no_metrics(read):

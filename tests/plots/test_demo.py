@@ -34,8 +34,8 @@ def unsupported_host(monkeypatch):
         raise rb.UnsupportedHostError("this is a toaster")
 
     for name in ("time_blocks", "measure_host"):
-        monkeypatch.setattr(f"roofbench._cli.demo_run.{name}", refuse)
-    monkeypatch.setattr("roofbench._cli.demo_run._MADE_UP_SAMPLES", 5000)
+        monkeypatch.setattr(f"roofbench._demo.run.{name}", refuse)
+    monkeypatch.setattr("roofbench._demo.run._MADE_UP_SAMPLES", 5000)
 
 
 def test_each_kernel_does_the_work_that_it_claims():
@@ -59,9 +59,9 @@ def test_the_demo_puts_each_kernel_under_its_own_roof(cli, tmp_path, monkeypatch
         rb.time_call(int, budget=0.01)
     except rb.UnsupportedHostError as error:
         pytest.skip(str(error))
-    monkeypatch.setattr("roofbench._cli.demo_run.measure_host", {1: CORE}.get)
-    monkeypatch.setattr("roofbench._cli.demo_run.print_measurement", lambda _: None)
-    monkeypatch.setattr("roofbench._cli.demo_run._SECONDS_A_KERNEL", 0.01)
+    monkeypatch.setattr("roofbench._demo.run.measure_host", {1: CORE}.get)
+    monkeypatch.setattr("roofbench._demo.run.print_measurement", lambda _: None)
+    monkeypatch.setattr("roofbench._demo.run._SECONDS_A_KERNEL", 0.01)
     monkeypatch.chdir(tmp_path)
     done = cli("demo")
     words, scene = read_page("roofbench-demo.html")

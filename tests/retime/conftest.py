@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 import roofbench as rb
-from roofbench._readers.traces import trace_source
+from roofbench._readers.traces.samples import trace_source
 from roofbench.chakra import NodeType, Trace, _schema
 from roofbench.chakra._kinds import PORTABLE_KINDS, value_field
 

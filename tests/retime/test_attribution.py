@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import roofbench as rb
-from roofbench._readers.traces import trace_source
+from roofbench._readers.traces.samples import trace_source
 from roofbench.chakra import NodeType
 
 
@@ -63,7 +63,7 @@ def test_a_kernel_with_a_neighbours_arguments_is_uncovered(trace, name):
     assert source.notes[0] == (
         "Covered by no rule: 1 of 2 compute nodes (50.0%), with 25.0% of their time. Chiefly: sgemm_big."
     )
-    assert "missing from the totals" in source.doubts[0]
+    assert "missing from the totals" in source.warnings[0]
 
 
 def test_nested_operators_count_once(trace):
@@ -142,7 +142,7 @@ def test_launch_times_are_not_taken_for_the_work(trace):
     counter = trace.tensor(device="cpu")
     trace.operator("aten::add_", [counter, 1, 1], [counter], micros=3)
     assert trace.rows("name", "seconds") == [("aten::mm", None)]
-    assert "durations are those of launches" in trace.source().doubts[0]
+    assert "durations are those of launches" in trace.source().warnings[0]
 
 
 def test_stated_counts_win_and_take_the_users_precision(trace):
@@ -158,7 +158,7 @@ def test_stated_counts_win_and_take_the_users_precision(trace):
         ("copy", 0, 8, None, "bf16"),
         ("real", 2.5, 8, None, "bf16"),
     ]
-    assert "negative" in trace.source(precision="bf16").doubts[0]
+    assert "negative" in trace.source(precision="bf16").warnings[0]
     with pytest.raises(rb.MissingCeilingError, match="work: the nodes name no element type, so choose"):
         trace.source()
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import roofbench as rb
-from roofbench._readers.traces import trace_source
+from roofbench._readers.traces.samples import trace_source
 from roofbench.chakra import NodeType, check, fix, read, retime
 from roofbench.chakra._encode import encode_nodes, join_records
 from roofbench.chakra._graph import dependency_graph, topological_order

@@ -177,7 +177,7 @@ def test_only_products_get_the_matrix_units(trace, model, element, product, elem
         left, right, result = (trace.tensor(8, 8, element=element) for _ in range(3))
         trace.operator(name, [left, right], [result])
     assert trace.rows("precision", model=model) == [(product,), (elementwise,)]
-    assert not trace.source(model).doubts
+    assert not trace.source(model).warnings
 
 
 def test_a_missing_roof_is_replaced_with_a_warning(trace):
@@ -186,7 +186,7 @@ def test_a_missing_roof_is_replaced_with_a_warning(trace):
     assert trace.rows("precision", model="v100-sxm") == [("fp16",)]
     assert (
         "bf16 is missing from NVIDIA V100 SXM, so such work is placed under fp16"
-        in trace.source("v100-sxm").doubts[0]
+        in trace.source("v100-sxm").warnings[0]
     )
 
 

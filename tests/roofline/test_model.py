@@ -134,6 +134,7 @@ def test_a_saved_model_comes_back_equal(tmp_path):
     assert json.loads((tmp_path / "m.json").read_text()) == {
         "format": "roofbench.model",
         "version": 1,
+        "precisions_overlap": True,
         "target": "mine",
         "peak_compute": {"fp32": 100, "fp64": 50, "Int4": 800},
         "peak_bandwidth": {"l1": 100, "dram": 10, "pcie": 1},
@@ -148,3 +149,27 @@ def test_using_a_model_loads_no_heavy_library():
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"numpy", "polars", "rich", "typer"} & set(loaded.split()) == {"numpy"}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "stated", "overlap"),
+    [
+        ({}, None, True),
+        ({"clock_hertz": 2e9}, None, False),
+        ({}, False, False),
+        ({"clock_hertz": 2e9}, True, True),
+    ],
+)
+def test_whether_precisions_overlap_survives_every_file(tmp_path, metadata, stated, overlap):
+    model = rb.RooflineModel("m", {"fp64": 1e9}, {"dram": 1e9}, metadata=metadata, precisions_overlap=stated)
+    model.save(tmp_path / "ours.json")
+    rb.ErtReport.from_model(model).to_json(tmp_path / "ert.json")
+    copies = [model, rb.load_model(tmp_path / "ours.json"), rb.load_model(tmp_path / "ert.json")]
+    assert [copy.precisions_overlap for copy in copies] == [overlap] * 3
+
+
+def test_the_precisions_of_a_cpu_preset_take_turns_and_those_of_a_gpu_overlap():
+    assert not rb.presets.cpu_avx2(3, 8, 50).precisions_overlap
+    assert rb.presets.device("h100-sxm").precisions_overlap
+    with pytest.raises(rb.InputError, match="precisions_overlap must be"):
+        rb.RooflineModel("m", {"fp64": 1}, {"dram": 1}, precisions_overlap="no")

@@ -8,8 +8,7 @@ import typing
 import typer
 
 import roofbench as rb
-from roofbench._blocks import placement, rows
-from roofbench._blocks.settings import TimingOptions
+from roofbench._blocks import rows
 from roofbench._cli import _COMMANDS, _build_app
 
 
@@ -25,6 +24,8 @@ def members(name, kind):
     if issubclass(kind, enum.Enum):
         yield from (f"{name}.{member.name} = {member.value!r}" for member in kind)
         return
+    if typing.is_typeddict(kind):
+        return
     fields = getattr(kind, "__struct_fields__", None) or getattr(kind, "_fields", ())
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else fields
     for member in sorted({*fields, *vars(kind)}):
@@ -33,13 +34,13 @@ def members(name, kind):
             member in ("__add__", "__len__", "__iter__", "__getitem__") and member in vars(kind)
         ):
             yield f"{name}.{member}{signature(value) if inspect.isroutine(value) else ''}"
-    if kind in (rb.RooflineModel, rb.ErtReport, rb.chakra.TraceBuilder):
+    if kind in (rb.RooflineModel, rb.ErtReport, rb.TimingRun, rb.chakra.TraceBuilder):
         yield f"{name}{signature(kind)}"
 
 
 def is_promised(base):
     public = base in (getattr(rb, base.__name__, None), getattr(rb.chakra, base.__name__, None))
-    return public or base in (ValueError, OSError, UserWarning, int, str, tuple)
+    return public or base in (ValueError, TypeError, OSError, UserWarning, int, str, tuple)
 
 
 def names():
@@ -50,7 +51,7 @@ def names():
                 yield from members(path, value)
             else:
                 yield f"{path}{signature(value) if callable(value) else ''}"
-    yield from (f"timing option {name}" for name in typing.get_type_hints(TimingOptions))
+    yield from (f"timing option {name}" for name in typing.get_type_hints(rb.TimingOptions))
 
 
 def flags(path, command):
@@ -87,7 +88,7 @@ def columns():
         "samples": result.rows.drop(frame.columns).collect_schema(),
         "limits": result.limits.schema,
         "groups": result.groups.schema,
-        "timings": rows.schema(placement.COLUMNS),
+        "timings": next(rows.row_batches([], with_roofline=True)).schema,
     }
     for table, schema in tables.items():
         yield from (f"column {table}.{name}: {dtype.base_type()}" for name, dtype in schema.items())

@@ -20,10 +20,20 @@ SAVED = HERE / "saved"
 TABLES = ["csv", "parquet", "json", "jsonl"]
 
 
+def gains_only_optional_keywords(old, new):
+    """Whether the signature `new` is `old` with more optional keywords at its end."""
+    added = new.removeprefix(old.removesuffix(")") + ", ")
+    keywords = added.removeprefix("*, ").split(", ")
+    is_keyword_only = "*, " in old or added.startswith("*, ")
+    return added != new and is_keyword_only and all("=" in keyword for keyword in keywords)
+
+
 def test_names_signatures_flags_and_columns():
     described = subprocess.check_output([sys.executable, HERE / "describe.py"], text=True).splitlines()
     pinned = (HERE / "pinned.txt").read_text().splitlines()
-    assert [line for line in pinned if line not in described] == [], "these promises are broken"
+    changed = [line for line in pinned if line not in described]
+    broken = [old for old in changed if not any(gains_only_optional_keywords(old, new) for new in described)]
+    assert broken == [], "these promises are broken"
     assert [line for line in described if line not in pinned] == [], "add these to pinned.txt"
 
 

@@ -1,9 +1,10 @@
 import pytest
 
 import roofbench as rb
+from roofbench._base.inputs import InputFile
 from roofbench._base.status import NotTimeableError
 from roofbench._code.hexcode import to_code
-from roofbench._code.hexfiles import read_blocks
+from roofbench._code.hexfiles import hex_cells
 
 BLOCKS = [b"\x48\x0f\xaf\xc0", b"\x31\xe4", b"\x90"]
 
@@ -11,7 +12,7 @@ BLOCKS = [b"\x48\x0f\xaf\xc0", b"\x31\xe4", b"\x90"]
 def read(tmp_path, content):
     path = tmp_path / "blocks"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(read_blocks(path, "blocks"))
+    return list(hex_cells(InputFile(path)))
 
 
 @pytest.mark.parametrize(
@@ -79,4 +80,4 @@ def test_a_file_that_is_not_text_is_refused(tmp_path):
     [("applications-5000.hex", 5000), ("skylake-10000.csv", 10000), ("known-answers.csv", 35)],
 )
 def test_public_lists(corpus, name, count):
-    assert len([to_code(text) for text in read_blocks(corpus / "blocks" / name, name)]) == count
+    assert len([to_code(text) for text in hex_cells(InputFile(corpus / "blocks" / name))]) == count

@@ -166,6 +166,6 @@ def test_the_roofline_can_be_measured_again(cli, monkeypatch, options, sample):
         asked.append((name, refresh))
         return RooflineModel("core", {"fp64": 16e9}, {"l1": 64e9}, metadata={"clock_hertz": 1e9})
 
-    monkeypatch.setattr("roofbench._cli.time_run.load_model", load)
+    monkeypatch.setattr("roofbench._blocks.run.load_model", load)
     assert cli("time", sample.nop, "--roofline", *options, *QUICKLY).status == 0
     assert asked == [("host-1", bool(options))]

@@ -1,4 +1,7 @@
-"""The expected failures. Anything else that escapes is a bug."""
+"""The expected failures, and warnings. Any other exception that escapes is a bug."""
+
+import sys
+import warnings
 
 
 class RoofbenchError(Exception):
@@ -7,6 +10,10 @@ class RoofbenchError(Exception):
 
 class InputError(RoofbenchError, ValueError):
     """An argument or a file's content cannot be used."""
+
+
+class UnknownOptionError(InputError, TypeError):
+    """A function was given a keyword that it does not have. The message suggests the nearest one."""
 
 
 class UnsupportedHostError(RoofbenchError):
@@ -18,8 +25,16 @@ class ClusterError(RoofbenchError):
 
 
 class MeasurementWarning(UserWarning):
-    """A result was returned, but the conditions under which it was taken leave it in doubt."""
+    """A result was returned, but the conditions under which it was taken make it uncertain."""
 
 
 class InputWarning(UserWarning):
     """A result was returned, but the input may not have been read as its author meant."""
+
+
+def warn_caller(message: str, category: type[Warning] = InputWarning) -> None:
+    """Attributes the warning to the nearest line outside roofbench, however deep the call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("roofbench."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

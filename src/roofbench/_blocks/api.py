@@ -4,9 +4,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
+import msgspec
+
 from roofbench._base.errors import InputError
+from roofbench._base.options import checks_option_names
 from roofbench._blocks.results import BlockTiming
-from roofbench._blocks.settings import Job, JobMaker, TimingOptions
+from roofbench._blocks.settings import OPTION_NAMES, Job, JobMaker, TimingOptions
 from roofbench._code.hexcode import BlockLike
 from roofbench._code.sources.block import SourceBlock
 from roofbench._host.processor import timing_cpus
@@ -31,17 +34,38 @@ def time_indexed(
 
     if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
         raise InputError(f"workers must be a whole number from 1, not {workers!r}")
-    if executor is not None:
+    names: dict[int, str] = {}  # of the blocks in progress
+
+    def noting_names() -> Iterator[tuple[int, Job]]:
+        for index, job in jobs:
+            if job.name:
+                names[index] = job.name
+            yield index, job
+
+    if executor is None:
+        cpus = timing_cpus()
+        results = time_unordered(
+            noting_names(), clock, cpus, min(workers or len(cpus), len(cpus)), should_stop
+        )
+    else:
         from roofbench._base.executors import checked_executor
         from roofbench._blocks.remote import time_on_executor
 
-        return time_on_executor(jobs, clock, checked_executor(executor), workers, should_stop)
-    cpus = timing_cpus()
-    return time_unordered(jobs, clock, cpus, min(workers or len(cpus), len(cpus)), should_stop)
+        results = time_on_executor(noting_names(), clock, checked_executor(executor), workers, should_stop)
+
+    def named() -> Generator[tuple[int, BlockTiming], None, None]:
+        with closing(results):
+            for index, timing in results:
+                yield (
+                    index,
+                    msgspec.structs.replace(timing, name=names.pop(index)) if index in names else timing,
+                )
+
+    return named()
 
 
 def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
-    """Puts items numbered from 0 in order, holding only those that came early. Gaps close at the end."""
+    """Puts items numbered from 0 in order, holding only those that came early. Missing ones are skipped."""
     early: dict[int, _Item] = {}
     expected = 0
     for index, item in items:
@@ -53,6 +77,7 @@ def in_order(items: Iterable[tuple[int, _Item]]) -> Iterator[_Item]:
         yield early[index]
 
 
+@checks_option_names(*OPTION_NAMES)
 def iter_block_timings(
     blocks: Iterable[BlockLike | SourceBlock],
     *,
@@ -75,6 +100,7 @@ def iter_block_timings(
     return ordered()
 
 
+@checks_option_names(*OPTION_NAMES)
 def time_blocks(
     blocks: Iterable[BlockLike | SourceBlock],
     *,
@@ -91,12 +117,13 @@ def time_blocks(
     return list(iter_block_timings(blocks, workers=workers, executor=executor, **options))
 
 
+@checks_option_names("workers", "executor", *OPTION_NAMES)
 def time_block(block: BlockLike | SourceBlock, **options: Unpack[TimingOptions]) -> BlockTiming:
     """Measures the cycles that one iteration of a basic block takes in steady state.
 
     A block that cannot be timed gives a result with another status, not an exception.
 
-    Options:
+    Args:
         tolerance: the uncertainty to reach, as a fraction of the figure (0.02), with a floor of 0.02 cycles.
         budget: seconds of sampling and waiting for a quiet core, after which the result is `noisy` (1).
         timeout: CPU seconds after which a running block is stopped (2).

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from roofbench._base.errors import UnsupportedHostError
+from roofbench._base.options import checks_option_names, positive
 from roofbench._blocks import pool
 from roofbench._blocks.monitor import Monitor, MonitorLostError
 from roofbench._blocks.settings import Settings
@@ -29,24 +30,38 @@ _SLICE_SECONDS = 0.002
 
 
 class CoreReport(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How well one core can be timed."""
+
     core: int
     clock: str
-    counter_problem: str | None  # why the cycle counter is not the clock
-    check_error: float  # relative, on a chain of additions
+    counter_problem: str | None
+    """Why the cycle counter is not the clock."""
+    check_error: float
+    """The relative error on a chain of additions."""
     multiply_latency: float
-    hertz: float | None  # of the core, unless its cycle counter is the clock
+    hertz: float | None
+    """The core's clock rate, unless its cycle counter is the clock."""
     clean_share: float
+    """The share of the time in which no other thread was seen on the core."""
     baseline_is_plausible: bool
-    block_error: float = 0.0  # relative, on blocks whose figures are known
-    loop_error: float = 0.0  # cycles a run
+    """Whether the probes ever ran as fast as they should on an unshared core."""
+    block_error: float = 0.0
+    """The relative error on blocks whose figures are known."""
+    loop_error: float = 0.0
+    """The error on a known loop, in cycles for a whole run of it."""
 
 
 class Diagnosis(msgspec.Struct, frozen=True):
+    """What this host can measure, and how noisy it is."""
+
     cpu: str
     classification_kernel: str
+    """The instruction set that classifies arrays."""
     timing_problem: str | None
-    cores: list[CoreReport]
-    advice: list[str]
+    """Why blocks cannot be timed here, if they cannot."""
+    cores: tuple[CoreReport, ...]
+    advice: tuple[str, ...]
+    """What to change, in sentences."""
 
 
 def _probe_request() -> core.Request:
@@ -150,14 +165,14 @@ def advise(cores: list[CoreReport], devices: Path = SYSTEM_DEVICES) -> list[str]
     busy = [report.core for report in cores if report.clean_share < QUIET_SHARE]
     if busy:
         own_siblings = sorted({other for cpu in busy for other in siblings(cpu, devices)} - set(busy))
-        cure = (
+        remedy = (
             f"Keep other work off CPU {', '.join(map(str, own_siblings))}, the other half of the core."
             if own_siblings
             else "On a virtual machine that is usually another tenant: try later, or rent whole cores."
         )
         advice.append(
             f"Another thread often shares CPU {', '.join(map(str, busy))}, so timing waits for quiet moments "
-            f"and runs slowly. {cure} Raise --budget if results come back noisy."
+            f"and runs slowly. {remedy} Raise --budget if results come back noisy."
         )
     if any(not report.baseline_is_plausible for report in cores):
         advice.append(
@@ -182,9 +197,12 @@ def advise(cores: list[CoreReport], devices: Path = SYSTEM_DEVICES) -> list[str]
     return advice
 
 
-def diagnose(seconds: float) -> Diagnosis:
+@checks_option_names()
+def diagnose(*, seconds: float = 0.5) -> Diagnosis:
+    """Watches every core for `seconds`, and returns what `roofbench doctor` shows."""
+    positive("seconds", seconds, 600)
     try:
         cores, problem = watch_cores(seconds), None
     except UnsupportedHostError as error:
         cores, problem = [], str(error)
-    return Diagnosis(cpu_name(), core.active_isa(), problem, cores, advise(cores))
+    return Diagnosis(cpu_name(), core.active_isa(), problem, tuple(cores), tuple(advise(cores)))

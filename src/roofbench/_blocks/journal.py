@@ -1,37 +1,23 @@
 """The record of a timing run in progress: a header line, then a line for each block as it finishes."""
 
-from __future__ import annotations
-
 import fcntl
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
+from roofbench._base.documents import envelope, json_line
 from roofbench._base.errors import InputError
 from roofbench._base.files import file_errors
-from roofbench._blocks.api import in_order
-from roofbench._blocks.rows import Row, schema
-
-if TYPE_CHECKING:
-    import polars as pl
-
-_FORMAT, _VERSION = "roofbench.journal", 1
-_ROWS_AT_ONCE = 2048
-
-
-class _Header(msgspec.Struct):
-    format: str
-    version: int
-    run: str  # a digest of the blocks and the options
-
+from roofbench._blocks.rows import Row
 
 _decode_entry = msgspec.json.Decoder(tuple[int, Row]).decode
 
 
 class Journal:
-    """Holds the file open and locked. Each entry reaches the system before the next is measured."""
+    """Holds the file open and locked. `run` is a digest of the blocks and the options."""
 
     def __init__(self, path: Path, run: str, *, resume: bool) -> None:
         self.path = path
@@ -42,17 +28,17 @@ class Journal:
         with file_errors("write", path):
             self._file = path.open("a+b", buffering=0)
             try:
-                self._take_up(run, resume)
+                self._start_or_resume(run, resume)
             except BaseException:
                 self._file.close()
                 raise
 
-    def _take_up(self, run: str, resume: bool) -> None:
+    def _start_or_resume(self, run: str, resume: bool) -> None:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"another run is writing {self.path}") from None
-        header = msgspec.json.encode(_Header(_FORMAT, _VERSION, run)) + b"\n"
+        header = json_line(envelope("journal", {"run": run})).encode() + b"\n"
         with self.path.open("rb") as file:
             first = file.readline(len(header))
             if header.startswith(first) and not file.peek(1):
@@ -60,7 +46,7 @@ class Journal:
                 try:
                     self._write(header)
                 except OSError:
-                    self.path.unlink()  # half a header would bar a run with other options
+                    self.path.unlink()  # Half a header would block a later run with other options.
                     raise
                 return
             if not resume:
@@ -72,13 +58,13 @@ class Journal:
                     f"{self.path} is from a run with other blocks or options: repeat those, or delete it"
                 )
             end = file.tell()
-            for index, _ in self._entries(file):
-                self._note(index)
+            for index, _ in self._whole_entries(file):
+                self._mark_done(index)
                 end = file.tell()
         self._file.truncate(end)
 
     @staticmethod
-    def _entries(file: BinaryIO) -> Iterator[tuple[int, Row]]:
+    def _whole_entries(file: BinaryIO) -> Iterator[tuple[int, Row]]:
         """Stops at a line that a kill or a power cut left unfinished."""
         for line in file:
             if not line.endswith(b"\n"):
@@ -92,7 +78,7 @@ class Journal:
         while data:
             data = data[self._file.write(data) :]
 
-    def _note(self, index: int) -> None:
+    def _mark_done(self, index: int) -> None:
         self.count += 1
         self._later.add(index)
         while self._first_missing in self._later:
@@ -102,31 +88,23 @@ class Journal:
     def __contains__(self, index: int) -> bool:
         return index < self._first_missing or index in self._later
 
-    def append(self, index: int, row: Row) -> None:
-        with file_errors("write", self.path):
-            self._write(msgspec.json.encode((index, row)) + b"\n")
-        self._note(index)
+    def recorded(self, entries: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+        """Passes each entry on once it has been written."""
+        for index, row in entries:
+            with file_errors("write", self.path):
+                self._write(msgspec.json.encode((index, row)) + b"\n")
+            self._mark_done(index)
+            yield index, row
 
-    def rows(self) -> Iterator[Row]:
-        """In the order of the input."""
+    def entries(self) -> Iterator[tuple[int, Row]]:
+        """In the order in which the blocks finished."""
         with file_errors("read", self.path), self.path.open("rb") as file:
             file.readline()
-            yield from in_order(self._entries(file))
-
-    def frame(self, more_columns: Mapping[str, type] | None = None) -> pl.LazyFrame:
-        """The rows as a lazy frame, read a batch at a time."""
-        from itertools import islice
-
-        import polars as pl
-        from polars.io.plugins import register_io_source
-
-        def batches(columns: list[str] | None, *_: object) -> Iterator[pl.DataFrame]:
-            rows = self.rows()
-            while batch := list(islice(rows, _ROWS_AT_ONCE)):
-                frame = pl.from_dicts(batch, schema(more_columns))
-                yield frame if columns is None else frame.select(columns)
-
-        return register_io_source(batches, schema=schema(more_columns))
+            for index, row in self._whole_entries(file):
+                # JSON has no infinity, so the intensity of a block without traffic was written as null.
+                if row.get("arithmetic_intensity", 0) is None:
+                    row["arithmetic_intensity"] = math.inf
+                yield index, row
 
     def close(self, *, remove: bool) -> None:
         if remove:

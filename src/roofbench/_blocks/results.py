@@ -46,3 +46,5 @@ class BlockTiming(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Why the status is not `ok`."""
     conditions: Conditions | None = None
     """None if the block was never run."""
+    name: str | None = None
+    """Where the block came from, such as `saxpy+0x30` or a file of hex; None for bare hex."""

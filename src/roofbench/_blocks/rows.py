@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from roofbench._base.status import Status
 from roofbench._blocks.results import BlockTiming
+from roofbench._roofline.labels import Precision
 
 if TYPE_CHECKING:
     import polars as pl
 
 TABLE_KIND = "timings"
 Row = dict[str, Any]
+PRECISIONS = (Precision.FP64, Precision.FP32, Precision.FP16, Precision.BF16)
+_ROWS_AT_ONCE = 2048
 
 COLUMNS: dict[str, type] = {
     "hex": str,
@@ -35,12 +42,28 @@ COLUMNS: dict[str, type] = {
     "start_values": str,
     "clean_share": float,
 }
+ROOFLINE_COLUMNS: dict[str, type] = {
+    "flops": int,
+    **{f"{precision}_flops": int for precision in PRECISIONS},
+    "bytes": int,
+    "bytes_loaded": int,
+    "bytes_stored": int,
+    "seconds": float,
+    "flops_per_cycle": float,
+    "bytes_per_cycle": float,
+    "arithmetic_intensity": float,
+    "achieved_throughput": float,
+    "peak_throughput": float,
+    "efficiency": float,
+    "distance_to_ridge": float,
+    "bound": str,
+}
 
 
-def to_row(timing: BlockTiming, name: str | None = None) -> Row:
+def to_row(timing: BlockTiming) -> Row:
     """Columns that do not apply are left out."""
     row: Row = {
-        # An argument that was not UTF-8 holds surrogates, which no file can.
+        # An argument that was not UTF-8 holds surrogates, which no file can hold.
         "hex": timing.hex.encode(errors="replace").decode(),
         "status": timing.status.value,
         "cycles": timing.cycles,
@@ -48,7 +71,7 @@ def to_row(timing: BlockTiming, name: str | None = None) -> Row:
         "pages": timing.pages,
         "flags": " ".join(timing.flags) or None,
         "detail": timing.detail or None,
-        "name": name,
+        "name": timing.name,
     }
     if conditions := timing.conditions:
         row.update({field: getattr(conditions, field) for field in conditions.__struct_fields__})
@@ -57,7 +80,31 @@ def to_row(timing: BlockTiming, name: str | None = None) -> Row:
     return row
 
 
-def schema(more: Mapping[str, type] | None = None) -> pl.Schema:
+def from_row(row: Row) -> BlockTiming:
+    """The reverse of `to_row`. Raises msgspec.ValidationError for a cell of the wrong type."""
+    cells = {name: cell for name, cell in row.items() if cell is not None}
+    if cells.get("status") in (Status.OK, Status.NOISY) and not cells.keys() >= {"cycles", "uncertainty"}:
+        raise msgspec.ValidationError(f"the status {cells['status']} needs cycles and an uncertainty")
+    conditions = None
+    if "core" in cells:
+        unroll = (cells["unroll_short"], cells.get("unroll_long")) if "unroll_short" in cells else None
+        conditions = {"start_values": "", "clean_share": None, "unroll": unroll, **cells}
+    flags = str(cells.get("flags", "")).split()
+    return msgspec.convert(
+        {"hex": "", **cells, "flags": flags, "conditions": conditions}, BlockTiming, strict=False
+    )
+
+
+def row_batches(rows: Iterable[Row], *, with_roofline: bool) -> Iterator[pl.DataFrame]:
+    """At least one, so that a table without rows still has its columns."""
     import polars as pl
 
-    return pl.Schema({**COLUMNS, **(more or {})})
+    schema, unread = pl.Schema(COLUMNS | ROOFLINE_COLUMNS if with_roofline else COLUMNS), iter(rows)
+    yield pl.from_dicts(list(islice(unread, _ROWS_AT_ONCE)), schema)
+    while batch := list(islice(unread, _ROWS_AT_ONCE)):
+        yield pl.from_dicts(batch, schema)
+
+
+def bhive_lines(rows: Iterable[Row]) -> Iterator[str]:
+    """BHive's CSV has no column for a status, so it gets only the `ok` figures."""
+    return (f"{row['hex']},{100 * row['cycles']:.6f}\n" for row in rows if row["status"] == Status.OK)

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from roofbench._base.errors import InputError
-from roofbench._base.options import DEFAULT_TOLERANCE, checked_budget, checked_tolerance, positive
+from roofbench._base.options import DEFAULT_TOLERANCE, checked_budget, checked_tolerance, one_of, positive
 from roofbench._code.hexcode import BlockLike
 from roofbench._code.isa.native import native_registers
 from roofbench._code.sources.block import MAX_MEMORY_VALUES, SourceBlock
@@ -29,10 +29,7 @@ class TimingOptions(TypedDict, total=False):
     memory_values: Mapping[int | range, int] | None
 
 
-def _choice(name: str, value: str, *choices: str) -> str:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return str(value)
+OPTION_NAMES = tuple(TimingOptions.__annotations__)
 
 
 def _word(name: str, value: Any, bits: int = 64) -> int:
@@ -79,9 +76,9 @@ class Settings:
         self.tolerance = checked_tolerance(tolerance)
         self.budget = checked_budget(budget)
         self.timeout = positive("timeout (in seconds)", timeout, 3600)
-        self.mode = _choice("mode", mode, "unroll", "loop")
-        self.memory = _choice("memory", memory, "separate", "bhive")
-        self.clock = _choice("clock", clock, "auto", core.TIMESTAMP_NAME)
+        self.mode = one_of("mode", mode, "unroll", "loop")
+        self.memory = one_of("memory", memory, "separate", "bhive")
+        self.clock = one_of("clock", clock, "auto", core.TIMESTAMP_NAME)
         self.unroll = None if unroll is None else _unroll(unroll)
         self.memory_fill = None if memory_fill is None else _word("the memory fill", memory_fill)
         self.memory_ranges = [_memory_range(where, word) for where, word in (memory_values or {}).items()]
@@ -104,7 +101,7 @@ class Settings:
         return bool(sets_values) or self.memory_fill is not None or self.memory == "bhive"
 
     def signature(self) -> str:
-        """Equal for settings whose figures may stand in one table. How long to wait is no part of it."""
+        """Identifies the settings that affect the figures, for a journal. Budgets and timeouts do not."""
         registers = sorted(self.general_registers.items()), sorted(self.vector_registers.items())
         method = self.tolerance, self.mode, self.memory, self.clock, self.unroll
         return repr((method, registers, self.memory_fill, self.memory_ranges))
@@ -127,10 +124,11 @@ class Job(NamedTuple):
     settings: Settings
     flags: tuple[str, ...] = ()
     is_from_source: bool = False
+    name: str | None = None
 
 
 class JobMaker:
-    """Joins the caller's options with each block's own. The caller's win."""
+    """Joins the caller's options with each block's own. Where they differ, the caller's win."""
 
     def __init__(self, **options: Any) -> None:
         self._options = options
@@ -139,10 +137,12 @@ class JobMaker:
     def __call__(self, block: BlockLike | SourceBlock) -> Job:
         if not isinstance(block, SourceBlock):
             return Job(block, self.settings)
+        if block.from_hex:
+            return Job(block.hex, self.settings, name=block.name)
         options: dict[str, Any] = {"mode": "loop" if block.is_loop else "unroll", **self._options}
         options["registers"] = {**dict(block.registers), **(options.get("registers") or {})}
         wanted = {**dict(block.memory_values), **(options.get("memory_values") or {})}
         room = 0 if self.settings.memory == "bhive" else max(MAX_MEMORY_VALUES - len(wanted), 0)
         options["memory_values"] = {**dict(block.constants[:room]), **wanted}
         flags = ("constants_replaced",) if len(block.constants) > room else ()
-        return Job(block.hex, Settings(**options), block.flags + flags, is_from_source=True)
+        return Job(block.hex, Settings(**options), block.flags + flags, is_from_source=True, name=block.name)

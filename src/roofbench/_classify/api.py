@@ -2,40 +2,39 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any
 
-from roofbench._base.errors import InputError, InputWarning
+import polars as pl
+
+from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import StrPath, check_outputs
-from roofbench._base.tables import table_format
+from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, output_format
+from roofbench._base.streaming import POLARS_ERRORS, batches_of
 from roofbench._base.wording import counted
 from roofbench._catalog import load_model
-from roofbench._classify.passes import MOST_UNASKED_GROUPS, Pass, Stream, classified_rows, visit_batches
+from roofbench._classify.guard import shortfall
+from roofbench._classify.passes import MOST_UNASKED_GROUPS, Pass, Stream, classified_rows, placed_batches
 from roofbench._classify.streams import (
     Choices,
     may_have_plain_numbers,
-    open_sources,
     own_model,
     prepare,
     with_any_numbers,
     with_plain_numbers,
 )
 from roofbench._classify.tally import InvalidRow, group_table, limit_table
-from roofbench._readers.formats import polars_errors, table_errors
+from roofbench._readers.formats import open_sources, table_errors
+from roofbench._readers.source import Request
 from roofbench._readers.tables.decimals import DecimalMark
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
 from roofbench._roofline.summary import Summary
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    import polars as pl
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +42,7 @@ class TableResult:
     """What a table's samples come to under `model`, and its rows on demand."""
 
     summary: Summary
+    """The counts by bound, and the spread of efficiency."""
     model: RooflineModel = field(repr=False)
     precisions: tuple[str, ...]
     """The compute ceilings that were used."""
@@ -75,7 +75,15 @@ class TableResult:
         """A row for each name in the column `by`, those with the most `seconds_to_gain` first."""
         return None if self._groups is None else self._groups.clone()
 
+    def shortfall(self, efficiency: float, *, by_group: bool = False) -> str | None:
+        """None if every sample, or every group, reaches `efficiency`; otherwise a sentence that says why not.
 
+        This is the check of `--fail-under`. Invalid or untimed samples fail it, and so does an empty table.
+        """
+        return shortfall(self.summary, self.rows, self.by, self._groups if by_group else None, efficiency)
+
+
+@checks_option_names()
 def classify_table(
     path_or_frame: StrPath | Sequence[StrPath] | Any,
     model: RooflineModel | StrPath | None = None,
@@ -88,52 +96,65 @@ def classify_table(
     by: str | None = None,
     decimal: DecimalMark | None = None,
 ) -> TableResult:
-    """Classifies a file of samples, a pandas or Polars frame, or a list of them, in a streaming pass.
+    """Places samples on a roofline and sums them up, in one streaming pass.
 
     Args:
+        path_or_frame: a table, an Nsight Compute export or a Chakra trace; a pandas or Polars frame; a
+            `BlockTiming` or a `CallTiming`; or a list of any of these.
         model: anything that `load_model` takes. A file that holds its device's peaks needs none.
         precision: for rows that name none; or the only one to count, of FLOPs given by precision.
-        level: by default every level that the table has bytes for, or else main memory.
+        level: by default every level that the table has bytes for, L1 for timed blocks, or else main memory.
         output: a file for the classified rows, in the format of its suffix.
         executor: classifies the batches, in place of this process.
         columns: the column for a role, as in {"time (ms)": "elapsed"}, or None for no column.
         by: the column whose values name the groups; by default one such as `kernel` or `name`.
         decimal: "point" or "comma", where the numbers do not tell.
     """
-    if decimal not in (None, *get_args(DecimalMark)):
-        raise InputError(f"decimal must be 'point' or 'comma', not {decimal!r}")
+    if decimal is not None:
+        one_of("decimal", decimal, "point", "comma")
     if output is not None:
-        table_format(output)
+        output_format(output, TABLE_FORMATS)
     if not isinstance(by, str | None):
         raise InputError(f"by must be the name of one column, not {by!r}")
     if not isinstance(columns, Mapping | None):
         raise InputError(f"columns must map roles to names, as in {{'time (ms)': 't'}}, not {columns!r}")
-    tables = path_or_frame if isinstance(path_or_frame, list | tuple) else [path_or_frame]
-    check_outputs([output], [*tables, model])
+    items = path_or_frame if isinstance(path_or_frame, list | tuple) else [path_or_frame]
+    check_outputs([output], [*items, model])
     given = None if model is None else load_model(model)
-    choices = Choices(precision, level, columns or {}, by)
-    sources = open_sources(tables, given, choices)
-    roofline = given or own_model(sources)
+    result = classify_items(
+        items, given, Choices(precision, level, columns or {}, by, decimal), output, executor
+    )
+    for warning in result.warnings:
+        warn_caller(warning)
+    return result
+
+
+def classify_items(
+    items: Sequence[object],
+    given: RooflineModel | None,
+    choices: Choices,
+    output: StrPath | None = None,
+    executor: Executor | None = None,
+) -> TableResult:
+    sources = open_sources(
+        items, Request(given, choices.precision, [*filter(None, choices.columns.values())])
+    )
+    model = given or own_model(sources)
 
     def run(streams: list[Stream]) -> TableResult:
-        done = Pass(streams, output, needs_groups=by is not None)
-        if executor is None:
-            done.run_here()
-        else:
-            done.run_on(executor)
-        return _result(roofline, streams, done)
+        done = Pass(streams, output, needs_groups=choices.by is not None)
+        done.run(executor)
+        used = {stream.classifier.ceilings.model for stream in streams}
+        return _result(used.pop() if len(used) == 1 else model, streams, done)
 
     with table_errors(sources):
-        streams, result = prepare(sources, roofline, choices), None
-        # What has gone down a pipe cannot be taken back.
+        streams, decimal = prepare(sources, model, choices), choices.decimal
+        # The quick attempt may fail halfway, and rows that went down a pipe cannot be taken back.
         can_start_over = output is None or Path(output).is_file() or not Path(output).exists()
         if can_start_over and any(may_have_plain_numbers(stream, decimal) for stream in streams):
-            with suppress(*polars_errors()):
-                result = run([with_plain_numbers(stream, decimal) for stream in streams])
-        result = result or run([with_any_numbers(stream, decimal) for stream in streams])
-    for doubt in result.warnings:
-        warnings.warn(doubt, InputWarning, stacklevel=2)
-    return result
+            with suppress(*POLARS_ERRORS):
+                return run([with_plain_numbers(stream, decimal) for stream in streams])
+        return run([with_any_numbers(stream, decimal) for stream in streams])
 
 
 def captions(table: TableResult) -> list[str]:
@@ -143,16 +164,20 @@ def captions(table: TableResult) -> list[str]:
     return [prefix + one.source.caption for prefix, one in streams if one.source.caption]
 
 
-def visit_figures(table: TableResult, visit: Callable[[pl.DataFrame], None]) -> None:
-    """Calls `visit` for one batch at a time, in any order. Unlike `rows`, it reads no other columns."""
-    visit_batches(table._streams, visit)
+def placed_rows(table: TableResult, *, all_columns: bool) -> Iterator[pl.DataFrame]:
+    """The classified rows in batches. Without `all_columns`, only those that place a point are read."""
+    if all_columns:
+        return batches_of(table.rows)
+    return (batch for stream in table._streams for batch in placed_batches(stream))
 
 
 def _result(model: RooflineModel, streams: Sequence[Stream], done: Pass) -> TableResult:
     classifiers = [stream.classifier for stream in streams]
     notes = _notes(streams)
-    doubts = [
-        doubt for stream in streams for doubt in (*stream.source.doubts, *stream.classifier.layout.doubts)
+    found = [
+        warning
+        for stream in streams
+        for warning in (*stream.source.warnings, *stream.classifier.layout.warnings)
     ]
     by = next((one.by for one in classifiers if one.by), None)
     if by and not done.has_groups:
@@ -170,7 +195,7 @@ def _result(model: RooflineModel, streams: Sequence[Stream], done: Pass) -> Tabl
         by=by,
         first_invalid=tuple(row for _, row in done.tally.invalid),
         notes=(*notes, *(f"{note}." for note in _with_counts(done.tally.notes))),
-        warnings=(*dict.fromkeys(doubts), *_with_counts(done.tally.doubts)),
+        warnings=(*dict.fromkeys(found), *_with_counts(done.tally.warnings)),
         _limits=limit_table(done.tally),
         _groups=group_table(done.tally),
         _streams=tuple(streams),
@@ -184,12 +209,12 @@ def _notes(streams: Sequence[Stream]) -> list[str]:
         for note in dict.fromkeys((*stream.source.notes, *stream.classifier.layout.notes)):
             inputs.setdefault(note, []).append(stream.source.name)
 
-    def placed(note: str, names: list[str]) -> str:
+    def attributed(note: str, names: list[str]) -> str:
         more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
         return note if len(names) == len(streams) else f"{names[0]}{more}: {note}"
 
-    return [placed(note, names) for note, names in inputs.items()]
+    return [attributed(note, names) for note, names in inputs.items()]
 
 
-def _with_counts(remarks: Counter[str]) -> list[str]:
-    return [f"{text} ({counted(count, 'row')})" for text, count in sorted(remarks.items()) if count]
+def _with_counts(texts: Counter[str]) -> list[str]:
+    return [f"{text} ({counted(count, 'row')})" for text, count in sorted(texts.items()) if count]

@@ -1,16 +1,18 @@
 """`--fail-under`: whether a table's samples are all efficient enough."""
 
-from roofbench._classify.api import TableResult
+import polars as pl
+
 from roofbench._roofline.point import Bound
+from roofbench._roofline.summary import Summary
 
 _MOST_NAMED = 5
 
 
-def shortfall(result: TableResult, least: float, *, of_groups: bool) -> str | None:
+def shortfall(
+    summary: Summary, rows: pl.LazyFrame, by: str | None, groups: pl.DataFrame | None, least: float
+) -> str | None:
     """Why the check fails, if it does. A sample that cannot be judged does not pass."""
-    import polars as pl
-
-    summary, efficiency = result.summary, pl.col("efficiency")
+    efficiency = pl.col("efficiency")
     if not summary.total:
         return "there are no samples"
     if invalid := summary.counts[Bound.INVALID]:
@@ -20,14 +22,11 @@ def shortfall(result: TableResult, least: float, *, of_groups: bool) -> str | No
     if summary.efficiency_quantile(0) >= least:
         return None
 
-    if of_groups and (groups := result.groups) is not None:
+    if groups is not None:
         what, total, judged = "groups", len(groups), groups.lazy().select("name", efficiency)
     else:
-        rows = result.rows
         names = rows.collect_schema().names()
-        name = (
-            pl.nth(names.index(result.by)).cast(pl.String) if result.by in names else pl.lit(None, pl.String)
-        )
+        name = pl.nth(names.index(by)).cast(pl.String) if by in names else pl.lit(None, pl.String)
         numbered = rows.select(efficiency, name=name).with_row_index(offset=1)
         what, total = "samples", summary.total
         judged = numbered.select(pl.col("name").fill_null(pl.format("sample {}", "index")), efficiency)

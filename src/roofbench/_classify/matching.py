@@ -2,61 +2,42 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 
 from roofbench._base.errors import InputError
 from roofbench._readers.tables.columns import Column, Layout
-from roofbench._readers.tables.headers import OF_TRAFFIC, OF_WORK, Quantity, Role, words
+from roofbench._readers.tables.headers import OF_TRAFFIC, OF_WORK, Quantity, Role
 from roofbench._readers.tables.names import column_option, find_column
 from roofbench._readers.tables.quantities import what_follows
-from roofbench._roofline.labels import MemoryLevel, Precision, named_precision
-from roofbench._roofline.model import MissingCeilingError, RooflineModel, choose_ceilings
-
-_MAIN_MEMORY = ("dram", "hbm", "ddr")
-_TYPE_NAMES = {
-    r"(float|f) ?64": Precision.FP64,
-    r"float|(float|f) ?32": Precision.FP32,
-    r"(float|f) ?16": Precision.FP16,
-    r"(float|fp) ?8( e\dm\d\w*)?": Precision.FP8,
-    r"[is]8": Precision.INT8,
-}
+from roofbench._roofline.ceilings import (
+    MissingCeilingError,
+    choose_level,
+    choose_precision,
+    find_level,
+    find_precision,
+    only_precision,
+    universal_ceiling,
+)
+from roofbench._roofline.model import RooflineModel
 
 
 @dataclass(frozen=True)
 class Ceilings:
     model: RooflineModel
     precision: str | None
-    """For rows that name none."""
+    """The ceiling for rows that name no precision."""
     parts: dict[str, str | None]
     """The ceiling for each precision that has columns of its own; None if the model lacks it."""
     levels: dict[str | None, str]
     """The ceiling for each level that is used."""
 
 
-def precision_label(model: RooflineModel, name: str) -> str | None:
-    """The model's ceiling for a precision as people and frameworks write it."""
-    text = re.sub(r"^(torch|np|numpy|jnp) ", "", words(name))
-    own = {words(label): label for label in model.peak_compute}
-    typed = (precision for pattern, precision in _TYPE_NAMES.items() if re.fullmatch(pattern, text))
-    standard = next(typed, None if " " in text else named_precision(text))
-    return own.get(text) or own.get(text.replace(" ", "")) or (own.get(standard) if standard else None)
-
-
-def _level_label(model: RooflineModel, scope: str) -> str | None:
-    own = {words(label): label for label in model.peak_bandwidth}
-    if scope in own:
-        return own[scope]
-    is_cache = isinstance(model.main_memory, MemoryLevel) and model.main_memory != MemoryLevel.DRAM
-    return model.main_memory if scope in _MAIN_MEMORY and not is_cache else None
-
-
 def match_ceilings(
     table: str, layout: Layout, model: RooflineModel, precision: str | None, level: str | None
 ) -> tuple[Layout, Ceilings]:
-    """Also gives the layout without the columns that go unused."""
-    layout = replace(layout, notes=[*layout.notes], doubts=[*layout.doubts])
-    # What we wrote of a table with parts was for whichever parts were counted then.
+    """The layout without the columns that go unused, and the ceilings for the others."""
+    layout = replace(layout, notes=[*layout.notes], warnings=[*layout.warnings])
+    # An earlier run's totals covered only the precisions and levels that it counted, so they are not reused.
     for quantities in (OF_WORK, OF_TRAFFIC):
         for role, columns in list(layout.roles.items()):
             if role[0] in quantities and role[1] is None and layout.scopes(quantities):
@@ -82,27 +63,28 @@ def _only(
 def _match_work(
     table: str, layout: Layout, model: RooflineModel, precision: str | None
 ) -> tuple[str | None, dict[str, str | None]]:
-    parts = {scope: precision_label(model, scope) for scope in layout.scopes(OF_WORK)}
-    (first, *others) = model.peak_compute
-    if not others and named_precision(first) is None:
+    parts = {scope: find_precision(model, scope) for scope in layout.scopes(OF_WORK)}
+    if universal := universal_ceiling(model):
         if parts or layout.precision_column:
             layout.notes.append("All precisions are under the one compute ceiling.")
         layout.precision_column = None
-        return choose_ceilings(model, precision, None)[0], {}
+        return (universal if precision is None else choose_precision(model, precision)), {}
 
     if precision is None and (parts or layout.precision_column):
         if parts and not any(parts.values()):
             theirs, ours = ", ".join(parts), ", ".join(model.peak_compute)
             raise MissingCeilingError(f"{table} has FLOPs in {theirs}, and {model.target} has {ours}")
         layout.precision_column = None if parts else layout.precision_column
-        return _only_precision(model), parts
+        return only_precision(model), parts
 
     if not (parts or layout.precision_column) and (types := find_column("dtype", layout.names)):
-        cure = f"{column_option('precision', types)} lets it pick each row's roof"
-        if precision is None and _only_precision(model) is None:
-            raise MissingCeilingError(f"choose a precision; or, since {table} has a column {types!r}, {cure}")
-        layout.notes.append(f"{types!r} is not used; {cure}.")
-    chosen = choose_ceilings(model, precision, None)[0]
+        advice = f"{column_option('precision', types)} lets it pick each row's roof"
+        if precision is None and only_precision(model) is None:
+            raise MissingCeilingError(
+                f"choose a precision; or, since {table} has a column {types!r}, {advice}"
+            )
+        layout.notes.append(f"{types!r} is not used; {advice}.")
+    chosen = choose_precision(model, precision)
     if not parts:
         if layout.precision_column:
             layout.notes.append(
@@ -118,20 +100,13 @@ def _match_work(
     return chosen, {}
 
 
-def _only_precision(model: RooflineModel) -> str | None:
-    try:
-        return choose_ceilings(model, None, None)[0]
-    except MissingCeilingError:
-        return None
-
-
 def _match_traffic(
     table: str, layout: Layout, model: RooflineModel, level: str | None
 ) -> dict[str | None, str]:
-    chosen = choose_ceilings(model, next(iter(model.peak_compute)), level)[1]
-    found: dict[str | None, str | None] = {one: _level_label(model, one) for one in layout.scopes(OF_TRAFFIC)}
+    chosen = choose_level(model, level)
+    found: dict[str | None, str | None] = {one: find_level(model, one) for one in layout.scopes(OF_TRAFFIC)}
     if any((quantity, None) in layout.roles for quantity in OF_TRAFFIC):
-        # Beside levels, plain columns are main memory's.
+        # Beside columns for particular levels, one without a level is main memory's.
         main = next((scope for scope, label in found.items() if label == model.main_memory), None)
         if main:
             _merge_plain_traffic(table, layout, main)
@@ -147,13 +122,13 @@ def _match_traffic(
             f"{table} has two columns for {model.main_memory}; leave one out with --column ROLE="
         )
     if level is None and (lacking := [str(scope) for scope, label in found.items() if not label]):
-        layout.doubts.append(
+        layout.warnings.append(
             f"{table}: left out {', '.join(lacking)}, for which {model.target} has no bandwidth"
         )
     if chosen not in levels.values():
-        layout.doubts.append(f"{table} has no traffic for {chosen}, which may be what binds")
+        layout.warnings.append(f"{table} has no traffic for {chosen}, which may be what binds")
     layout.roles = _only(layout, OF_TRAFFIC, list(levels))
-    return dict(sorted(levels.items(), key=lambda item: -model.peak_bandwidth[item[1]]))
+    return levels
 
 
 def _merge_plain_traffic(table: str, layout: Layout, scope: str) -> None:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+import polars as pl
 
 from roofbench._base.errors import InputError
+from roofbench._base.wording import words
 from roofbench._classify.tally import Tally, name_keys
 from roofbench._native.core import first_rows
-from roofbench._readers.tables.headers import meaning_of, words
-
-if TYPE_CHECKING:
-    import polars as pl
+from roofbench._readers.tables.headers import meaning_of
 
 ROW_NUMBER = "__roofbench_row__"
 
@@ -43,8 +42,6 @@ class OtherRows:
         return batch
 
     def _without_headers(self, batch: pl.DataFrame) -> pl.DataFrame:
-        import polars as pl
-
         cells = [pl.nth(batch.get_column_index(name)) for name in self.numeric_columns]
         if any(batch.schema[name] != pl.String for name in self.numeric_columns):
             return batch
@@ -64,8 +61,6 @@ class OtherRows:
 
 def _without_blanks(batch: pl.DataFrame) -> pl.DataFrame:
     """A comment, or the fence that closes a listing, counts as blank."""
-    import polars as pl
-
     columns = [(at, column) for at, column in enumerate(batch.get_columns()) if column.name != ROW_NUMBER]
     if not all(column.null_count() or column.dtype == pl.String for _, column in columns):
         return batch

@@ -1,28 +1,28 @@
-"""One pass over tables of any length, a batch of rows at a time: here, or on an executor."""
+"""One pass over tables of any length, a batch of rows at a time: in threads here, or on an executor."""
 
 from __future__ import annotations
 
 import hashlib
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from roofbench._base.files import StrPath, file_errors, scratch_folder
+import polars as pl
+
+from roofbench._base.executors import map_ordered
+from roofbench._base.files import StrPath
+from roofbench._base.streaming import batches_of
 from roofbench._base.tables import write_table
 from roofbench._classify.classifier import Classifier
 from roofbench._classify.other_rows import ROW_NUMBER
 from roofbench._classify.tally import Tally
-from roofbench._readers.formats import scan_parquet
 from roofbench._readers.source import Source
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    import polars as pl
+from roofbench._readers.tables.parquet import scan_parquet
 
 TABLE_KIND = "samples"
 MOST_UNASKED_GROUPS = 100_000
@@ -39,137 +39,89 @@ class Stream:
     frame: pl.LazyFrame
     classifier: Classifier
 
-    def numbered(self, *, with_rows: bool) -> pl.LazyFrame:
-        # A CSV file is read whole: only then does Polars notice a row with too many cells.
-        is_whole = with_rows or self.source.text is not None
-        frame = self.frame if is_whole else _needed(self.frame, self.classifier)
+    def numbered(self, *, all_columns: bool) -> pl.LazyFrame:
+        # Only if it reads every column of a CSV file does Polars notice a row with too many cells.
+        frame = self.frame if all_columns or self.source.text else _needed(self.frame, self.classifier)
         above = self.source.text.lines_above_data if self.source.text else 0
         return frame.with_row_index(ROW_NUMBER, above + 1)
 
-    def mapped(self, classify: Callable[[pl.DataFrame], pl.DataFrame], *, with_rows: bool) -> pl.LazyFrame:
-        import polars as pl
-
-        frame = self.numbered(with_rows=with_rows)
-        empty = pl.DataFrame(schema=frame.collect_schema())
-        return frame.map_batches(
-            classify,
-            schema=self.classifier(empty, with_rows=with_rows)[0].schema,
-            streamable=True,
-            predicate_pushdown=False,
-            projection_pushdown=False,
-            slice_pushdown=False,
-        )
+    def without_rows(self) -> pl.DataFrame:
+        """The output's columns."""
+        return self.classifier.rows(pl.DataFrame(schema=self.numbered(all_columns=True).collect_schema()))
 
 
 def _needed(frame: pl.LazyFrame, classifier: Classifier) -> pl.LazyFrame:
-    import polars as pl
-
     names = enumerate(frame.collect_schema().names())
     return frame.select(pl.nth([index for index, name in names if name in classifier.needed_columns]))
 
 
-def _joined(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
-    import polars as pl
-
+def classified_rows(streams: Sequence[Stream]) -> pl.LazyFrame:
+    frames = [
+        one.numbered(all_columns=True).map_batches(
+            one.classifier.rows, schema=one.without_rows().schema, streamable=True
+        )
+        for one in streams
+    ]
     return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
 
 
-def _rows_alone(classifier: Classifier, batch: pl.DataFrame) -> pl.DataFrame:
-    return classifier(batch, with_rows=True, with_tally=False)[0]
-
-
-def classified_rows(streams: Sequence[Stream]) -> pl.LazyFrame:
-    return _joined([one.mapped(partial(_rows_alone, one.classifier), with_rows=True) for one in streams])
-
-
-def visit_batches(streams: Sequence[Stream], visit: Callable[[pl.DataFrame], None]) -> None:
-    import polars as pl
-
-    lock = threading.Lock()
-
-    def visit_batch(classifier: Classifier, batch: pl.DataFrame) -> pl.DataFrame:
-        rows = _rows_alone(classifier, batch)
-        with lock:
-            visit(rows)
-        return pl.DataFrame()
-
-    for stream in streams:
-        nameless = replace(stream, classifier=replace(stream.classifier, by=None))
-        frame = nameless.mapped(partial(visit_batch, nameless.classifier), with_rows=False)
-        frame.collect(engine="streaming")
+def placed_batches(stream: Stream) -> Generator[pl.DataFrame, None, None]:
+    """The classified rows with only the columns that place them, which are quicker to read."""
+    stream = replace(stream, classifier=replace(stream.classifier, by=None))
+    with ThreadPoolExecutor(count := pl.thread_pool_size()) as threads:
+        batches = batches_of(stream.numbered(all_columns=False))
+        yield from map_ordered(threads, stream.classifier.rows, batches, in_flight=count + 1)
 
 
 class Pass:
-    """Unless the user asked for them, groups are given up once there are too many to keep."""
+    """Classifies the streams and adds them up. Groups that nobody asked for are dropped if too many."""
 
     def __init__(self, streams: Sequence[Stream], output: StrPath | None, *, needs_groups: bool) -> None:
         self.tally = Tally()
         self.has_groups = any(stream.classifier.by for stream in streams)
         self._streams, self._output, self._needs_groups = streams, output, needs_groups
-        self._with_rows = output is not None
-        self._lock = threading.Lock()
 
-    def _count(self, part: Tally) -> None:
-        with self._lock:
-            self.tally.add(part)
-            if not self._needs_groups and sum(map(len, self.tally.groups[:1])) > MOST_UNASKED_GROUPS:
-                self.has_groups = False
-            if not self.has_groups:
-                self.tally.groups = []
+    def run(self, executor: Executor | None) -> None:
+        with closing(self._classified(executor)) as batches:
+            if self._output is None:
+                deque(batches, maxlen=0)
+            elif len(self._streams) == 1:
+                write_table(batches, self._output, kind=TABLE_KIND)
+            else:
+                union = pl.concat([stream.without_rows() for stream in self._streams], how="diagonal_relaxed")
+                widened = (pl.concat([union, batch], how="diagonal_relaxed") for batch in batches)
+                write_table(widened, self._output, kind=TABLE_KIND)
 
-    def run_here(self) -> None:
-        def classify(classifier: Classifier, batch: pl.DataFrame) -> pl.DataFrame:
-            rows, part = classifier(batch, with_rows=self._with_rows, with_groups=self.has_groups)
-            self._count(part)
-            return rows
+    def _classified(self, executor: Executor | None) -> Generator[pl.DataFrame, None, None]:
+        tasks = (task for stream in self._streams for task in self._tasks(stream, executor))
+        with ExitStack() as stack:
+            in_flight = None if executor else pl.thread_pool_size() + 1
+            workers = executor or stack.enter_context(ThreadPoolExecutor(pl.thread_pool_size()))
+            for result in stack.enter_context(
+                closing(map_ordered(workers, _run_task, tasks, in_flight=in_flight))
+            ):
+                # A worker that lacks the file gives its task back.
+                rows, part = _classify(result) if isinstance(result, _Task) else result
+                self.tally.add(part)
+                if not self._needs_groups and sum(map(len, self.tally.groups[:1])) > MOST_UNASKED_GROUPS:
+                    self.has_groups = False
+                if not self.has_groups:
+                    self.tally.groups = []
+                yield rows
 
-        frames = [
-            one.mapped(partial(classify, one.classifier), with_rows=self._with_rows) for one in self._streams
-        ]
-        if self._output is not None:
-            write_table(_joined(frames), self._output, kind=TABLE_KIND)
-        else:
-            for frame in frames:
-                frame.collect(engine="streaming")
-
-    def run_on(self, executor: Executor) -> None:
-        import polars as pl
-
-        from roofbench._base.executors import map_ordered
-
-        # The rows wait in files, since a sink of Polars takes its batches from Polars alone.
-        with nullcontext(Path()) if self._output is None else scratch_folder(self._output) as folder:
-            frames = []
-            for position, stream in enumerate(self._streams):
-                parts: list[Path] = []
-                with closing(map_ordered(executor, _run_task, self._tasks(stream, executor))) as results:
-                    for result in results:
-                        # This worker does not have the file that another had.
-                        rows, part = _classify(result) if isinstance(result, _Task) else result
-                        self._count(part)
-                        if self._output is not None:
-                            parts.append(Path(folder, f"{position}-{len(parts)}.arrow"))
-                            with file_errors("write", self._output):
-                                rows.write_ipc(parts[-1], compression="lz4")
-                frames.append(pl.scan_ipc(parts, glob=False) if parts else classified_rows([stream]).clear())
-            if self._output is not None:
-                write_table(_joined(frames), self._output, kind=TABLE_KIND)
-
-    def _tasks(self, stream: Stream, executor: Executor) -> Iterator[_Task]:
+    def _tasks(self, stream: Stream, executor: Executor | None) -> Iterator[_Task]:
         """Workers read a Parquet file for themselves if they have it. Any other rows are sent to them."""
-        import polars as pl
-
-        from roofbench._base.executors import map_ordered
-
-        task = partial(_Task, stream.classifier, self._with_rows)
-        path = stream.source.parquet
-        if path and (identity := _identity(path)) == next(map_ordered(executor, _identity, [path])):
-            count = stream.frame.select(pl.len()).collect().item()
-            for start in range(0, count, _ROWS_A_TASK):
-                yield task(self.has_groups, _Slice(path, identity, start, _ROWS_A_TASK))
-        else:
-            for batch in stream.numbered(with_rows=self._with_rows).collect_batches(chunk_size=_ROWS_A_TASK):
-                yield task(self.has_groups, batch)
+        with_rows, file = self._output is not None, stream.source.file
+        task = partial(_Task, stream.classifier, with_rows)
+        if executor and stream.source.is_parquet and file and not file.is_copy:
+            identity = _identity(file.path)
+            if identity == next(map_ordered(executor, _identity, [file.path])):
+                count = stream.frame.select(pl.len()).collect().item()
+                for start in range(0, max(count, 1), _ROWS_A_TASK):
+                    yield task(self.has_groups, _Slice(file.path, identity, start, _ROWS_A_TASK))
+                return
+        for batch in batches_of(stream.numbered(all_columns=with_rows), _ROWS_A_TASK if executor else None):
+            yield task(self.has_groups, batch)
 
 
 class _Slice(NamedTuple):
@@ -188,7 +140,7 @@ class _Task:
 
 
 def _identity(path: Path) -> bytes | None:
-    """Of a Parquet file, whose footer holds the size and range of every column of every row group."""
+    """Identifies a Parquet file by its footer, which describes every column of every row group."""
     try:
         with path.open("rb") as file:
             size = file.seek(0, 2)

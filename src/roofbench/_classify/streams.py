@@ -1,54 +1,36 @@
-"""From what the user gives to streams: settling the model, the columns and the form of numbers."""
+"""Prepares sources for a pass: settles the model, the columns and the decimal mark."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import polars as pl
+
 from roofbench._base.errors import InputError
+from roofbench._base.frozen import FrozenDict
 from roofbench._classify.classifier import Classifier
 from roofbench._classify.matching import match_ceilings
 from roofbench._classify.other_rows import OtherRows
 from roofbench._classify.passes import Stream
-from roofbench._readers.formats import STANDARD_INPUT, file_source
 from roofbench._readers.source import Source
 from roofbench._readers.tables.choices import ColumnChoices
 from roofbench._readers.tables.columns import Layout, find_layout
 from roofbench._readers.tables.decimals import DecimalMark, find_decimal_mark
-from roofbench._readers.tables.frames import frame_source
 from roofbench._readers.tables.names import describe_header, find_column, kernel_column
 from roofbench._roofline.model import RooflineModel
 
 _FILE_COLUMN = "file"
-_OUR_VERDICTS = ("peak_throughput", "efficiency", "bound", "ideal_seconds")
+_RESULT_COLUMNS = ("peak_throughput", "efficiency", "bound", "ideal_seconds")
 
 
 class Choices(NamedTuple):
-    precision: str | None
-    level: str | None
-    columns: ColumnChoices
-    by: str | None
-
-
-def open_sources(items: Sequence[object], model: RooflineModel | None, choices: Choices) -> list[Source]:
-    if not items:
-        raise InputError("the list of tables is empty")
-    if sum(isinstance(item, str) and item == STANDARD_INPUT for item in items) > 1:
-        raise InputError("standard input can be read only once")
-    chosen_names = [name for name in choices.columns.values() if name]
-    sources = []
-    for item in items:
-        if isinstance(item, str | os.PathLike):
-            sources.append(file_source(item, model, choices.precision, chosen_names))
-        elif source := frame_source(item):
-            sources.append(source)
-        else:
-            raise InputError(
-                f"expected a path, a pandas or Polars frame, or a list of them, not a {type(item).__name__}"
-            )
-    return sources
+    precision: str | None = None
+    level: str | None = None
+    columns: ColumnChoices = FrozenDict()
+    by: str | None = None
+    decimal: DecimalMark | None = None
 
 
 def own_model(sources: Sequence[Source]) -> RooflineModel:
@@ -78,7 +60,13 @@ def prepare(sources: Sequence[Source], model: RooflineModel, choices: Choices) -
         names = schema.names()
         labels = [*model.peak_compute, *model.peak_bandwidth]
         layout = find_layout(source.name, schema, choices.columns, labels)
-        layout, ceilings = match_ceilings(source.name, layout, model, choices.precision, choices.level)
+        layout, ceilings = match_ceilings(
+            source.name,
+            layout,
+            source.adjusted_model or model,
+            choices.precision,
+            choices.level or source.level,
+        )
 
         if source.is_users_table:
             layout.notes[:0] = _how_it_was_read(layout)
@@ -107,15 +95,13 @@ def prepare(sources: Sequence[Source], model: RooflineModel, choices: Choices) -
 
 
 def _how_it_was_read(layout: Layout) -> list[str]:
-    replaced = [name for name in layout.names if name in _OUR_VERDICTS and not layout.is_earlier_output]
+    replaced = [name for name in layout.names if name in _RESULT_COLUMNS and not layout.is_earlier_output]
     return [layout.describe()] + [
         f"In the classified rows, {name!r} is ours, not the table's." for name in replaced
     ]
 
 
 def _other_rows(source: Source, layout: Layout) -> OtherRows:
-    import polars as pl
-
     schema, names, numeric = source.frame.collect_schema(), layout.names, layout.numeric_columns
     labels = {names[0], kernel_column(names) or names[0]}
     return OtherRows(
@@ -139,8 +125,6 @@ def with_plain_numbers(stream: Stream, decimal: DecimalMark | None) -> Stream:
 
 
 def with_any_numbers(stream: Stream, decimal: DecimalMark | None) -> Stream:
-    import polars as pl
-
     schema, text = stream.frame.collect_schema(), stream.source.text
     columns = [name for name in stream.classifier.layout.numeric_columns if schema[name] == pl.String]
     if columns and decimal is None:

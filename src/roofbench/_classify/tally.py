@@ -7,30 +7,31 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from roofbench._classify.placement import Placed
 from roofbench._native.core import GROUP_SUMS, sum_by_key
-from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.placement import Placed
 from roofbench._roofline.point import Bound
 from roofbench._roofline.summary import Summary
 
 if TYPE_CHECKING:
-    import polars as pl
     from numpy.typing import NDArray
 
-    from roofbench._readers.tables.quantities import Values
+    from roofbench._roofline.point import Values
 
 INVALID_ROWS_KEPT = 5
-_LOOSE_GROUP_ROWS = 50_000
+_MOST_UNMERGED_GROUPS = 50_000
 _LIMIT_SUMS = ("samples", "seconds", "ideal_seconds")
 _ROUNDING = 1e-9
 _LEAST_WEIGHT = 2.0**-100
 
 
 class InvalidRow(NamedTuple):
+    """A row that has no place on the roofline, and why."""
+
     file: str
     row: int
-    """From 1. In a CSV file, as a spreadsheet shows it: the header and what stands above it count."""
+    """Counted from 1. In a CSV file the header and the lines above it count, as in a spreadsheet."""
     reason: str
 
 
@@ -44,7 +45,7 @@ class Tally:
     invalid: list[tuple[int, InvalidRow]] = field(default_factory=list)
     """The first few, each after its source's position."""
     notes: Counter[str] = field(default_factory=Counter)
-    doubts: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
     """Like `notes`, by the number of rows for which each holds."""
     groups: list[pl.DataFrame] = field(default_factory=list)
     """Partial sums, which are merged into the first from time to time."""
@@ -57,9 +58,9 @@ class Tally:
         self.precisions |= other.precisions
         self.invalid = sorted(self.invalid + other.invalid)[:INVALID_ROWS_KEPT]
         self.notes += other.notes
-        self.doubts += other.doubts
+        self.warnings += other.warnings
         self.groups += other.groups
-        if sum(map(len, self.groups[1:])) > _LOOSE_GROUP_ROWS + sum(map(len, self.groups[:1])):
+        if sum(map(len, self.groups[1:])) > _MOST_UNMERGED_GROUPS + sum(map(len, self.groups[:1])):
             self.groups = [_merged(self.groups)]
 
 
@@ -68,13 +69,11 @@ def name_keys(names: pl.Series) -> NDArray[np.uint64]:
     return names.hash().to_numpy()
 
 
-def count_rows(placed: Placed, model: RooflineModel, names: pl.Series | None) -> Tally:
-    import polars as pl
-
-    # Rows of one key share a name, a bound and both ceilings, so the first speaks for them all.
+def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
+    # Rows of one key share a name, a bound and both ceilings, so the first row gives those for all.
     keys = placed.bound.astype(np.uint64)
-    if len(model.peak_compute) + len(model.peak_bandwidth) > 2:
-        keys += (len(Bound) * (placed.level * len(model.peak_compute) + placed.precision)).astype(np.uint64)
+    if len(placed.precisions) + len(placed.levels) > 2:
+        keys += (len(Bound) * (placed.level * len(placed.precisions) + placed.precision)).astype(np.uint64)
     if names is not None:
         keys += name_keys(names)
     figures = map(np.ascontiguousarray, (placed.seconds, placed.ideal_seconds, placed.efficiency))
@@ -83,35 +82,31 @@ def count_rows(placed: Placed, model: RooflineModel, names: pl.Series | None) ->
     first, sums = first[is_valid], dict(zip(GROUP_SUMS, table[is_valid].T, strict=True))
     is_memory, precision = placed.bound[first] == Bound.MEMORY, placed.precision[first]
 
-    limits = [(Bound.MEMORY, level) for level in model.peak_bandwidth]
-    limits += [(Bound.COMPUTE, label) for label in model.peak_compute]
-    limit = np.where(is_memory, placed.level[first], precision + len(model.peak_bandwidth))
+    limits = [(Bound.MEMORY, level) for level in placed.levels]
+    limits += [(Bound.COMPUTE, label) for label in placed.precisions]
+    limit = np.where(is_memory, placed.level[first], precision + len(placed.levels))
     by_limit = np.array([np.bincount(limit, sums[name], len(limits)) for name in _LIMIT_SUMS], float).T
     tally = Tally(
-        placed.summary(),
+        placed.summary or Summary(),
         limits={key: row for key, row in zip(limits, by_limit, strict=True) if row[0]},
         timed=int(sums["timed"].sum()),
-        precisions={list(model.peak_compute)[index] for index in np.unique(precision)},
+        precisions={placed.precisions[index] for index in np.unique(precision)},
     )
     if names is not None:
         # A group's bound is that of most of its time; or, failing that, of most of its samples.
         weight = (
             sums["seconds"] + (sums["ideal_seconds"] - sums["timed_ideal"]) + sums["samples"] * _LEAST_WEIGHT
         )
-        lean = np.where(is_memory, weight, -weight)
-        tally.groups = [pl.DataFrame({"name": names.gather(first), "lean_to_memory": lean, **sums})]
+        balance = np.where(is_memory, weight, -weight)
+        tally.groups = [pl.DataFrame({"name": names.gather(first), "memory_minus_compute": balance, **sums})]
     return tally
 
 
 def _merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    import polars as pl
-
     return pl.concat(parts).group_by("name").sum()
 
 
 def limit_table(tally: Tally) -> pl.DataFrame:
-    import polars as pl
-
     schema = {"bound": pl.String, "ceiling": pl.String, "samples": pl.Int64}
     schema |= {"seconds": pl.Float64, "ideal_seconds": pl.Float64}
     rows = [
@@ -124,14 +119,12 @@ def limit_table(tally: Tally) -> pl.DataFrame:
 
 def group_table(tally: Tally) -> pl.DataFrame | None:
     """A row for each name, those with the most time to gain first."""
-    import polars as pl
-
     if not tally.groups:
         return None
     seconds, ideal, gain = pl.col("seconds"), pl.col("ideal_seconds"), pl.col("seconds_to_gain")
     mean = pl.when(pl.col("with_efficiency") > 0).then(pl.col("efficiencies") / pl.col("with_efficiency"))
     tidy = pl.col("name").str.strip_chars().str.normalize("NFC")
-    is_memory = pl.col("lean_to_memory") > 0
+    is_memory = pl.col("memory_minus_compute") > 0
     groups = _merged([pl.concat(tally.groups).with_columns(tidy)])
     return groups.select(
         "name",

@@ -11,8 +11,8 @@ import typer
 from roofbench import __version__
 from roofbench._base.errors import InputWarning, MeasurementWarning, RoofbenchError
 from roofbench._base.files import DISK_FULL
-from roofbench._cli.messages import say, warn
 from roofbench._cli.streams import standard_streams
+from roofbench._report.messages import say, warn
 
 # Each has a module of its name, which holds a function of that name or a Typer called `app`.
 _COMMANDS = {

@@ -1,28 +1,26 @@
 """`roofbench classify`."""
 
-import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
-from roofbench._base.files import check_outputs
-from roofbench._base.tables import table_format, write_json_document
 from roofbench._catalog import load_model
-from roofbench._classify.api import classify_table
-from roofbench._cli.cluster_option import Cluster, executor_for
-from roofbench._cli.messages import bad_usage, say, warn
-from roofbench._cli.model_options import MODEL_HELP, Refresh
+from roofbench._cli.options import (
+    MODEL_HELP,
+    PICTURE_SUFFIXES,
+    Cluster,
+    Refresh,
+    TableOutput,
+    bad_usage,
+    check_table_and_picture,
+    executor_for,
+)
 from roofbench._cli.streams import outlast_reader
-from roofbench._report.plot import PICTURE_SUFFIXES, picture_format, write_picture
+from roofbench._report.messages import say
+from roofbench._report.plot import write_picture
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import parse_rate, parse_share
-
-
-class _Mark(StrEnum):
-    POINT = "point"
-    COMMA = "comma"
 
 
 def classify(
@@ -61,7 +59,7 @@ def classify(
         ),
     ] = None,
     decimal: Annotated[
-        _Mark | None, typer.Option(help="The decimal mark, where numbers do not tell.")
+        Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where numbers do not tell.")
     ] = None,
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rank the groups that this column names.")
@@ -73,15 +71,7 @@ def classify(
             help="Exit with 1 unless every sample, or with --by every group, reaches this: 0.4 or 40%.",
         ),
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="Write the classified rows: .csv, .parquet, .json or .jsonl.",
-        ),
-    ] = None,
+    output: TableOutput = None,
     picture: Annotated[
         Path | None,
         typer.Option("--plot", metavar="PICTURE", help=f"Draw the samples: {PICTURE_SUFFIXES}."),
@@ -94,11 +84,8 @@ def classify(
 
     A table needs columns that place each row, such as flops, bytes and "time (ms)", or intensity and GFLOP/s.
     """
-    from roofbench._classify.guard import shortfall
-    from roofbench._classify.passes import TABLE_KIND
-    from roofbench._report.roofline_text import print_result
-    from roofbench._report.summary_json import describe_result
-    from roofbench._report.summary_tables import summary_warnings
+    from roofbench._classify.api import classify_table
+    from roofbench._report.classification import report_classification
 
     with bad_usage():
         least = None if fail_under is None else parse_share(fail_under, "--fail-under")
@@ -112,30 +99,28 @@ def classify(
         roofline = RooflineModel("the given roofline", compute, memory)
     elif peak is not None or bandwidth is not None:
         raise typer.BadParameter("give either --model, or both --peak and --bandwidth")
-    if output:
-        table_format(output)
-    if picture:
-        picture_format(picture)
-    check_outputs([output, picture], [*files, model])
+    check_table_and_picture(output, picture, [*files, model])
     if picture or least is not None:
         outlast_reader()
     if model is not None:
         roofline = load_model(model, refresh=refresh)
 
     with executor_for(cluster) as executor:
-        options: dict[str, Any] = {"columns": columns, "by": by, "decimal": decimal and decimal.value}
         result = classify_table(
-            files, roofline, precision, level, output=output, executor=executor, **options
+            files,
+            roofline,
+            precision,
+            level,
+            output=output,
+            executor=executor,
+            columns=columns,
+            by=by,
+            decimal=decimal,
         )
-    if as_json:
-        write_json_document(result.rows, sys.stdout, kind=TABLE_KIND, extra=describe_result(result))
-    else:
-        print_result(result)
-    for warning in summary_warnings(result):
-        warn(warning)
+    report_classification(result, as_json=as_json)
     if picture:
         write_picture(picture, result.model, result, level=level)
-    if least is not None and (why := shortfall(result, least, of_groups=by is not None)):
+    if least is not None and (why := result.shortfall(least, by_group=by is not None)):
         say(f"failed: {why}")
         raise typer.Exit(1)
 

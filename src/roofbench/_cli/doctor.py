@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-import msgspec
 import typer
 
 from roofbench._base.options import positive
-from roofbench._cli.messages import bad_usage
+from roofbench._cli.options import bad_usage
 
 
 def doctor(
@@ -21,11 +20,7 @@ def doctor(
 
     with bad_usage():
         positive("--seconds", seconds, 600)
-    diagnosis = diagnose(seconds)
-    if as_json:
-        document = {"format": "roofbench.diagnosis", "version": 1, **msgspec.to_builtins(diagnosis)}
-        print(msgspec.json.encode(document).decode())
-    else:
-        print_diagnosis(diagnosis)
+    diagnosis = diagnose(seconds=seconds)
+    print_diagnosis(diagnosis, as_json=as_json)
     if diagnosis.timing_problem:
         raise typer.Exit(1)

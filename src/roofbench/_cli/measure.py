@@ -6,18 +6,21 @@ from typing import Annotated
 
 import typer
 
+from roofbench._base.documents import json_text
 from roofbench._base.files import check_outputs
-from roofbench._cli.messages import say
+from roofbench._catalog import load_model
 from roofbench._cli.streams import outlast_reader
-from roofbench._host.ceilings.cache import host_model
-from roofbench._roofline.documents import json_text
+from roofbench._report.messages import say
 from roofbench._roofline.ert import ErtReport
 from roofbench._roofline.model import model_to_document
 
 
 def measure(
     threads: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="By default, one for each CPU that may be used.")
+        int | None,
+        typer.Option(
+            min=1, max=999_999_999, metavar="N", help="By default, one for each CPU that may be used."
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Write the model as JSON.")
@@ -35,7 +38,7 @@ def measure(
     outlast_reader()
     if sys.stderr.isatty():
         say("measuring...")
-    model = host_model(threads, refresh=True)
+    model = load_model(f"host-{threads}" if threads else "host", refresh=True)
     # Printed first, so that a full disk does not lose the measurement.
     if as_json:
         print(json_text(model_to_document(model)), end="")

@@ -6,9 +6,7 @@ import typer
 
 from roofbench import presets
 from roofbench._catalog import load_model
-from roofbench._cli.model_options import MODEL_HELP, Refresh
-from roofbench._roofline.documents import json_text
-from roofbench._roofline.model import model_to_document
+from roofbench._cli.options import MODEL_HELP, Refresh
 
 
 def models(
@@ -19,16 +17,7 @@ def models(
     """List the presets, or show one model."""
     from roofbench._report.roofline_text import print_model, print_presets
 
-    if model is not None:
-        roofline = load_model(model, refresh=refresh)
-        if as_json:
-            print(json_text(model_to_document(roofline)), end="")
-        else:
-            print_model(roofline)
-        return
-    devices = {name: presets.device(name) for name in presets.names()}
-    if as_json:
-        documents = {name: model_to_document(device) for name, device in devices.items()}
-        print(json_text({"format": "roofbench.presets", "version": 1, "models": documents}), end="")
+    if model is None:
+        print_presets({name: presets.device(name) for name in presets.names()}, as_json=as_json)
     else:
-        print_presets(devices)
+        print_model(load_model(model, refresh=refresh), as_json=as_json)

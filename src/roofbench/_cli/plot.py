@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from roofbench._catalog import load_model
-from roofbench._cli.model_options import MODEL_HELP, Refresh
-from roofbench._report.plot import PICTURE_SUFFIXES, check_picture, write_picture
+from roofbench._cli.options import MODEL_HELP, PICTURE_SUFFIXES, Refresh
+from roofbench._report.plot import check_picture, write_picture
 
 
 def plot(

@@ -1,47 +1,36 @@
-"""`roofbench time`: its options. time_inputs.py, time_run.py and time_outputs.py do the work."""
+"""`roofbench time`."""
 
-from enum import StrEnum
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
-from roofbench._base.errors import InputError
+from roofbench._base.errors import InputError, RoofbenchError
 from roofbench._base.options import DEFAULT_TOLERANCE
-from roofbench._blocks.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, JobMaker
-from roofbench._cli.cluster_option import Cluster, executor_for
-from roofbench._cli.messages import bad_usage
-from roofbench._cli.model_options import Refresh
+from roofbench._blocks.rows import from_row
+from roofbench._blocks.run import TimingRun
+from roofbench._blocks.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, Settings
+from roofbench._cli.options import (
+    PICTURE_SUFFIXES,
+    Cluster,
+    Refresh,
+    TableOutput,
+    bad_usage,
+    check_table_and_picture,
+    executor_for,
+)
 from roofbench._cli.streams import outlast_reader
+from roofbench._code.inputs import Assembly, TypedPath, find_symbols, open_file
 from roofbench._host.support import require_timing
-from roofbench._report.plot import PICTURE_SUFFIXES
+from roofbench._report.messages import say
+from roofbench._report.plot import write_picture
 from roofbench._roofline.units import parse_share
 
-
-class Mode(StrEnum):
-    UNROLL = "unroll"
-    LOOP = "loop"
-
-
-class Memory(StrEnum):
-    SEPARATE = "separate"
-    BHIVE = "bhive"
-
-
-class Clock(StrEnum):
-    AUTO = "auto"
-    TSC = "tsc"
-    CNTVCT = "cntvct"
-
-
-class Format(StrEnum):
-    ROOFBENCH = "roofbench"
-    BHIVE = "bhive"
-
-
-class Syntax(StrEnum):
-    ATT = "att"
-    INTEL = "intel"
+_INTERRUPTED = 130
 
 
 def time(
@@ -70,7 +59,7 @@ def time(
         bool, typer.Option("--list-symbols", help="List the input's functions, and time nothing.")
     ] = False,
     syntax: Annotated[
-        Syntax | None,
+        Literal["att", "intel"] | None,
         typer.Option(help="Read every input as assembly in this syntax; by default, the text tells which."),
     ] = None,
     roofline: Annotated[
@@ -84,12 +73,7 @@ def time(
         ),
     ] = None,
     refresh: Refresh = False,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="OUT", help="Write a row a block: .csv, .parquet, .json or .jsonl."
-        ),
-    ] = None,
+    output: TableOutput = None,
     picture: Annotated[
         Path | None,
         typer.Option(
@@ -99,8 +83,9 @@ def time(
         ),
     ] = None,
     form: Annotated[
-        Format, typer.Option("--format", help="bhive: hex and cycles per 100 iterations, for ok blocks only.")
-    ] = Format.ROOFBENCH,
+        Literal["roofbench", "bhive"],
+        typer.Option("--format", help="bhive: hex and cycles per 100 iterations, for ok blocks only."),
+    ] = "roofbench",
     as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run that left OUT.partial.")] = False,
     workers: Annotated[
@@ -117,15 +102,17 @@ def time(
         float, typer.Option(metavar="SECONDS", help="CPU time after which a running block is stopped.")
     ] = DEFAULT_TIMEOUT,
     mode: Annotated[
-        Mode | None,
+        Literal["unroll", "loop"] | None,
         typer.Option(help="Copies in a row, or one copy in a counted loop; by default, loop for loops only."),
     ] = None,
     memory: Annotated[
-        Memory, typer.Option(help="A region for each pointer, or BHive's one value and one page.")
-    ] = Memory.SEPARATE,
+        Literal["separate", "bhive"],
+        typer.Option(help="A region for each pointer, or BHive's one value and one page."),
+    ] = "separate",
     clock: Annotated[
-        Clock, typer.Option(help="tsc, or cntvct on Arm, never uses the core's cycle counter.")
-    ] = Clock.AUTO,
+        Literal["auto", "tsc", "cntvct"],
+        typer.Option(help="tsc, or cntvct on Arm, never uses the core's cycle counter."),
+    ] = "auto",
     unroll: Annotated[
         str | None, typer.Option(metavar="SHORT,LONG", help="The two numbers of copies, as 100,200.")
     ] = None,
@@ -146,51 +133,83 @@ def time(
     A block that faults, hangs or makes a system call gets its status, and the run goes on.
     """
     require_timing()
-    from roofbench._cli.time_inputs import Inputs
-    from roofbench._cli.time_outputs import Destination, print_symbols
-    from roofbench._cli.time_run import Cores, run
+    from roofbench._report.timing_run import report_run
+    from roofbench._report.timing_text import print_symbols
 
-    given = Inputs(blocks or [], assembly or [], inputs or [], symbols or [], syntax and syntax.value)
-    if (symbols or list_symbols) and (blocks or not (inputs or assembly)):
+    files, texts = [TypedPath(name) for name in inputs or ()], assembly or []
+    programs = [
+        Assembly(text, f"asm#{number}" if len(texts) > 1 else "asm") for number, text in enumerate(texts, 1)
+    ]
+    model = model or ("host-1" if roofline or picture else None)
+    if (symbols or list_symbols) and (blocks or not (files or programs)):
         raise typer.BadParameter("symbols come from assembly or an ELF file: give it with -i")
-    if not (blocks or inputs or assembly):
+    if not (blocks or files or programs):
         raise typer.BadParameter("give blocks in hex, assembly with --asm, or a file with -i")
     if list_symbols:
         if output or picture:
             raise typer.BadParameter("--list-symbols prints its list; add --json for a program to read")
-        print_symbols(given, as_json)
+        found = find_symbols([*programs, *map(open_file, files)], symbols or "*", syntax)
+        print_symbols(found, as_json=as_json)
         return
-    if (roofline or model or picture) and form is Format.BHIVE:
+    if model and form == "bhive":
         raise typer.BadParameter("--format bhive has no place for the roofline's columns")
     if resume and output is None:
         raise typer.BadParameter("--resume needs the -o of the run to continue")
-    if form is Format.BHIVE and (as_json or (output and output.suffix.lower() != ".csv")):
-        raise typer.BadParameter(
-            "--format bhive is CSV: use it with -o FILE.csv, or alone for standard output"
-        )
+    if form == "bhive" and (as_json or (output and output.suffix.lower() != ".csv")):
+        raise typer.BadParameter("--format bhive is CSV: use it with -o FILE.csv, or alone")
     with bad_usage():
-        make_job = JobMaker(
-            tolerance=parse_share(tolerance, "--tolerance"),
-            budget=budget,
-            timeout=timeout,
-            memory=memory.value,
-            clock=clock.value,
-            unroll=None if unroll is None else _pair(unroll),
-            registers=dict(_assignment(text, "--register") for text in registers or ()),
-            memory_fill=None if memory_fill is None else _integer(memory_fill),
-            memory_values={
-                _integer(address): word
-                for address, word in (_assignment(text, "--memory-value") for text in memory_values or ())
-            },
-            **({"mode": mode.value} if mode else {}),
-        )
-    destination = Destination(output, form is Format.BHIVE, as_json, resume, picture)
-    model = model or ("host-1" if roofline or picture else None)
-    destination.check([*given.files, model])
+        words = (_assignment(text, "--memory-value") for text in memory_values or ())
+        options: dict[str, Any] = {
+            "tolerance": parse_share(tolerance, "--tolerance"),
+            "budget": budget,
+            "timeout": timeout,
+            "memory": memory,
+            "clock": clock,
+            "unroll": None if unroll is None else _pair(unroll),
+            "registers": dict(_assignment(text, "--register") for text in registers or ()),
+            "memory_fill": None if memory_fill is None else _integer(memory_fill),
+            "memory_values": {_integer(address): word for address, word in words},
+            **({"mode": mode} if mode else {}),
+        }
+        Settings(**options)
+    options |= {"model": model, "refresh": refresh, "symbol": symbols, "syntax": syntax, "workers": workers}
+    check_table_and_picture(output, picture, [*files, model])
     if output or picture:
         outlast_reader()
-    with executor_for(cluster) as executor:
-        run(given, make_job, Cores(workers, executor), destination, model, refresh)
+    given = [*(blocks or ()), *programs, *files]
+    with (
+        executor_for(cluster) as executor,
+        TimingRun(given, output=output, resume=resume, format=form, executor=executor, **options) as run,
+    ):
+        with _stoppable(run, can_resume=output is not None):
+            report_run(run, to_file=output is not None, as_bhive=form == "bhive", as_json=as_json)
+        if picture and run.model and (run.timed == len(run) or not output):
+            write_picture(picture, run.model, [from_row(row) for row in run.rows()], level="l1")
+        if run.timed < len(run):
+            raise typer.Exit(_INTERRUPTED)
+
+
+@contextmanager
+def _stoppable(run: TimingRun, *, can_resume: bool) -> Iterator[None]:
+    """Turns Ctrl-C and SIGTERM into a request to stop, so that every result reaches the journal."""
+
+    def say_where_it_stopped() -> None:
+        advice = ". Add --resume to continue from there." if can_resume else ""
+        say(f"stopped after {run.timed:,} of {len(run):,} blocks{advice}")
+
+    with ExitStack() as stack:
+        for number in (
+            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        ):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: run.stop()))
+        try:
+            yield
+        except RoofbenchError:
+            if can_resume and run.timed:
+                say_where_it_stopped()
+            raise
+    if run.timed < len(run):
+        say_where_it_stopped()
 
 
 def _integer(text: str) -> int:

@@ -4,16 +4,17 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from pathlib import Path
 
+from roofbench._base.delimited import Row, find_header
 from roofbench._base.errors import InputError
 from roofbench._base.files import file_errors
+from roofbench._base.inputs import InputFile
 from roofbench._code.hexcode import LONGEST_TEXT
 
 _HEADER_NAMES = ("hex", "code", "block")
 _LINES_ABOVE_HEADER = 10
 _SEPARATOR = re.compile(r"[,;\t]")
-# One block with its bytes apart, which is not a row of fields.
+# One block with its bytes apart, which is not a row of cells.
 _BYTE_LIST = re.compile(
     r"0x\w\w(?:\s*,\s*0x\w\w)+,?|[0-9a-f]{2} *([,;\t]) *[0-9a-f]{2}(?: *\1 *[0-9a-f]{2})+", re.IGNORECASE
 )
@@ -23,70 +24,71 @@ _ROW_NUMBERS = (["0", "1", "2"], ["1", "2", "3"])
 _HEX = re.compile(r"(\s*[0-9a-f]{2})+", re.IGNORECASE)
 
 
-def _lines(path: Path, name: str) -> Iterator[str]:
-    """Without comments and empty rows."""
-    with file_errors("read", name), path.open(encoding="utf-8-sig", errors="replace") as file:
-        while line := file.readline(LONGEST_TEXT + 1):
+def _lines(file: InputFile) -> Iterator[str]:
+    """The file's lines, without comments and empty rows. An overlong one is cut."""
+    with file_errors("read", file.name), file.path.open(encoding="utf-8-sig", errors="replace") as text:
+        while line := text.readline(LONGEST_TEXT + 1):
             if "\0" in line:
-                raise InputError(f"{name} is not UTF-8 text: it is binary, compressed or UTF-16")
+                raise InputError(f"{file.name} is not UTF-8 text: it is binary, compressed or UTF-16")
             rest = line
             while rest and not rest.endswith("\n"):
-                rest = file.readline(LONGEST_TEXT)
+                rest = text.readline(LONGEST_TEXT)
             if line.replace('"', "").strip(",; \t\n\xa0") and not _NOT_DATA.match(line):
                 yield line.rstrip("\n")
 
 
-def _fields(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        found = _SEPARATOR.search(line)
-        separator = found[0] if found else ","
-    if '"' in line and len(line) < csv.field_size_limit():
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return line.split(separator)
-
-
-def _first_field(line: str) -> str:
+def _first_cell(line: str) -> str:
     line = line.partition("#")[0].strip()
-    return line if _BYTE_LIST.fullmatch(line) else _fields(line, None)[0].strip()
+    if _BYTE_LIST.fullmatch(line) or (not (separator := _SEPARATOR.search(line)) and '"' not in line):
+        return line
+    delimiter = separator[0] if separator else ","
+    if '"' in line and len(line) < csv.field_size_limit():
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))[0].strip()
+    return line.partition(delimiter)[0].strip()
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, int] | None:
-    """The header's line, its separator and its column of hex. A header comes before any block."""
-    for number, line in enumerate(lines):
-        for separator in sorted(",;\t", key=line.count, reverse=True):
-            names = [field.strip().lower() for field in _fields(line, separator)]
-            for wanted in _HEADER_NAMES:
-                if wanted in names:
-                    return number, separator, names.index(wanted)
-        if _HEX.fullmatch(_first_field(line)):
-            break
-    return None
+def _hex_column(row: Row) -> int | None:
+    names = [cell.lower() for cell in row.cells]
+    return next((names.index(name) for name in _HEADER_NAMES if name in names), None)
 
 
-def read_blocks(path: Path, name: str) -> Iterator[str]:
-    """The text of each block, unchecked. `name` is what messages call the file."""
-    blocks = _cells(path, name)
+def _cells(file: InputFile) -> Iterator[str]:
+    lines = _lines(file)
+    head = list(islice(lines, _LINES_ABOVE_HEADER))
+    header = find_header(
+        head,
+        score=lambda row, _above: (_hex_column(row) is not None, -row.start, len(row.cells)),
+        is_data=lambda row: bool(_HEX.fullmatch(_first_cell(head[row.start]))) and _hex_column(row) is None,
+        enough=0,
+    )
+    column = header and _hex_column(header)
+    body = chain(head[header.end :] if header and column is not None else head, lines)
+    if header is None or column is None or len(header.cells) == 1:
+        yield from map(_first_cell, body)
+        return
+    try:
+        for cells in csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True):
+            yield cells[column].strip() if column < len(cells) else ""
+    except csv.Error as error:
+        raise InputError(f"{file.name} has an unmatched quote or an overlong cell: {error}") from error
+
+
+def hex_cells(file: InputFile) -> Iterator[str]:
+    """The text of each block, unchecked."""
+    blocks = _cells(file)
     head = list(islice(blocks, _LINES_ABOVE_HEADER))
     # From 10 on, row numbers would pass for hex.
     if any(head[start : start + 3] in _ROW_NUMBERS for start in range(len(head))):
-        raise InputError(f"{name} has row numbers where blocks were expected: name the blocks' column hex")
+        raise InputError(
+            f"{file.name} has row numbers where blocks were expected: name the blocks' column hex"
+        )
     yield from chain(head, blocks)
 
 
-def _cells(path: Path, name: str) -> Iterator[str]:
-    lines = _lines(path, name)
-    head = list(islice(lines, _LINES_ABOVE_HEADER))
-    header = _find_header(head)
-    if header is None:
-        yield from map(_first_field, chain(head, lines))
-        return
-    number, separator, column = header
-    body = chain(head[number + 1 :], lines)
-    if separator not in head[number]:
-        yield from map(_first_field, body)
-        return
+def looks_like_hex(file: InputFile) -> bool:
+    """Whether a third of its first blocks are hex. Hardly a line of assembly is."""
     try:
-        for fields in csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True):
-            yield fields[column].strip() if column < len(fields) else ""
-    except csv.Error as error:
-        raise InputError(f"{name} has an unmatched quote or an overlong cell: {error}") from error
+        head = list(islice(_cells(file), _LINES_ABOVE_HEADER))
+    except InputError:
+        return False
+    return 3 * sum(bool(_HEX.fullmatch(re.sub(r"0x|\\x|,", "", cell))) for cell in head) >= len(head) > 0

@@ -1,22 +1,32 @@
-"""What every reader of samples returns."""
+"""What every reader takes and returns."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import polars as pl
+
+from roofbench._base.inputs import InputFile
 from roofbench._roofline.model import RooflineModel
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from roofbench._readers.tables.delimited import Delimited
+
+
+class Request(NamedTuple):
+    """What the user has said that a reader may need."""
+
+    model: RooflineModel | None = None
+    precision: str | None = None
+    column_names: Sequence[str] = ()
+    """Columns that the header must hold, which help to find it."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """One input as a table, whose columns columns.py can name."""
+    """One input as a table of points. A reader that makes its own uses the columns of docs/formats.md."""
 
     name: str
     """For messages: the path as the user gave it."""
@@ -25,15 +35,18 @@ class Source:
     """The device's own ceilings, if the file holds them."""
     notes: tuple[str, ...] = ()
     """How the file was read; shown with the summary."""
-    doubts: tuple[str, ...] = ()
-    """What may make the figures wrong; each becomes a warning."""
+    warnings: tuple[str, ...] = ()
+    """What may make the figures wrong."""
     caption: str = ""
-    """A doubt about where the points lie, for under a picture."""
+    """A warning about where the points lie, to be printed under a picture."""
     is_users_table: bool = False
-    """As against one that a reader of profiles or traces has made."""
+    """Whether a user wrote it, so that it may hold totals and other rows that are no samples."""
+    level: str | None = None
+    """The memory level that holds the points' data, if that is known."""
+    adjusted_model: RooflineModel | None = None
+    """The user's model as it applies to these points, if that differs."""
     text: Delimited | None = None
-    """The form of a CSV file, whose `frame` holds only text."""
-    parquet: Path | None = None
-    """A file that workers may be able to read for themselves."""
-    scratch: object = None
-    """Keeps alive the copy that `frame` reads in place of a pipe."""
+    """The layout of a CSV file, whose `frame` holds only text."""
+    is_parquet: bool = False
+    file: InputFile | None = None
+    """What `frame` reads. It keeps a temporary copy alive."""

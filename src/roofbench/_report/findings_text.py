@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from roofbench._base.documents import json_line, json_stream
 from roofbench._base.files import path_text
 from roofbench._base.wording import counted
-from roofbench._report.terminal import printable
-from roofbench._report.trace_json import encode, trace_document
+from roofbench._report.messages import printable
 from roofbench.chakra import Change, CheckResult, FixResult
 from roofbench.chakra._check.findings import grouped
 
@@ -61,9 +61,8 @@ def json_pieces(result: CheckResult, fixed: FixResult | None = None) -> Iterator
     }
     if fixed is not None:
         summary |= {"prefix": fixed.prefix, "changes": fixed.changes}
-    yield trace_document("check", summary).removesuffix("\n}\n") + ',\n  "findings": ['
-    for index, finding in enumerate(result.findings):
-        if not finding.message.isascii():
-            finding = replace(finding, message=path_text(finding.message))
-        yield f"{',' if index else ''}\n    {encode(finding).decode()}"
-    yield "\n  ]\n}\n"
+    findings = (
+        finding if finding.message.isascii() else replace(finding, message=path_text(finding.message))
+        for finding in result.findings
+    )
+    return json_stream("trace-check", summary, "findings", map(json_line, findings))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from roofbench._report.terminal import printable
+from roofbench._report.messages import printable
 
 # Past this, a name is cut before it is searched: the searches are quadratic in its nesting.
 _LONGEST_SEARCHED = 20_000

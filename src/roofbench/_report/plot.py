@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, atomic_output, check_outputs
+from roofbench._base.options import PICTURE_FORMATS, checks_option_names, output_format
 from roofbench._catalog import load_model
 from roofbench._roofline.model import RooflineModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from roofbench._report.picture.page import Tables
     from roofbench._report.picture.scene import Scene
     from roofbench._report.summary_tables import TextTable
 
 Models = RooflineModel | StrPath | Sequence[RooflineModel | StrPath]
 
-PICTURE_SUFFIXES = ".png, .svg, .pdf or .html"
-_FORMATS = ("png", "svg", "pdf", "html")
 
-
+@checks_option_names()
 def plot(
     model: Models,
     points: object = None,
@@ -34,18 +32,21 @@ def plot(
 ) -> Figure:
     """Draws a model's roofs, or compares several models, with points under them.
 
-    `points` may be a KernelRooflinePoint, a CallTiming, a TableResult, a tuple of intensities and achieved
-    rates, a list of these, or a mapping from names to them. `precision` and `level` hide the other roofs.
-    `output` receives the picture: .png, .svg, .pdf, or .html for a page with hover, zoom and summaries.
+    Args:
+        points: timed blocks or calls, a `TableResult`, a frame such as that of `time_table`, a
+            `KernelRooflinePoint`, a tuple of intensities and achieved rates, a list of these, or a
+            mapping from names to them. Timings and frames are placed under the first model.
+        precision, level: draw only these roofs.
+        output: receives the picture: .png, .svg, .pdf, or .html for a page with hover, zoom and summaries.
     """
     from roofbench._report.picture.figure import draw
 
     if output is not None:
         check_picture(output, _listed(model))
-    scene = _compose(model, points, precision, level, title)
+    scene, tables = _compose(model, points, precision, level, title)
     figure = draw(scene)
     if output is not None:
-        _write(output, scene, points, figure)
+        _write(output, scene, tables, figure)
     return figure
 
 
@@ -59,12 +60,12 @@ def write_picture(
     title: str | None = None,
     more: Sequence[str | TextTable] = (),
 ) -> None:
-    """Writes what `plot` would, with no Matplotlib for a page. A page ends with the paragraphs in `more`."""
-    _write(path, _compose(model, points, precision, level, title), points, more=more)
+    """Writes what `plot` would, but loads no Matplotlib for a page. A page ends with the parts in `more`."""
+    _write(path, *_compose(model, points, precision, level, title), more=more)
 
 
 def check_picture(path: StrPath, inputs: Sequence[object] = ()) -> None:
-    picture_format(path)
+    output_format(path, PICTURE_FORMATS)
     check_outputs([path], inputs)
 
 
@@ -72,43 +73,39 @@ def _listed(model: Models) -> Sequence[RooflineModel | StrPath]:
     return model if isinstance(model, Sequence) and not isinstance(model, str) else [model]
 
 
-def picture_format(path: StrPath) -> str:
-    form = Path(path).suffix.lower().removeprefix(".")
-    if form not in _FORMATS:
-        raise InputError(f"cannot tell the format of {path}: end its name with {PICTURE_SUFFIXES}")
-    return form
-
-
 def _compose(
     model: Models, points: object, precision: str | None, level: str | None, title: str | None
-) -> Scene:
-    from roofbench._report.picture.points import gather, list_points, used_ceilings
+) -> tuple[Scene, Tables]:
+    """The scene, and the user's own tables, which a page summarises."""
+    from roofbench._report.picture.cloud import Cloud
     from roofbench._report.picture.roofs import choose_roofs
     from roofbench._report.picture.scene import compose
 
     models = [load_model(one) for one in _listed(model)]
-    listed = list_points(points)
-    roofs = choose_roofs(models, precision, level, *used_ceilings(listed))
-    only = models[0] if len(models) == 1 else None
-    return compose(roofs, gather(listed, only), only.target if only and title is None else title)
+    title = models[0].target if len(models) == 1 and title is None else title
+    if points is None or not models:
+        return compose(choose_roofs(models, precision, level), Cloud(), title), []
+    from roofbench._report.picture.points import gather
+
+    found = gather(points, models, precision, level)
+    roofs = choose_roofs(found.models, precision, level, found.precisions, found.levels)
+    return compose(roofs, found.cloud, title), found.users_tables
 
 
 def _write(
     path: StrPath,
     scene: Scene,
-    points: object,
+    tables: Tables,
     figure: Figure | None = None,
     more: Sequence[str | TextTable] = (),
 ) -> None:
-    form = picture_format(path)
-    if form == "html":
-        from roofbench._report.picture.page import page_text
+    form = output_format(path, PICTURE_FORMATS)
+    with atomic_output(path) as scratch:
+        if form == "html":
+            from roofbench._report.picture.page import page_text
 
-        text = page_text(scene, points, more)
-        with atomic_output(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="\n")
-    else:
-        from roofbench._report.picture.figure import draw, save
+            scratch.write_text(page_text(scene, tables, more), encoding="utf-8", newline="\n")
+        else:
+            from roofbench._report.picture.figure import draw, save
 
-        with atomic_output(path) as scratch:
             save(figure or draw(scene), scratch, form)

@@ -4,9 +4,9 @@ import json
 
 from rich.table import Table
 
+from roofbench._base.documents import envelope, json_text
 from roofbench._base.wording import counted
 from roofbench._report.terminal import print_parts, text_table
-from roofbench._report.trace_json import trace_document
 from roofbench._roofline.model import model_to_document
 from roofbench._roofline.units import format_seconds
 from roofbench.chakra import RetimedRank, RetimeResult
@@ -17,7 +17,7 @@ _RANKS_SHOWN = 16
 def retiming_json(result: RetimeResult) -> str:
     source = result.from_model and model_to_document(result.from_model)
     models = {"model": model_to_document(result.model), "from_model": source}
-    return trace_document("retime", vars(result) | models)
+    return json_text(envelope("trace-retime", vars(result) | models))
 
 
 def print_retiming(result: RetimeResult) -> None:

@@ -1,16 +1,20 @@
-"""Models and summaries for the terminal."""
+"""Models, for the terminal or as JSON."""
 
 from collections.abc import Mapping
 
-from roofbench._classify.api import TableResult
-from roofbench._report.summary_tables import compute_rate, summary_lines, summary_tables
-from roofbench._report.terminal import names_last, print_parts, text_table
+from roofbench._base.documents import envelope, json_text
+from roofbench._report.summary_tables import compute_rate
+from roofbench._report.terminal import print_parts, text_table
 from roofbench._roofline.labels import Precision
-from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.model import RooflineModel, model_to_document
 from roofbench._roofline.units import format_rate
 
 
-def print_presets(models: Mapping[str, RooflineModel]) -> None:
+def print_presets(models: Mapping[str, RooflineModel], *, as_json: bool) -> None:
+    if as_json:
+        documents = {name: model_to_document(model) for name, model in models.items()}
+        print(json_text(envelope("presets", {"models": documents})), end="")
+        return
     shown = [Precision.FP64, Precision.FP32, Precision.FP16, Precision.BF16, Precision.FP8, Precision.INT8]
     rows = [
         [
@@ -27,7 +31,10 @@ def print_presets(models: Mapping[str, RooflineModel]) -> None:
     )
 
 
-def print_model(model: RooflineModel) -> None:
+def print_model(model: RooflineModel, *, as_json: bool) -> None:
+    if as_json:
+        print(json_text(model_to_document(model)), end="")
+        return
     compute = [
         [precision, compute_rate(peak, precision), f"{model.ridge_point(precision):.4g} FLOP/byte"]
         for precision, peak in model.peak_compute.items()
@@ -45,12 +52,3 @@ def print_model(model: RooflineModel) -> None:
         text_table(["level", "bandwidth"], memory),
         *(["", *notes] if notes else []),
     )
-
-
-def print_result(result: TableResult) -> None:
-    print_parts(*summary_lines(result))
-    for table in summary_tables(result):
-        if table.has_long_names:
-            print_parts("", table.title, *names_last(table.headers, table.rows))
-        else:
-            print_parts("", text_table(table.headers, table.rows))

@@ -1,15 +1,19 @@
 """A classified table's answers as rows of text, for the terminal and for HTML."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roofbench._base.wording import counted
-from roofbench._classify.api import TableResult
+from roofbench._report.messages import printable
 from roofbench._report.names import shorten_apart
-from roofbench._report.terminal import printable
 from roofbench._roofline.labels import Precision
 from roofbench._roofline.point import Bound
 from roofbench._roofline.units import format_rate, format_seconds
+
+if TYPE_CHECKING:
+    from roofbench._classify.api import TableResult
 
 QUANTILES = {"min": 0.0, "p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
 
@@ -40,7 +44,7 @@ def summary_lines(result: TableResult) -> list[str]:
 
 
 def summary_warnings(result: TableResult) -> list[str]:
-    """What the rows themselves give cause to doubt, beyond `result.warnings`."""
+    """Warnings about invalid samples and samples above the roof, which add to `result.warnings`."""
     summary, found = result.summary, []
     if invalid := summary.counts[Bound.INVALID]:
         places = [

@@ -6,6 +6,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from roofbench._report.messages import printable
+
 _NEVER_FOLDS = 10_000
 
 
@@ -27,17 +29,8 @@ def names_last(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> list[st
     return ["  ".join([*map(str.rjust, figures, widths), name]) for name, *figures in lines]
 
 
-def printable(text: str) -> str:
-    """Names come from users' files, so the terminal may find no commands in them."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.expandtabs(4).split("\n")))
-
-
 def literal(text: str) -> Text:
-    """Nor may Rich."""
+    """Text in which neither Rich nor the terminal finds any markup."""
     return Text(printable(text))
 
 

@@ -1,19 +1,21 @@
 """Block timings and the host's diagnosis for the terminal."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+import msgspec
+
+from roofbench._base.documents import envelope, json_line
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._blocks.diagnosis import QUIET_SHARE, Diagnosis
+from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import Row
+from roofbench._code.hexcode import to_code
+from roofbench._code.isa.native import native_isa
 from roofbench._code.sources.block import Symbol
-from roofbench._report.terminal import print_parts, printable, text_table
-
-if TYPE_CHECKING:
-    from roofbench._blocks.placement import CoreRoof
+from roofbench._report.messages import printable
+from roofbench._report.terminal import print_parts, text_table
 
 _LEFT = "{:>9} {:>8}  {:<8}  "
 _INDENT = " " * len(_LEFT.format("", "", ""))
@@ -22,20 +24,20 @@ _CLOCK_NAMES = {
     "cntvct": "generic timer with a reference chain",
     "counter": "the core's cycle counter",
 }
-_VERDICTS = {
+_BOUND_SENTENCES = {
     "compute": "compute-bound, at {} of the roof",
     "memory": "bound by L1 bandwidth, at {} of the roof",
     "dependency": "bound by a dependency chain between iterations, at {} of the roof",
     "neither": "far below both roofs, at {}: neither peak compute nor bandwidth limits it",
 }
 _CLEARLY_ABOVE_ROOF = 1.1
-_MOST_HOSTS_LISTED = 3
 
 
-def print_roof(roof: "CoreRoof") -> None:
+def print_roof(roof: CoreRoof) -> None:
     ceilings = [f"{rate / roof.hertz:.1f} {precision} FLOPs" for precision, rate in roof.compute.items()]
     ceilings.append(f"{roof.bandwidth / roof.hertz:.1f} bytes of L1")
-    print(f"{printable(roof.target)}\nRoof at {roof.hertz / 1e9:.2f} GHz, per cycle: {', '.join(ceilings)}\n")
+    print(f"{printable(roof.model.target)}")
+    print(f"Roof at {roof.hertz / 1e9:.2f} GHz, per cycle: {', '.join(ceilings)}\n")
 
 
 def print_timing_header() -> None:
@@ -58,9 +60,6 @@ def print_timing(row: Row, *, shows_name: bool = False) -> None:
 
 
 def _code_lines(row: Row, room: int) -> list[str]:
-    from roofbench._code.hexcode import to_code
-    from roofbench._code.isa.native import native_isa
-
     text = row["hex"]
     if row["status"] != Status.INVALID:
         with suppress(NotTimeableError):
@@ -101,12 +100,16 @@ def _describe_bound(row: Row) -> str:
         return "integer-only" + (f", at {efficiency:.0%} of L1 bandwidth" if efficiency else "")
     if efficiency is None:
         return "not on the roofline: its bytes are unknown, or the model has no ceiling for its precision"
-    doubt = "; is the model this machine's?" if efficiency > _CLEARLY_ABOVE_ROOF else ""
-    return _VERDICTS[row["bound"]].format(f"{efficiency:.0%}") + doubt
+    question = "; is the model this machine's?" if efficiency > _CLEARLY_ABOVE_ROOF else ""
+    return _BOUND_SENTENCES[row["bound"]].format(f"{efficiency:.0%}") + question
 
 
-def print_symbol_list(symbols: Sequence[tuple[str, Symbol]]) -> None:
-    """Each comes with the name of its file."""
+def print_symbols(symbols: Sequence[tuple[str, Symbol]], *, as_json: bool) -> None:
+    """Each symbol comes after the name of its file."""
+    if as_json:
+        rows = [{**msgspec.structs.asdict(symbol), "file": file} for file, symbol in symbols]
+        print(json_line(envelope("symbols", {"rows": rows})))
+        return
     names_file = len({file for file, _ in symbols}) > 1
     print(f"{'address':>12} {'bytes':>8}  name")
     for file, symbol in symbols:
@@ -118,25 +121,10 @@ def print_symbol_list(symbols: Sequence[tuple[str, Symbol]]) -> None:
         )
 
 
-def describe_counts(statuses: Counter[str]) -> str:
-    total = statuses.total()
-    counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
-    return f"{total:,} block{'' if total == 1 else 's'}: {counts}"
-
-
-def describe_other_machines(counts: Counter[tuple[str, str]], roof: "CoreRoof") -> str:
-    """`counts` has blocks by host and processor."""
-    listed = [f"{count:,} on {host} ({cpu})" for (host, cpu), count in counts.most_common(_MOST_HOSTS_LISTED)]
-    if len(counts) > len(listed):
-        listed.append(f"and more on {len(counts) - len(listed):,} other hosts")
-    return printable(
-        f"every block is under the roof of {roof.target}, which may not be that of the machine that ran it: "
-        f"{', '.join(listed)}. Rows from another kind of processor have the flag foreign_roof. "
-        "For a machine's own roof, run `roofbench measure --threads 1 -o MODEL` there, and give --model MODEL"
-    )
-
-
-def print_diagnosis(diagnosis: Diagnosis) -> None:
+def print_diagnosis(diagnosis: Diagnosis, *, as_json: bool) -> None:
+    if as_json:
+        print(json_line(envelope("diagnosis", msgspec.structs.asdict(diagnosis))))
+        return
     print_parts(
         f"Processor:       {diagnosis.cpu}", f"Classification:  {diagnosis.classification_kernel} kernel"
     )

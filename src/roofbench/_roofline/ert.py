@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from roofbench._base.documents import json_document, write_document
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import frozen_json
-from roofbench._roofline.documents import json_document, write_document
 from roofbench._roofline.labels import (
     CACHE_LEVEL,
     MemoryLevel,
@@ -21,7 +21,7 @@ from roofbench._roofline.labels import (
     named_precision,
     standard_label,
 )
-from roofbench._roofline.model import RooflineModel, checked_ceilings, positive_number
+from roofbench._roofline.model import RooflineModel, checked_ceilings, overlaps_by_default, positive_number
 from roofbench._roofline.units import scaled
 
 Lines = dict[str, tuple[list[float], list[float]]]
@@ -80,6 +80,7 @@ class ErtReport:
 
     @classmethod
     def from_json(cls, path: StrPath) -> ErtReport:
+        """Reads ERT's roofline.json."""
         with json_document(path) as document:
             return report_from_document(document)
 
@@ -119,12 +120,16 @@ class ErtReport:
             {level: scaled(rate, _GIGA) for level, rate in self.gbytes_per_sec.items()},
             main_memory=self._main_memory(),
             metadata={**self.metadata, "ert_spec": self.spec},
+            precisions_overlap=self.metadata.get("PRECISIONS_OVERLAP"),
         )
 
     @classmethod
     def from_model(cls, model: RooflineModel) -> ErtReport:
+        """The report from which `to_model` gives the same ceilings back."""
         levels = sorted(model.peak_bandwidth, key=lambda level: level == model.main_memory)
         metadata = {**model.metadata, "TARGET": model.target, "MAIN_MEMORY": _ert_label(model.main_memory)}
+        if "PRECISIONS_OVERLAP" in metadata or model.precisions_overlap != overlaps_by_default(metadata):
+            metadata["PRECISIONS_OVERLAP"] = model.precisions_overlap
         spec = metadata.pop("ert_spec", _empty_spec())
         return cls(
             {_ert_label(label): scaled(peak, -_GIGA) for label, peak in model.peak_compute.items()},
@@ -134,7 +139,7 @@ class ErtReport:
         )
 
     def _main_memory(self) -> str:
-        """ERT lists it last, but people append links such as PCIe."""
+        """ERT lists main memory last, but people append links such as PCIe."""
         levels = {standard_label(level, MemoryLevel): level for level in self.gbytes_per_sec}
         stated = self.metadata.get("MAIN_MEMORY")
         if isinstance(stated, str) and stated in self.gbytes_per_sec:

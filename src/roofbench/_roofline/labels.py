@@ -27,6 +27,7 @@ class MemoryLevel(StrEnum):
     PCIE = "pcie"
 
 
+VECTOR_FP16 = "fp16_vector"
 CACHE_LEVEL = re.compile(r"[lL]\d")
 
 _PRECISION_WORDS = {precision.value: precision for precision in Precision} | {

@@ -11,24 +11,19 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import msgspec
 
+from roofbench._base.documents import VERSION, envelope, write_document
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import FrozenDict, frozen_json
+from roofbench._native.core import classify_sample
 from roofbench._roofline.batch import BatchResult, classify_arrays, summarize_arrays
-from roofbench._roofline.documents import write_document
-from roofbench._roofline.labels import MemoryLevel, Precision, is_neutral, named_precision, standard_label
-from roofbench._roofline.point import KernelRooflinePoint, classify_point
+from roofbench._roofline.ceilings import choose_level, choose_precision, find_label, missing_ceiling
+from roofbench._roofline.labels import MemoryLevel, Precision, standard_label
+from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-
-MODEL_FORMAT = "roofbench.model"
-_MODEL_VERSION = 1
-
-
-class MissingCeilingError(InputError):
-    """The model has no such precision or level, or has several and none was chosen."""
 
 
 @dataclass(frozen=True, init=False)
@@ -39,10 +34,17 @@ class RooflineModel:
     """
 
     target: str
+    """The machine's name."""
     peak_compute: Mapping[str, float]
     peak_bandwidth: Mapping[str, float]
     main_memory: str
+    """By default `dram`, or else the slowest level other than `pcie`."""
     metadata: Mapping[str, Any]
+    precisions_overlap: bool
+    """Whether precisions run at once, as on a GPU, or take turns on one unit, as on a CPU.
+
+    By default they take turns if the metadata has `clock_hertz`, and otherwise overlap.
+    """
 
     def __init__(
         self,
@@ -52,6 +54,7 @@ class RooflineModel:
         *,
         main_memory: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        precisions_overlap: bool | None = None,
     ) -> None:
         if not isinstance(target, str):
             raise InputError(f"target must be text, not {target!r}")
@@ -59,13 +62,26 @@ class RooflineModel:
         bandwidth = _labelled(peak_bandwidth, "peak_bandwidth", MemoryLevel)
         if not all(0 < peak / rate < math.inf for peak in _span(compute) for rate in _span(bandwidth)):
             raise InputError("peak_compute and peak_bandwidth are too far apart to have a ridge point")
-        vars(self).update(target=target, peak_compute=compute, peak_bandwidth=bandwidth)
+        if not isinstance(precisions_overlap, bool | None):
+            raise InputError(f"precisions_overlap must be True, False or None, not {precisions_overlap!r}")
+        main = _slowest_memory(bandwidth) if main_memory is None else find_label(bandwidth, str(main_memory))
+        if main is None:
+            raise missing_ceiling(target, "level", main_memory, bandwidth)
+        metadata = frozen_json(metadata or {}, "metadata")
         vars(self).update(
-            main_memory=self._find(
-                _slowest_memory(bandwidth) if main_memory is None else main_memory, "level"
-            ),
-            metadata=frozen_json(metadata or {}, "metadata"),
+            target=target,
+            peak_compute=compute,
+            peak_bandwidth=bandwidth,
+            main_memory=main,
+            metadata=metadata,
+            precisions_overlap=overlaps_by_default(metadata)
+            if precisions_overlap is None
+            else precisions_overlap,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of the first release does not say whether precisions overlap."""
+        vars(self).update({"precisions_overlap": overlaps_by_default(state["metadata"]), **state})
 
     def __hash__(self) -> int:
         return hash(
@@ -91,7 +107,18 @@ class RooflineModel:
         level: str | None = None,
     ) -> KernelRooflinePoint:
         """Places one sample. `achieved` is in FLOP/s; NaN or None if it was not measured."""
-        return classify_point(*self._roof(precision, level), intensity, achieved)
+        intensity, achieved = _number(intensity, "the intensity"), _number(achieved, "the achieved rate")
+        bound, peak, efficiency, distance = classify_sample(
+            *self._roof(precision, level), intensity, achieved
+        )
+        return KernelRooflinePoint(
+            arithmetic_intensity=intensity,
+            achieved_throughput=achieved,
+            peak_throughput=peak,
+            efficiency=efficiency,
+            distance_to_ridge=distance,
+            bound=Bound(bound),
+        )
 
     def classify_batch(
         self,
@@ -127,48 +154,20 @@ class RooflineModel:
         try:
             return self._known_roofs[precision, level]
         except (KeyError, TypeError):
-            labels = choose_ceilings(self, precision, level)
-        roof = self.peak_compute[labels[0]], self.peak_bandwidth[labels[1]]
+            compute = self.peak_compute[choose_precision(self, precision)]
+        roof = compute, self.peak_bandwidth[choose_level(self, level)]
         self._known_roofs[precision, level] = roof
         return roof
 
     @cached_property
     def _known_roofs(self) -> dict[tuple[str | None, str | None], tuple[float, float]]:
-        """Matching labels takes longer than classifying a small batch."""
+        """A cache, because matching labels takes longer than classifying a small batch."""
         return {}
 
-    def _find(self, wanted: object, kind: str) -> str:
-        labels = self.peak_bandwidth if kind == "level" else self.peak_compute
-        for label in labels:
-            if isinstance(wanted, str) and _folded(label) == _folded(wanted):
-                return label
-        name = str(wanted) if isinstance(wanted, str) else wanted
-        raise MissingCeilingError(f"{self.target} has no {kind} {name!r}; it has {', '.join(labels)}")
 
-
-def choose_ceilings(model: RooflineModel, precision: str | None, level: str | None) -> tuple[str, str]:
-    """The model's own labels for a precision and a level, either of which may be left out."""
-    means_main_memory = level is None or (
-        _folded(str(level)) == MemoryLevel.DRAM
-        and MemoryLevel.DRAM not in model.peak_bandwidth
-        and not isinstance(model.main_memory, MemoryLevel)
-    )
-    return (
-        _only_precision(model) if precision is None else model._find(precision, "precision"),
-        model.main_memory if means_main_memory else model._find(level, "level"),
-    )
-
-
-def _only_precision(model: RooflineModel) -> str:
-    """Lower roofs of the same precision, such as "DP scalar" under fp64, leave no doubt."""
-    highest = max(model.peak_compute, key=model.peak_compute.__getitem__)
-    others = (label for label in model.peak_compute if label != highest)
-    if all(
-        isinstance(highest, Precision) and (named_precision(label) == highest or is_neutral(label))
-        for label in others
-    ):
-        return highest
-    raise MissingCeilingError(f"choose a precision: {model.target} has {', '.join(model.peak_compute)}")
+def overlaps_by_default(metadata: Mapping[str, Any]) -> bool:
+    """Only a CPU's model has a clock rate, and a CPU's precisions share its FMA pipes."""
+    return "clock_hertz" not in metadata
 
 
 def _slowest_memory(bandwidth: Mapping[str, float]) -> str:
@@ -181,8 +180,11 @@ def _span(ceilings: Mapping[str, float]) -> tuple[float, float]:
     return min(ceilings.values()), max(ceilings.values())
 
 
-def _folded(label: str) -> str:
-    return label.strip().casefold()
+def _number(value: SupportsFloat | None, name: str) -> float:
+    try:
+        return math.nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be one number (classify_batch takes arrays): {error}") from error
 
 
 def positive_number(value: Any, name: str) -> float:
@@ -202,9 +204,9 @@ def checked_ceilings(ceilings: Mapping[Any, Any], name: str) -> Mapping[str, flo
     for label in ceilings:
         if not isinstance(label, str) or not label.strip():
             raise InputError(f"{name} needs a name for each ceiling, not {label!r}")
-        if _folded(label) in seen:
+        if label.strip().casefold() in seen:
             raise InputError(f"{name} has {str(label)!r} twice")
-        seen.add(_folded(label))
+        seen.add(label.strip().casefold())
     return FrozenDict(
         {label: positive_number(value, f"{name}[{str(label)!r}]") for label, value in ceilings.items()}
     )
@@ -222,30 +224,28 @@ class _Header(msgspec.Struct):
     version: int
 
 
-class _Document(_Header):
+class ModelDocument(msgspec.Struct):
+    """A model's keys in JSON."""
+
     target: str
     peak_compute: dict[str, Any]
     peak_bandwidth: dict[str, Any]
     main_memory: str | None = None
     metadata: dict[str, Any] = {}
+    precisions_overlap: bool | None = None
+
+    def to_model(self) -> RooflineModel:
+        return RooflineModel(**msgspec.structs.asdict(self))
 
 
 def model_to_document(model: RooflineModel) -> dict[str, Any]:
-    content = {field.name: getattr(model, field.name) for field in fields(model)}
-    return {"format": MODEL_FORMAT, "version": _MODEL_VERSION, **content}
+    return envelope("model", {field.name: getattr(model, field.name) for field in fields(model)})
 
 
 def model_from_document(document: Any) -> RooflineModel:
     header = msgspec.convert(document, _Header)
-    if header.format != MODEL_FORMAT:
-        raise InputError(f"its format is {header.format!r}, not {MODEL_FORMAT!r}")
-    if header.version != _MODEL_VERSION:
-        raise InputError(f"this roofbench reads models of version {_MODEL_VERSION}, not {header.version}")
-    saved = msgspec.convert(document, _Document)
-    return RooflineModel(
-        saved.target,
-        saved.peak_compute,
-        saved.peak_bandwidth,
-        main_memory=saved.main_memory,
-        metadata=saved.metadata,
-    )
+    if header.format != "roofbench.model":
+        raise InputError(f"its format is {header.format!r}, not 'roofbench.model'")
+    if header.version != VERSION:
+        raise InputError(f"this roofbench reads models of version {VERSION}, not {header.version}")
+    return msgspec.convert(document, ModelDocument).to_model()

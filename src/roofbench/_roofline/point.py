@@ -1,11 +1,19 @@
-"""One sample under one roof. csrc/classify/scalar.c applies the same rules to arrays."""
+"""The one schema of points. Blocks, calls, table rows, kernel launches and trace nodes all take this form."""
 
-import math
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import SupportsFloat
+from typing import TYPE_CHECKING, NamedTuple
 
-from roofbench._base.errors import InputError
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Values = NDArray[np.float64]
+    """A figure for each point, in SI units. It is NaN where it is not known."""
 
 
 class Bound(IntEnum):
@@ -17,6 +25,7 @@ class Bound(IntEnum):
 
     @property
     def label(self) -> str:
+        """The name in lower case, as tables have it."""
         return self.name.lower()
 
 
@@ -37,29 +46,34 @@ class KernelRooflinePoint:
     bound: Bound
 
 
-def classify_point(
-    compute: float, bandwidth: float, intensity: SupportsFloat | None, achieved: SupportsFloat | None
-) -> KernelRooflinePoint:
-    intensity, achieved = _number(intensity, "the intensity"), _number(achieved, "the achieved rate")
-    bound, peak, efficiency, distance = Bound.INVALID, math.nan, math.nan, math.nan
-    if intensity >= 0 and not achieved < 0:
-        ridge = compute / bandwidth
-        bound = Bound.MEMORY if intensity < ridge else Bound.COMPUTE
-        peak = min(compute, abs(intensity) * bandwidth)
-        efficiency = abs(achieved) / peak if peak > 0 else math.nan
-        distance = ridge / intensity if intensity > 0 else math.inf
-    return KernelRooflinePoint(
-        arithmetic_intensity=intensity,
-        achieved_throughput=achieved,
-        peak_throughput=peak,
-        efficiency=efficiency,
-        distance_to_ridge=distance,
-        bound=bound,
-    )
+class Traffic(NamedTuple):
+    """What points move at one memory level."""
+
+    intensity: Values | None
+    bytes: Values | None
+    bandwidth: Values | None
 
 
-def _number(value: SupportsFloat | None, name: str) -> float:
-    try:
-        return math.nan if value is None else float(value)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be one number (classify_batch takes arrays): {error}") from error
+class Points(NamedTuple):
+    """Points in columns. A source may know only rates, so a figure that none of its points has is None."""
+
+    flops: Values | None
+    rate: Values | None
+    seconds: Values | None
+    shares: Mapping[str, Values | float]
+    """Each precision's part of the FLOPs, by the label of its ceiling."""
+    levels: Mapping[str, Traffic]
+    """By the label of the level's ceiling."""
+
+    @classmethod
+    def from_counts(
+        cls,
+        flops: Values,
+        shares: Mapping[str, Values | float],
+        level: str,
+        moved: Values,
+        seconds: Values | None,
+    ) -> Points:
+        with np.errstate(all="ignore"):
+            rate, byte_rate = (None, None) if seconds is None else (flops / seconds, moved / seconds)
+            return cls(flops, rate, seconds, shares, {level: Traffic(flops / moved, moved, byte_rate)})

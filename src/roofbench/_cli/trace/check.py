@@ -6,14 +6,11 @@ from typing import Annotated
 
 import typer
 
+from roofbench._cli.options import WorkloadPrefix
+
 
 def check(
-    prefix: Annotated[
-        Path,
-        typer.Argument(
-            metavar="PREFIX", help="What comes before .0.et, .1.et and so on, or one of the files."
-        ),
-    ],
+    prefix: WorkloadPrefix,
     roofline: Annotated[
         bool, typer.Option("--roofline", help="Check for the simulator's roofline mode too.")
     ] = False,

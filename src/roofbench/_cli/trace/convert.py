@@ -1,26 +1,18 @@
 """`roofbench trace convert`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Literal
 
 import typer
 
 from roofbench._base.files import check_outputs
 from roofbench._base.wording import counted
-from roofbench._cli.messages import say
+from roofbench._report.messages import say
 from roofbench.chakra import read
 from roofbench.chakra._files import output_form
-from roofbench.chakra._json_forms.writing import JsonForm, chunks
+from roofbench.chakra._json_forms.writing import chunks
 from roofbench.chakra._trace import records_of
-
-
-class Form(StrEnum):
-    array = "array"
-    lines = "lines"
-    jsonizer = "jsonizer"
-    node = "node"
 
 
 def convert(
@@ -30,7 +22,7 @@ def convert(
         typer.Argument(metavar="OUT", help=".et, .json or .jsonl; add .gz to compress it."),
     ] = None,
     form: Annotated[
-        Form | None,
+        Literal["array", "lines", "jsonizer", "node"] | None,
         typer.Option(
             help="The layout of JSON: one array (the default for .json), a record a line, objects run "
             "together as chakra_jsonizer writes them, or a single node without the header."
@@ -39,15 +31,14 @@ def convert(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Convert a trace between binary, gzip and JSON."""
-    layout = cast(JsonForm | None, form and form.value)
     if output is None and not as_json:
         raise typer.BadParameter("name a file to write, or give --json", param_hint="OUT")
     if output is not None:
-        output_form(output, layout)
+        output_form(output, form)
         check_outputs([output])
     trace = read(source)
     if output is not None:
-        trace.write(output, form=layout)
+        trace.write(output, form=form)
         say(f"wrote {counted(len(trace), 'node')} to {output}")
     if as_json:
-        sys.stdout.writelines(chunk.decode() for chunk in chunks(records_of(trace), layout or "array"))
+        sys.stdout.writelines(chunk.decode() for chunk in chunks(records_of(trace), form or "array"))

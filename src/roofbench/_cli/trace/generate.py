@@ -1,15 +1,12 @@
 """`roofbench trace generate`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-
-class Dialect(StrEnum):
-    CLASSIC = "classic"
-    CURRENT = "current"
+from roofbench._base.documents import envelope, json_text
+from roofbench._report.messages import printable
 
 
 def _number(name: str, description: str, **settings: Any) -> Any:
@@ -32,7 +29,7 @@ def generate(
     ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")] = Path(),
     dialect: Annotated[
-        Dialect | None,
+        Literal["classic", "current"] | None,
         typer.Option(help="Chakra's generator of before February 2024, or of today. Default: current."),
     ] = None,
     num_npus: Annotated[int, _number("num_npus", "NPUs; each gets a file.")] = 64,
@@ -59,15 +56,13 @@ def generate(
     Name send_recv or data_parallel_step to get those two, which Chakra's generator lacks.
     """
     from roofbench import chakra
-    from roofbench._report.terminal import printable
-    from roofbench._report.trace_json import trace_document
 
-    if dialect == Dialect.CURRENT and num_dims is not None:
+    if dialect == "current" and num_dims is not None:
         raise typer.BadParameter("the current dialect has no dimensions", param_hint="--num_dims")
     prefixes = chakra.generate(
         output,
         examples or None,
-        dialect=None if dialect is None else dialect.value,
+        dialect=dialect,
         num_npus=num_npus,
         num_dims=num_dims,
         default_runtime=default_runtime,
@@ -79,7 +74,7 @@ def generate(
         element_size=element_size,
     )
     if as_json:
-        print(trace_document("generate", {"num_npus": num_npus, "prefixes": prefixes}), end="")
+        print(json_text(envelope("trace-generate", {"num_npus": num_npus, "prefixes": prefixes})), end="")
     else:
         for prefix in prefixes.values():
             print(printable(f"{prefix}.{{0..{num_npus - 1}}}.et"))

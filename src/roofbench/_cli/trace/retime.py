@@ -1,27 +1,16 @@
 """`roofbench trace retime`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from roofbench._catalog import load_model
-from roofbench._cli.model_options import MODEL_HELP, Refresh
-
-
-class CpuNodes(StrEnum):
-    KEEP = "keep"
-    DROP = "drop"
+from roofbench._cli.options import MODEL_HELP, Refresh, WorkloadPrefix
 
 
 def retime(
-    prefix: Annotated[
-        Path,
-        typer.Argument(
-            metavar="PREFIX", help="What comes before .0.et, .1.et and so on, or one of the files."
-        ),
-    ],
+    prefix: WorkloadPrefix,
     model: Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help=MODEL_HELP)],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
     from_model: Annotated[
@@ -38,7 +27,9 @@ def retime(
             metavar="NAME", help="For nodes without an element type, and for the simulator's one peak."
         ),
     ] = None,
-    cpu: Annotated[CpuNodes, typer.Option(help="What becomes of the host's own nodes.")] = CpuNodes.KEEP,
+    cpu: Annotated[
+        Literal["keep", "drop"], typer.Option(help="What becomes of the host's own nodes.")
+    ] = "keep",
     system: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A system file of ASTRA-sim, to copy with the roofline keys set."),
@@ -56,7 +47,7 @@ def retime(
     target = load_model(model, refresh=refresh)
     source = None if from_model is None else load_model(from_model, refresh=refresh)
     result = chakra.retime(
-        prefix, target, output, from_model=source, precision=precision, cpu=cpu.value, system=system
+        prefix, target, output, from_model=source, precision=precision, cpu=cpu, system=system
     )
     if as_json:
         print(retiming_json(result), end="")

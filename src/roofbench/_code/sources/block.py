@@ -9,7 +9,7 @@ MemoryValue = tuple[range, int]
 
 
 class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
-    """A loop or a basic block out of assembly or an ELF file. The timing functions take it as they do hex."""
+    """A loop or a basic block out of a file or assembly. The timing functions take it as they do hex."""
 
     name: str
     """Where it came from, such as `saxpy+0x30`."""
@@ -19,7 +19,7 @@ class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
     """Such as `branch_dropped`. Its timing has them too."""
     flops: int | None = 0
-    """None if it has the flag `flops_uncounted`."""
+    """For one iteration; None if they cannot be counted."""
     bytes_loaded: int | None = 0
     """None if only running it would tell, as for `rep movsb`."""
     bytes_stored: int | None = 0
@@ -29,6 +29,8 @@ class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
     """From annotations: addresses, and the 64-bit word that repeats over them."""
     constants: tuple[MemoryValue, ...] = ()
     """The read-only data that it loads, in the same form."""
+    from_hex: bool = False
+    """It is a row of a file of hex, so no assembler has checked it."""
 
 
 class Symbol(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from roofbench._base.documents import json_document
 from roofbench._base.errors import MeasurementWarning, RoofbenchError
 from roofbench._host.ceilings.measure import host_topology, issue_warnings, kernel_isa, measure_topology
 from roofbench._host.processor import cpu_name
 from roofbench._host.topology import Topology
-from roofbench._roofline.documents import json_document
 from roofbench._roofline.model import RooflineModel, model_from_document
 
 # Raise this when a change of method or metadata outdates what was measured before.

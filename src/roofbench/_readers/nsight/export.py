@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import polars as pl
 
 from roofbench._base.errors import InputError
 from roofbench._base.files import file_errors
+from roofbench._base.streaming import error_cause
 from roofbench._readers.nsight.header import Header, find_header
 from roofbench._readers.nsight.names import Metric, metric_labelled, metric_named
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _LAUNCH_COLUMNS = {
     "id": "id",
@@ -45,18 +45,15 @@ class Export(NamedTuple):
 
 
 def read_export(path: Path, name: str) -> Export:
-    import polars as pl
-
     with file_errors("read", name):
         header = find_header(path, name)
         metrics = {column: column for column in header.columns if metric_named(column)}
         try:
             rows = _rows(path, name, header, _LAUNCH_COLUMNS | (_LONG_COLUMNS if header.is_long else metrics))
         except pl.exceptions.PolarsError as error:
-            cause = " ".join(str(error).split("\n\n")[0].split())
             raise InputError(
                 f"{name} is an Nsight Compute export that is cut short or mixed with other output "
-                f"(ncu --log-file keeps them apart): {cause:.200}"
+                f"(ncu --log-file keeps them apart): {error_cause(error):.200}"
             ) from error
     launches, cells, kinds = _long(rows, name) if header.is_long else _wide(rows, list(metrics), name)
     capability = pl.coalesce("capability", pl.format("{}.{}", "major", "minor"))
@@ -77,8 +74,6 @@ def read_export(path: Path, name: str) -> Export:
 
 def _rows(path: Path, name: str, header: Header, wanted: dict[str, str]) -> pl.DataFrame:
     """The wanted columns, as text under their short names; those that the file lacks are null."""
-    import polars as pl
-
     places = {
         short: header.columns.index(column) for column, short in wanted.items() if column in header.columns
     }
@@ -119,8 +114,6 @@ def _rows(path: Path, name: str, header: Header, wanted: dict[str, str]) -> pl.D
 
 
 def _long(rows: pl.DataFrame, name: str) -> tuple[pl.DataFrame, pl.DataFrame, list[tuple[Metric, str]]]:
-    import polars as pl
-
     naming = ["label", "item", "unit"]
     rows = rows.with_columns(pl.col(naming).fill_null(""))
     names = rows.select(naming).unique(maintain_order=True).rows()
@@ -153,8 +146,6 @@ def _scattered(column: pl.Series, given: pl.DataFrame) -> pl.Series:
 def _wide(
     rows: pl.DataFrame, columns: list[str], name: str
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[tuple[Metric, str]]]:
-    import polars as pl
-
     has_cells = pl.any_horizontal(False, *(pl.col(column).is_not_null() for column in columns))
     _check_owned(rows.filter(has_cells, pl.col("kernel").is_not_null() | pl.col("id").is_not_null()), name)
     launches = rows.filter("is_launch").with_row_index("launch")

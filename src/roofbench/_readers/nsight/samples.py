@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import polars as pl
 
 from roofbench._base.errors import InputError
 from roofbench._readers.nsight.counters import Counters, Form, is_positive
@@ -22,9 +24,6 @@ from roofbench._readers.nsight.work import Traffic, VectorWork, half_lanes, traf
 from roofbench._readers.source import Source
 from roofbench._roofline.labels import Precision
 from roofbench._roofline.model import RooflineModel
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _SUFFIXES = {"amount": ("flops", "bytes"), "rate": ("throughput", "bandwidth")}
 _WARP = 32
@@ -50,8 +49,6 @@ class _Reading(NamedTuple):
 
 def nsight_source(path: Path, name: str, model: RooflineModel | None) -> Source:
     """A row for each launch. `name` is for messages, and `model` is the user's, if any."""
-    import polars as pl
-
     export = read_export(path, name)
     launches = export.launches
     if launches.is_empty():
@@ -85,21 +82,26 @@ def nsight_source(path: Path, name: str, model: RooflineModel | None) -> Source:
         flags=pl.concat_str(words, separator=" ", ignore_nulls=True),
     )
 
-    doubts = [*_work_doubts(counters, reading, numbers, taken_for_volta), *_device_doubts(labels, on_device)]
+    warnings = [
+        *_work_warnings(counters, reading, numbers, taken_for_volta),
+        *_device_warnings(labels, on_device),
+    ]
     roofs = model or own
-    doubts += [
+    warnings += [
         f"the model has no roof for {label}, so that work, in {_some(is_positive(work))}, is left out"
         for label, work in reading.tensor.work.items()
         if roofs and label not in {*Precision, *roofs.peak_compute}
     ]
     if model is not None and (reason := mismatch(model, device, own)):
         cure = "; without a model, the file's own peaks are used" if own else ""
-        doubts.append(f"the launches ran on {device}, but the model is for {model.target}: {reason}{cure}")
+        warnings.append(f"the launches ran on {device}, but the model is for {model.target}: {reason}{cure}")
     notes = tuple(_notes(counters, reading))
     caption = ""
     if (uncounted := reading.tensor.is_uncounted).any():
         caption = f"Work on tensor cores is not counted in {_some(uncounted)}, which may lie far too low."
-    return Source(name, frame.lazy(), own, notes, tuple(f"{name}: {doubt}" for doubt in doubts), caption)
+    return Source(
+        name, frame.lazy(), own, notes, tuple(f"{name}: {warning}" for warning in warnings), caption
+    )
 
 
 def _read(counters: Counters, is_volta: pl.Series, name: str) -> _Reading:
@@ -145,7 +147,7 @@ def _notes(counters: Counters, reading: _Reading) -> Iterator[str]:
         yield f"Sparse tensor work, in {_some(reading.tensor.is_sparse)}, is counted without its zeros."
 
 
-def _work_doubts(
+def _work_warnings(
     counters: Counters, reading: _Reading, numbers: dict[str, pl.Series], taken_for_volta: pl.Series
 ) -> Iterator[str]:
     uncounted = reading.tensor.is_uncounted
@@ -180,7 +182,7 @@ def _work_doubts(
         )
 
 
-def _device_doubts(labels: pl.Series, on_device: pl.Series) -> Iterator[str]:
+def _device_warnings(labels: pl.Series, on_device: pl.Series) -> Iterator[str]:
     devices = labels.fill_null("an unnamed device").unique(maintain_order=True).to_list()
     if len(devices) > 1:
         listed = "; ".join(devices[:4]) + ("; ..." if len(devices) > 4 else "")

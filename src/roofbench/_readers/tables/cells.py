@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from roofbench._readers.tables.columns import Column, Layout
 from roofbench._readers.tables.decimals import DecimalMark, parse_numbers
@@ -12,10 +13,9 @@ from roofbench._readers.tables.headers import Quantity, Role
 from roofbench._readers.tables.quantities import first_known
 
 if TYPE_CHECKING:
-    import polars as pl
     from numpy.typing import NDArray
 
-    from roofbench._readers.tables.quantities import Values
+    from roofbench._roofline.point import Values
 
 _LONGEST_QUOTE = 40
 _TIME = (Quantity.SECONDS, None)
@@ -53,8 +53,6 @@ def read_cells(batch: pl.DataFrame, layout: Layout, mark: DecimalMark) -> Cells:
 
 def _keep_earlier_faults(batch: pl.DataFrame, layout: Layout, cells: Cells) -> None:
     """Our output leaves a bad cell empty. Until it is filled in, its row stays invalid."""
-    import polars as pl
-
     reasons = batch.get_column("invalid_reason").cast(pl.String)
     if reasons.null_count() < len(reasons):
         for role, columns in layout.roles.items():
@@ -64,15 +62,11 @@ def _keep_earlier_faults(batch: pl.DataFrame, layout: Layout, cells: Cells) -> N
 
 
 def quoted(column: str, cells: pl.Series, what: str) -> pl.Series:
-    import polars as pl
-
     shown = cells.alias("").cast(pl.String).str.slice(0, _LONGEST_QUOTE)
     return f"{column}: '" + shown + f"' {what}"
 
 
 def _read_column(batch: pl.DataFrame, column: Column, role: Role, mark: DecimalMark, cells: Cells) -> Values:
-    import polars as pl
-
     raw = numbers = batch.get_column(column.name).alias("")
     if raw.dtype == pl.String:
         text = raw.str.strip_chars()

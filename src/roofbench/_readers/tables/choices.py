@@ -7,7 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from roofbench._base.errors import InputError
-from roofbench._readers.tables.headers import BITS, Meaning, Quantity, meaning_of, unit_meaning, words
+from roofbench._base.wording import words
+from roofbench._readers.tables.headers import BITS, Meaning, Quantity, meaning_of, unit_meaning
 from roofbench._readers.tables.names import column_option, describe_header, find_column
 
 ColumnChoices = Mapping[str, str | None]
@@ -37,7 +38,7 @@ _POWERS = {
 }
 
 
-def unit_cure(name: str, meaning: Meaning) -> str:
+def unit_advice(name: str, meaning: Meaning) -> str:
     role = f"{meaning.quantity} ({_UNIT_EXAMPLES[meaning.quantity]})"
     bits = " (B is bytes, and b bits)" if BITS.search(name) else ""
     return f"put the unit in its header{bits}, or give it as in {column_option(role, name, meaning.scope)}"
@@ -85,7 +86,7 @@ def _own_scale(table: str, name: str, role: Meaning) -> Fraction:
         if unit.quantity == role.quantity or (unit.may_be_rate and role.quantity == Quantity.RATE)
     }
     if len(scales) > 1 or (units and not scales) or _OTHER_UNIT.search(name) or BITS.search(spaced):
-        raise InputError(f"{table}: the unit of {name!r} is unclear; {unit_cure(name, role)}")
+        raise InputError(f"{table}: the unit of {name!r} is unclear; {unit_advice(name, role)}")
     return (scales.pop() if scales else None) or Fraction(1)
 
 

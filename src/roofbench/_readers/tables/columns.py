@@ -7,10 +7,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
+
+import polars as pl
 
 from roofbench._base.errors import InputError
-from roofbench._readers.tables.choices import ColumnChoices, apply_choices, unit_cure
+from roofbench._base.wording import words
+from roofbench._readers.tables.choices import ColumnChoices, apply_choices, unit_advice
 from roofbench._readers.tables.headers import (
     OF_TRAFFIC,
     OF_WORK,
@@ -19,13 +22,9 @@ from roofbench._readers.tables.headers import (
     Role,
     meaning_of,
     unit_name,
-    words,
 )
 from roofbench._readers.tables.names import as_written, column_option, describe_header
 from roofbench._readers.tables.quantities import what_follows
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _OUR_FIGURES = re.compile(r"achieved_throughput|\w+_intensity")
 _CALLS = re.compile(r"((num|number of|of|n) ?)?(calls|invocations|launches|instances)|call count")
@@ -47,7 +46,7 @@ class Layout:
     """A role's later columns serve the rows in which the earlier are empty."""
     precision_column: str | None = None
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -76,8 +75,6 @@ class Layout:
 
 def find_layout(table: str, schema: pl.Schema, choices: ColumnChoices, labels: Sequence[str]) -> Layout:
     """`labels` are the model's names for its ceilings."""
-    import polars as pl
-
     found = {}
     for name, dtype in schema.items():
         is_timestamp = dtype.is_temporal() and dtype != pl.Duration
@@ -109,8 +106,8 @@ class _Finder:
         self._name_unknown_parts()
         return self._layout
 
-    def _doubt(self, what: str) -> None:
-        self._layout.doubts.append(f"{self._table}{what}")
+    def _warn(self, what: str) -> None:
+        self._layout.warnings.append(f"{self._table}{what}")
 
     def _refuse(self, what: str) -> NoReturn:
         raise InputError(f"{self._table} {what}")
@@ -125,7 +122,7 @@ class _Finder:
             as_count, as_rate = what_follows([*sure, count]), what_follows([*sure, rate])
             quantities = {quantity for quantity, _ in sure}
             has_byte_rate = Quantity.BANDWIDTH in quantities and Quantity.BYTES not in quantities
-            cures = [column_option(role, name, meaning.scope) for role in ("flops", "rate")]
+            options = [column_option(role, name, meaning.scope) for role in ("flops", "rate")]
             if rate in sure or (count in sure and meaning.scale != 1):
                 is_rate = rate not in sure
             elif as_count != as_rate or not as_rate[0]:
@@ -133,20 +130,19 @@ class _Finder:
             elif meaning.scale == 1:
                 is_rate = False
                 if has_byte_rate or ("FLOPS" in name and not all_capitals):
-                    self._doubt(f": {name!r} was read as a count; if it is a rate, give {cures[1]}")
+                    self._warn(f": {name!r} was read as a count; if it is a rate, give {options[1]}")
             elif has_byte_rate:
                 is_rate = True
-                self._doubt(f": {name!r} was read as a rate; if it is a count, give {cures[0]}")
+                self._warn(f": {name!r} was read as a rate; if it is a count, give {options[0]}")
             else:
                 self._refuse(
-                    f"does not say whether {name!r} counts operations or is a rate; give {' or '.join(cures)}"
+                    f"does not say whether {name!r} counts operations or is a rate; "
+                    f"give {' or '.join(options)}"
                 )
             self._meanings[name] = meaning._replace(quantity=Quantity.RATE) if is_rate else meaning
             sure.append(rate if is_rate else count)
 
     def _assign(self, role: Role, names: list[str]) -> None:
-        import polars as pl
-
         quantity, scope = role
         ours = [name for name in names if self._layout.is_earlier_output and _OUR_FIGURES.fullmatch(name)]
         ours = [name for name in ours if not self._meanings[name].is_chosen]
@@ -154,10 +150,10 @@ class _Finder:
         theirs = [name for name in theirs if not self._meanings[name].is_weak] or theirs
         if len(theirs) > 1:
             written = list(dict.fromkeys(map(as_written, theirs)))
-            cure = f"choose one, as in {column_option(quantity, theirs[0], scope)}"
+            advice = f"choose one, as in {column_option(quantity, theirs[0], scope)}"
             listed = " and ".join(map(repr, written[:4]))
-            cure = cure if len(written) > 1 else "rename all but one"
-            self._refuse(f"has {len(theirs)} columns for {quantity}, {listed}; {cure}")
+            advice = advice if len(written) > 1 else "rename all but one"
+            self._refuse(f"has {len(theirs)} columns for {quantity}, {listed}; {advice}")
         if quantity == Quantity.PRECISION:
             self._layout.precision_column = theirs[0]
             return
@@ -175,9 +171,9 @@ class _Finder:
         has_intensity, has_rate = what_follows(roles)
         for name, meaning in self._unitless.items():
             if what_follows([*roles, meaning.role]) != (has_intensity, has_rate) or not has_intensity:
-                self._refuse(f"does not say in which unit {name!r} is; {unit_cure(name, meaning)}")
+                self._refuse(f"does not say in which unit {name!r} is; {unit_advice(name, meaning)}")
             if meaning.role not in roles and (meaning.scope or meaning.quantity == Quantity.SECONDS):
-                self._doubt(f": left out {name!r}, of unclear unit; {unit_cure(name, meaning)}")
+                self._warn(f": left out {name!r}, of unclear unit; {unit_advice(name, meaning)}")
         if not has_intensity:
             self._refuse(
                 "needs columns that give an intensity, such as flops, bytes and seconds, or "
@@ -185,7 +181,7 @@ class _Finder:
                 "Say which is which with --column ROLE=NAME"
             )
         if not has_rate:
-            self._doubt(
+            self._warn(
                 " has no column for a time or a rate, so there are bounds but no efficiencies; "
                 "name one with --column 'time (ms)=NAME'"
             )
@@ -196,11 +192,11 @@ class _Finder:
         if any(one.is_chosen for one in used.values()):
             return
         by_basis = {one.basis: name for name, one in used.items() if one.quantity in _COUNTS}
-        cure = "figures must all be for one call, or all be totals; name the right columns with --column"
+        advice = "figures must all be for one call, or all be totals; name the right columns with --column"
         if "total" in by_basis and "mean" in by_basis:
-            self._refuse(f"has {by_basis['total']!r} beside {by_basis['mean']!r}, but {cure}")
+            self._refuse(f"has {by_basis['total']!r} beside {by_basis['mean']!r}, but {advice}")
         if len(by_basis) > 1 and any(_CALLS.fullmatch(words(name)) for name in self._layout.names):
-            self._doubt(f" has {' beside '.join(map(repr, by_basis.values()))}; {cure}")
+            self._warn(f" has {' beside '.join(map(repr, by_basis.values()))}; {advice}")
 
     def _name_unknown_parts(self) -> None:
         """Beside `l2_bytes`, a `texture_bytes` is most likely a level too."""
@@ -208,4 +204,4 @@ class _Finder:
             unknown = [name for name in self._layout.names if words(name).endswith(ending)]
             unknown = [name for name in unknown if name not in self._meanings]
             if unknown and self._layout.scopes(quantities):
-                self._doubt(f": left out {', '.join(map(repr, unknown))}, for which the model has no ceiling")
+                self._warn(f": left out {', '.join(map(repr, unknown))}, for which the model has no ceiling")

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import polars as pl
 
 from roofbench._base.errors import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 DecimalMark = Literal["point", "comma"]
 
@@ -28,8 +27,6 @@ def _pattern(mark: DecimalMark) -> str:
 
 def parse_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
     """Null for a cell that is empty or no number. The cells are stripped of outer spaces already."""
-    import polars as pl
-
     if mark == "point":
         plain = cells.cast(pl.Float64, strict=False)
         if plain.null_count() == cells.null_count():
@@ -65,8 +62,6 @@ def _gather(
     frame: pl.LazyFrame, columns: Sequence[str], points_are_plain: bool
 ) -> tuple[dict[DecimalMark, int], tuple[str, str] | None]:
     """How many cells only each mark can read, and the first that both read, differently."""
-    import polars as pl
-
     names = frame.collect_schema().names()
     queries = []
     for number, column in enumerate(columns):

@@ -1,26 +1,26 @@
-"""CSV and its kin as people save them: where the header is, what separates the cells, and what is amiss."""
+"""CSV and its kin as people save them: where the header is, what separates the cells, and what is wrong."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TextIO
 
+import polars as pl
+
+from roofbench._base.delimited import Row, Score, find_header, rows_from
 from roofbench._base.errors import InputError
-from roofbench._readers.tables.headers import meaning_of, unit_meaning, words
+from roofbench._base.inputs import InputFile
+from roofbench._base.wording import words
+from roofbench._readers.source import Request, Source
+from roofbench._readers.tables.headers import meaning_of, unit_meaning
 from roofbench._readers.tables.names import distinct_names, find_column
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_SEPARATORS = ",;\t|"
-_MOST_LINES_ABOVE_HEADER = 200
-_MOST_LINES_IN_HEADER = 20
 _NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?\s*")
 _DECIMAL_COMMA = re.compile(r"-?(\d+,\d{1,2}|0,\d+) ?%?")
 _NO_UNIT = ("", "1", "none", "text", "n per a", "count")
@@ -40,8 +40,6 @@ class Delimited:
 
     def scan(self, numeric_columns: Collection[str] = ()) -> pl.LazyFrame:
         """Other columns stay text: inference would turn a name like 31e4 into a number."""
-        import polars as pl
-
         schema = {name: pl.Float64 if name in numeric_columns else pl.String for name in self.names}
         return pl.scan_csv(
             self.path,
@@ -52,70 +50,74 @@ class Delimited:
             separator=self.separator,
             eol_char=self.line_end,
             raise_if_empty=False,
-            missing_columns="insert",  # or a short first row would set the width
+            missing_columns="insert",  # Otherwise a short first row would set the width.
         )
 
-    def find_fault(self, stream: TextIO) -> str | None:
-        """What Polars does not say: the line of a malformed row. `stream` escapes what is not UTF-8."""
-        reader = csv.reader(
-            islice(stream, self.lines_above_data, None), delimiter=self.separator, strict=True
-        )
+    def find_fault(self, file: InputFile) -> str | None:
+        """Finds the line of a malformed row, which Polars does not give."""
         line = self.lines_above_data + 1
-        try:
-            for cells in reader:
-                if len(cells) > len(self.names):
-                    return (
-                        f"line {line:,} has {len(cells)} cells under a header of {len(self.names)}; "
-                        f"a cell that holds {self.separator!r} needs quotes with no space before them, "
-                        "and each column needs a name"
-                    )
-                if re.search("[\udc80-\udcff]", "".join(cells)):
-                    return f"line {line:,} is not UTF-8; save the file as UTF-8"
-                if any(cell.count('"') % 2 for cell in cells):
-                    return f"line {line:,} has an unmatched quote"
-                line = self.lines_above_data + reader.line_num + 1
-        except csv.Error:
-            return f"line {line:,} has an unmatched quote"
+        with file.open_text() as stream:
+            reader = csv.reader(
+                islice(stream, self.lines_above_data, None), delimiter=self.separator, strict=True
+            )
+            try:
+                for cells in reader:
+                    if len(cells) > len(self.names):
+                        return (
+                            f"line {line:,} has {len(cells)} cells under a header of {len(self.names)}; "
+                            f"a cell that holds {self.separator!r} needs quotes with no space before them, "
+                            "and each column needs a name"
+                        )
+                    if re.search("[\udc80-\udcff]", "".join(cells)):
+                        return f"line {line:,} is not UTF-8; save the file as UTF-8"
+                    if any(cell.count('"') % 2 for cell in cells):
+                        return f"line {line:,} has an unmatched quote"
+                    line = self.lines_above_data + reader.line_num + 1
+            except csv.Error:
+                return f"line {line:,} has an unmatched quote"
         return None
 
 
-class _Row(NamedTuple):
-    start: int
-    end: int
-    separator: str
-    cells: list[str]
-
-    @property
-    def has_number(self) -> bool:
-        return any(map(_NUMBER.fullmatch, self.cells))
+def recognise(_file: InputFile) -> bool:
+    """Any text may be a table, so this reader comes last."""
+    return True
 
 
-def inspect(path: Path, name: str, head: str, chosen_names: Sequence[str]) -> Delimited:
+def read(file: InputFile, request: Request) -> Source:
+    form = _inspect(file.path_for_polars(), file.name, file.head_text, request.column_names)
+    return Source(file.name, form.scan(), is_users_table=True, text=form)
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(_NUMBER.fullmatch, row.cells))
+
+
+def _inspect(path: Path, name: str, head: str, chosen_names: Sequence[str]) -> Delimited:
     """`head` is the file's start. The header is the line that names the most columns of samples."""
     lines = io.StringIO(head, newline="").readlines()
-    header = _find_header(lines, chosen_names)
+    header = find_header(lines, partial(_score, chosen_names), _has_number, enough=2)
     if header is None:
         raise InputError(f"{name} is empty")
     if "\N{REPLACEMENT CHARACTER}" in "".join(header.cells):
         raise InputError(f"{name}: line {header.start + 1} is not UTF-8; save the file as UTF-8")
-    rows = list(_rows(lines, header.end, header.separator))
+    rows = list(rows_from(lines, header.end, header.separator))
     cells, end = header.cells, header.end
     if rows and all(len(row.cells) == len(cells) + 1 and not row.cells[-1] for row in rows[:-1] or rows):
         cells = [*cells, ""]
     names = cells
     if rows and _holds_units(rows[0]):
         names, end = [*map(_with_unit, cells, [*rows[0].cells, *[""] * len(cells)])], rows[0].end
-    # Semicolons are a sign of the places that write 1.234 for a thousand and more.
+    # Semicolons suggest a locale in which 1.234 is over a thousand.
     has_commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row.cells)
     is_plain = header.separator == "," or (header.separator != ";" and not has_commas)
     line_end = "\r" if lines[header.start].endswith("\r") else "\n"
     return Delimited(path, header.separator, line_end, distinct_names(names), tuple(cells), is_plain, end)
 
 
-def _holds_units(row: _Row) -> bool:
+def _holds_units(row: Row) -> bool:
     units = [words(cell) for cell in row.cells if words(cell) not in _NO_UNIT]
     has_unit = any(unit_meaning(unit) or unit in ("k", "m", "g", "t") for unit in units)
-    return not row.has_number and (has_unit or (not units and "-" in row.cells))
+    return not _has_number(row) and (has_unit or (not units and "-" in row.cells))
 
 
 def _with_unit(name: str, unit: str) -> str:
@@ -125,50 +127,17 @@ def _with_unit(name: str, unit: str) -> str:
     return name if words(unit) in _NO_UNIT or is_repeated else f"{name} ({unit})"
 
 
-def _row_at(lines: list[str], start: int, separator: str) -> _Row:
-    reader = csv.reader(
-        lines[start : start + _MOST_LINES_IN_HEADER], delimiter=separator, skipinitialspace=True
-    )
-    try:
-        cells = [cell.strip() for cell in next(reader)]
-    except csv.Error:
-        cells = []
-    return _Row(start, start + reader.line_num, separator, cells)
+def _score(chosen_names: Sequence[str], row: Row, above: Row | None) -> Score:
+    if above and above.end == row.start and _is_units_of(above, row):
+        return (-1,)
+    known = {cell for cell in row.cells if meaning_of(cell)}
+    known |= {found for name in chosen_names if (found := find_column(name, row.cells))}
+    is_units = all(unit_meaning(words(cell)) for cell in known)
+    return len(known), not (_has_number(row) or is_units or row.cells[0].startswith("#")), len(row.cells)
 
 
-def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
-    """The rows with anything in them, one for each line: a title's stray quote must not hide the header."""
-    numbers = range(start, min(len(lines), start + _MOST_LINES_ABOVE_HEADER))
-    return (row for number in numbers if any((row := _row_at(lines, number, separator)).cells))
-
-
-def _find_header(lines: list[str], chosen_names: Sequence[str]) -> _Row | None:
-    def merit(row: _Row) -> tuple[int, bool, int]:
-        known = {cell for cell in row.cells if meaning_of(cell)}
-        known |= {found for name in chosen_names if (found := find_column(name, row.cells))}
-        is_units = all(unit_meaning(words(cell)) for cell in known)
-        return (
-            len(known),
-            not row.has_number and not is_units and not row.cells[0].startswith("#"),
-            len(row.cells),
-        )
-
-    candidates: list[tuple[tuple[int, bool, int], _Row]] = []
-    for separator in _SEPARATORS:
-        best = 0
-        for row in _rows(lines, 0, separator):
-            # The data has begun, and no table further down may take its place.
-            if best >= 2 and row.has_number:
-                break
-            if candidates and candidates[-1][1].end == row.start and _is_units_of(candidates[-1][1], row):
-                continue
-            candidates.append((merit(row), row))
-            best = best if row.has_number else max(best, candidates[-1][0][0])
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
-
-
-def _is_units_of(header: _Row, row: _Row) -> bool:
+def _is_units_of(header: Row, row: Row) -> bool:
     """A row such as `,GFLOP,GB,ms` would make a good header, if the real one were not above it."""
     pairs = list(zip(header.cells, row.cells, strict=False))
     named = [(name, unit) for name, unit in pairs if meaning_of(name) and unit_meaning(words(unit))]
-    return header.separator == row.separator and any(words(name) != words(unit) for name, unit in named)
+    return any(words(name) != words(unit) for name, unit in named)

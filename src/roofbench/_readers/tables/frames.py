@@ -3,37 +3,29 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from roofbench._readers.source import Source
+from roofbench._readers.source import Request, Source
 from roofbench._readers.tables.names import distinct_names
 
-if TYPE_CHECKING:
-    import polars as pl
 
-_NAME = "the frame"
-
-
-def frame_source(frame: object) -> Source | None:
-    """None for what is no frame."""
-    import polars as pl
-
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return Source(_NAME, frame.lazy(), is_users_table=True)
+def recognise(item: object) -> bool:
     pandas = sys.modules.get("pandas")
-    return (
-        Source(_NAME, _from_pandas(frame).lazy(), is_users_table=True)
-        if pandas and isinstance(frame, pandas.DataFrame)
-        else None
+    return isinstance(item, pl.DataFrame | pl.LazyFrame) or bool(
+        pandas and isinstance(item, pandas.DataFrame)
     )
+
+
+def read(frame: Any, _request: Request) -> Source:
+    converted = frame if isinstance(frame, pl.DataFrame | pl.LazyFrame) else _from_pandas(frame)
+    return Source("the frame", converted.lazy(), is_users_table=True)
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     """Polars' own conversion needs PyArrow for any column of text."""
-    import polars as pl
-
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     names = distinct_names(
@@ -43,8 +35,6 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 
 
 def _series(column: Any) -> pl.Series:
-    import polars as pl
-
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "mM":

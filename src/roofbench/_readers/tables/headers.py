@@ -1,13 +1,13 @@
 """What a column's header says that it holds, and in which unit."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from enum import StrEnum
 from fractions import Fraction
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from roofbench._base.wording import words
 from roofbench._roofline.labels import named_precision
 
 
@@ -23,7 +23,6 @@ class Quantity(StrEnum):
 
 OF_WORK = (Quantity.FLOPS, Quantity.RATE)
 OF_TRAFFIC = (Quantity.BYTES, Quantity.BANDWIDTH, Quantity.INTENSITY)
-VECTOR_FP16 = "fp16_vector"
 
 
 Role = tuple[Quantity, str | None]
@@ -88,12 +87,6 @@ _UNITS = {
     Quantity.INTENSITY: "FLOP/byte",
 }
 _LONGEST_HEADER = 80
-
-
-def words(text: str) -> str:
-    """The text without what people vary: case, spacing, brackets, and how they write "per" and "micro"."""
-    plain = unicodedata.normalize("NFKC", text).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
-    return " ".join(re.findall(r"[^\W_]+|%", plain.replace("/", " per ")))
 
 
 def unit_meaning(unit: str) -> Meaning | None:

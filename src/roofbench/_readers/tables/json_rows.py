@@ -7,22 +7,36 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
+
+import polars as pl
 
 from roofbench._base.errors import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
+from roofbench._base.inputs import InputFile
+from roofbench._base.streaming import POLARS_ERRORS
+from roofbench._readers.source import Request, Source
 
 _LARGEST_IN_MEMORY = 256 << 20
 _NOT_SPACE = re.compile(r"\S")
 
 
-def scan_regular_lines(file: Path) -> pl.LazyFrame:
-    """Raises one of Polars' errors unless every column keeps one type, and every number is finite."""
-    import polars as pl
+def recognise(file: InputFile) -> bool:
+    return bool(re.match(r'((#|//|```).*\n|\s)*(\[\s*)?\{\s*"', file.head_text))
 
+
+def read(file: InputFile, _request: Request) -> Source:
+    first, *others = file.head_text.strip().split("\n", 1)
+    if others and first.rstrip().endswith("}"):
+        with suppress(*POLARS_ERRORS):
+            return Source(file.name, _scan_regular_lines(file.path_for_polars()), is_users_table=True)
+    with file.open_text() as stream:
+        return Source(file.name, _read_whole(stream, file.name).lazy(), is_users_table=True)
+
+
+def _scan_regular_lines(file: Path) -> pl.LazyFrame:
+    """Raises one of Polars' errors unless every column keeps one type, and every number is finite."""
     # This reader takes every path for a pattern.
     path = glob.escape(str(file))
     frame = pl.scan_ndjson(path, schema=pl.scan_ndjson(path, infer_schema_length=None).collect_schema())
@@ -30,7 +44,7 @@ def scan_regular_lines(file: Path) -> pl.LazyFrame:
     return frame
 
 
-def read_whole(stream: TextIO, name: str) -> pl.DataFrame:
+def _read_whole(stream: TextIO, name: str) -> pl.DataFrame:
     """JSON Lines of any kind, an array of rows, or an object that holds one such array."""
     text = stream.read(_LARGEST_IN_MEMORY + 1)
     if len(text) > _LARGEST_IN_MEMORY:
@@ -71,8 +85,6 @@ def _rows_within(document: Any) -> list[Any]:
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    import polars as pl
-
     columns: dict[str, list[Any]] = defaultdict(lambda: [None] * len(rows))
     for index, row in enumerate(rows):
         for key, value in row.items():
@@ -81,9 +93,7 @@ def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
 
 
 def _series(values: list[Any]) -> pl.Series:
-    """Text, unless all the values are of one simple type."""
-    import polars as pl
-
+    """A column of text, unless all the values are of one simple type."""
     kinds = {type(value) for value in values if value is not None}
     if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
         return pl.Series(values)

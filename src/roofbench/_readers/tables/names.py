@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from roofbench._readers.tables.headers import words
+from roofbench._base.wording import words
 
 _REPEAT_MARK = "_duplicated_"
 _NAMES_OF_KERNELS = (

@@ -7,17 +7,20 @@ import math
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
-from roofbench._classify.api import TableResult
-from roofbench._report.picture.points import list_points
+from roofbench._report.messages import printable
 from roofbench._report.picture.roofs import GREY, INK
 from roofbench._report.picture.scene import DENSITY_COLOURS, DENSITY_TITLE, X_TITLE, Y_TITLE, Scene
 from roofbench._report.summary_tables import TextTable, summary_lines, summary_tables, summary_warnings
-from roofbench._report.terminal import printable
+
+if TYPE_CHECKING:
+    from roofbench._classify.api import TableResult
+
+Tables = Sequence[tuple[str | None, "TableResult"]]
 
 
 def _text(words: str) -> str:
@@ -39,15 +42,14 @@ def _part(part: str | TextTable) -> str:
     return f"<p>{_text(part)}</p>" if isinstance(part, str) else _table(part)
 
 
-def _summaries(points: object) -> Iterator[str]:
-    for key, item in list_points(points):
-        if isinstance(item, TableResult):
-            yield f"<h2>{_text(key or 'Summary')}</h2>"
-            yield from map(_part, summary_lines(item))
-            for warning in (*item.warnings, *summary_warnings(item)):
-                lines = "<br>".join(map(_text, warning.split("\n")))
-                yield f'<p class="warning">Warning: {lines}</p>'
-            yield from map(_table, summary_tables(item))
+def _summaries(tables: Tables) -> Iterator[str]:
+    for key, item in tables:
+        yield f"<h2>{_text(key or 'Summary')}</h2>"
+        yield from map(_part, summary_lines(item))
+        for warning in (*item.warnings, *summary_warnings(item)):
+            lines = "<br>".join(map(_text, warning.split("\n")))
+            yield f'<p class="warning">Warning: {lines}</p>'
+        yield from map(_table, summary_tables(item))
 
 
 def _scene_json(scene: Scene) -> str:
@@ -83,15 +85,15 @@ def _permit(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def page_text(scene: Scene, points: object, more: Sequence[str | TextTable]) -> str:
-    """The summaries of the tables among `points` follow the picture, and then `more`."""
+def page_text(scene: Scene, tables: Tables, more: Sequence[str | TextTable]) -> str:
+    """The summaries of `tables` follow the picture, and then `more`."""
     here = files("roofbench._report.picture")
     plotly = get_plotlyjs()
     script = "".join((here / name).read_text(encoding="utf-8") for name in ("page_labels.js", "page.js"))
     return Template((here / "page.html").read_text(encoding="utf-8")).substitute(
         title=_text(scene.title or "Roofline"),
         note=_text(scene.note),
-        tables="\n".join([*_summaries(points), *map(_part, more)]),
+        tables="\n".join([*_summaries(tables), *map(_part, more)]),
         scene=_scene_json(scene),
         permitted=f"{_permit(plotly)} {_permit(script)}",
         plotly=plotly,

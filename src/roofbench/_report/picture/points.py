@@ -1,117 +1,137 @@
-"""Turns whatever holds points into one cloud."""
+"""Turns whatever `plot` is given into placed tables and bare coordinates, and gathers them in one cloud."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from roofbench._base.errors import InputError
 from roofbench._base.status import Status
-from roofbench._classify.api import TableResult
-from roofbench._report.picture.cloud import About, Cloud, Sample
+from roofbench._blocks.placement import at_one_clock
+from roofbench._blocks.results import BlockTiming
+from roofbench._calls.results import CallTiming
+from roofbench._classify.api import TableResult, classify_items
+from roofbench._classify.streams import Choices
+from roofbench._readers.tables import frames
+from roofbench._report.picture.cloud import About, Cloud
 from roofbench._report.picture.tables import add_table
 from roofbench._roofline.batch import BatchResult
+from roofbench._roofline.ceilings import only_precision
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
 
-Points = list[tuple[str | None, Any]]
-"""Single results, tables and pairs of arrays, each with the key under which it came."""
+Entries = list[tuple[str | None, Any]]
+"""Results, tables and pairs of arrays, each after the key under which it came."""
 
 
-class Samples(NamedTuple):
-    """Points from within roofbench that are ready to draw, and why others are not."""
-
-    samples: list[Sample]
-    left_out: Counter[str]
-    noisy: int = 0
+class Gathered(NamedTuple):
+    cloud: Cloud
+    models: Sequence[RooflineModel]
+    """The models to draw."""
+    precisions: list[str]
+    levels: list[str]
+    """The ceilings under which the points were placed."""
+    users_tables: list[tuple[str | None, TableResult]]
 
 
 def _is_result(item: object) -> bool:
-    return hasattr(item, "arithmetic_intensity") or isinstance(item, TableResult | tuple)
+    return (
+        isinstance(item, TableResult | BlockTiming)
+        or hasattr(item, "arithmetic_intensity")
+        or frames.recognise(item)
+    )
 
 
-def _leaves(item: Any, key: str | None) -> Iterator[tuple[str | None, Any]]:
+def _entries(item: Any, key: str | None = None) -> Iterator[tuple[str | None, Any]]:
     if isinstance(item, BatchResult):
         raise InputError("a BatchResult does not keep its samples: plot the tuple (intensities, achieved)")
+    is_pair = isinstance(item, tuple) and len(item) == 2
     if isinstance(item, Mapping):
         for name, value in item.items():
-            yield from _leaves(value, str(name))
-    elif isinstance(item, TableResult | Samples) or (
-        isinstance(item, tuple) and len(item) == 2 and not any(map(_is_result, item))
-    ):
+            yield from _entries(value, str(name))
+    elif _is_result(item) or (is_pair and not any(_is_result(one) or isinstance(one, tuple) for one in item)):
         yield key, item
     elif isinstance(item, list | tuple):
         for value in item:
-            yield from _leaves(value, key)
-    elif hasattr(item, "arithmetic_intensity") and hasattr(item, "achieved_throughput"):
-        yield key, item
+            yield from _entries(value, key)
     else:
         raise InputError(
-            f"cannot plot points of type {type(item).__name__}: give results that have an arithmetic "
-            "intensity, a tuple (intensities, achieved), or for a file or a frame what classify_table returns"
+            f"cannot plot points of type {type(item).__name__}: give timed blocks or calls, a frame, "
+            "a tuple (intensities, achieved), or for a file what classify_table returns"
         )
 
 
-def list_points(points: object) -> Points:
-    return [] if points is None else list(_leaves(points, None))
+def _placed(
+    given: Entries, models: Sequence[RooflineModel], precision: str | None, level: str | None
+) -> Entries:
+    """Classifies timings and frames under the first model. A call stays unplaced if its roof is unknown."""
+    places_calls = len(models) == 1 and bool(precision or only_precision(models[0]))
+    keys = Counter(key for key, _ in given)
+    result: Entries = []
+    timings: dict[tuple[str | None, type], list[object]] = defaultdict(list)
+    for key, item in given:
+        if isinstance(item, CallTiming) and item.arithmetic_intensity is None:
+            raise InputError(f"to plot {key or item.name}, time it with flops= and bytes=")
+        if isinstance(item, BlockTiming) or (isinstance(item, CallTiming) and places_calls):
+            # The key of a single timing is its name, and the key of several is their series.
+            if key and keys[key] == 1:
+                key, item = None, msgspec.structs.replace(item, name=key)
+            timings[key, type(item)].append(item)
+        elif frames.recognise(item) and not hasattr(item, "arithmetic_intensity"):
+            result.append((key, classify_items([item], models[0], Choices(precision, level))))
+        else:
+            result.append((key, item))
+    for (key, kind), items in timings.items():
+        choices = Choices(precision, level) if kind is CallTiming else Choices()
+        result.append((key, classify_items(items, models[0], choices)))
+    return result
 
 
-def used_ceilings(points: Points) -> tuple[list[str], list[str]]:
-    """The precisions and the levels under which the points were classified."""
-    precisions: list[str] = []
-    levels: list[str] = []
-    for _, item in points:
-        if isinstance(item, TableResult):
-            precisions += item.precisions
-            levels += item.levels
-        elif isinstance(item, Samples):
-            precisions += filter(None, {sample.about.precision for sample in item.samples})
-    return precisions, levels
-
-
-def gather(points: Points, drawn: RooflineModel | None) -> Cloud:
-    """`drawn` is the picture's model, if it has only one."""
-    cloud = Cloud()
-    for key, item in points:
+def gather(
+    points: object, models: Sequence[RooflineModel], precision: str | None, level: str | None
+) -> Gathered:
+    given, cloud = list(_entries(points)), Cloud()
+    placed = _placed(given, models, precision, level)
+    tables = [item for _, item in placed if isinstance(item, TableResult)]
+    # Timed blocks lie under roofs that are scaled to one clock rate, so those are the ones to draw.
+    if len(models) == 1 and {table.model for table in tables} == {at_one_clock(models[0])}:
+        models = [tables[0].model]
+    drawn = models[0] if len(models) == 1 else None
+    for key, item in placed:
         if isinstance(item, TableResult):
             add_table(cloud, item, key, drawn)
-        elif isinstance(item, Samples):
-            _add_samples(cloud, item)
-        elif isinstance(item, tuple):
-            _add_pair(cloud, *item, key=key)
+        elif isinstance(item, tuple) and not hasattr(item, "arithmetic_intensity"):
+            _add_pair(cloud, item[0], item[1], key)
+        elif np.ndim(item.arithmetic_intensity):
+            _add_pair(cloud, item.arithmetic_intensity, item.achieved_throughput, key)
         else:
-            _add_result(cloud, item, key)
-    return cloud
+            _add_point(cloud, item, key)
+    precisions = [label for table in tables for label in table.precisions]
+    levels = [label for table in tables for label in table.levels]
+    return Gathered(
+        cloud, models, precisions, levels, [one for one in given if isinstance(one[1], TableResult)]
+    )
 
 
-def _add_samples(cloud: Cloud, ready: Samples) -> None:
-    intensity, rate = np.array([sample[:2] for sample in ready.samples]).reshape(-1, 2).T
-    cloud.add(intensity, rate, lambda index: ready.samples[index].about, byte_rates=rate)
-    cloud.left_out += ready.left_out
-    cloud.noisy += ready.noisy
-
-
-def _add_pair(cloud: Cloud, intensities: Any, achieved: Any, *, key: str | None) -> None:
+def _add_pair(cloud: Cloud, intensities: Any, achieved: Any, key: str | None) -> None:
     about = About(name=key) if np.size(intensities) == np.size(achieved) == 1 else About(series=key)
     cloud.add(intensities, achieved, lambda _: about)
 
 
-def _add_result(cloud: Cloud, result: Any, key: str | None) -> None:
-    if np.ndim(result.arithmetic_intensity):
-        _add_pair(cloud, result.arithmetic_intensity, result.achieved_throughput, key=key)
-        return
-    name, bound = key or getattr(result, "name", None), getattr(result, "bound", None)
-    if result.arithmetic_intensity is None:
-        raise InputError(f"to plot {name or 'a call'}, time it with flops= and bytes=")
-    is_noisy = getattr(result, "status", None) == Status.NOISY
-    cloud.noisy += is_noisy
+def _add_point(cloud: Cloud, point: Any, key: str | None) -> None:
+    """A `KernelRooflinePoint`, or any object with its first two fields."""
+    names = "name", "bound", "peak_throughput", "efficiency", "status", "achieved_bandwidth"
+    name, bound, attainable, efficiency, status, byte_rate = (getattr(point, name, None) for name in names)
+    cloud.noisy += status == Status.NOISY
     about = About(
-        name=name,
+        name=key or name,
         bound=bound.label if isinstance(bound, Bound) else None,
-        attainable=getattr(result, "peak_throughput", None),
-        efficiency=getattr(result, "efficiency", None),
-        more=(("Status", Status.NOISY.value),) if is_noisy else (),
+        attainable=attainable,
+        efficiency=efficiency,
+        more=(("Status", "noisy" if status == Status.NOISY else ""),),
     )
-    byte_rate = np.array([getattr(result, "achieved_bandwidth", None)], float)
-    cloud.add(result.arithmetic_intensity, result.achieved_throughput, lambda _: about, byte_rate)
+    cloud.add(
+        point.arithmetic_intensity, point.achieved_throughput, lambda _: about, np.array([byte_rate], float)
+    )

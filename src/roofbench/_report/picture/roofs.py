@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from roofbench._base.errors import InputError
 from roofbench._report.names import cut_middle
+from roofbench._roofline.ceilings import MissingCeilingError, choose_level, choose_precision
 from roofbench._roofline.labels import CACHE_LEVEL, MemoryLevel, Precision, named_precision
-from roofbench._roofline.model import MissingCeilingError, RooflineModel, choose_ceilings
+from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -146,8 +147,8 @@ def _vendor_lines(
 def _one_machine(
     model: RooflineModel, precisions: Sequence[str], level: str | None, used_levels: Sequence[str]
 ) -> Roofs:
-    main = choose_ceilings(model, next(iter(model.peak_compute)), level)[1]
-    labels = [choose_ceilings(model, precision, None)[0] for precision in precisions]
+    main = choose_level(model, level)
+    labels = [choose_precision(model, precision) for precision in precisions]
     compute = {label: model.peak_compute[label] for label in labels} or model.peak_compute
     # A link to the host is no part of the memory hierarchy, and would stretch both axes.
     bandwidth = {
@@ -170,9 +171,9 @@ def _one_machine(
 def _several_machines(models: Sequence[RooflineModel], precisions: Sequence[str], level: str | None) -> Roofs:
     roofs = Roofs([], [], {}, [])
     for model, colour in zip(models, _COLOURS, strict=False):
-        chosen = [choose_ceilings(model, precision, level) for precision in precisions]
-        compute = {label: model.peak_compute[label] for label, _ in chosen}
-        bandwidth = {label: model.peak_bandwidth[label] for _, label in chosen}
+        labels, main = [choose_precision(model, name) for name in precisions], choose_level(model, level)
+        compute = {label: model.peak_compute[label] for label in labels}
+        bandwidth = {main: model.peak_bandwidth[main]}
         roofs.lines.extend(_lines(compute, bandwidth, {}, colour, prefix=f"{cut_middle(model.target, 24)}  "))
         roofs.ridges.extend(_ridge(peak, max(bandwidth.values()), colour) for peak in _merged(compute))
         roofs.machine_colours.append((cut_middle(model.target, 48), colour))

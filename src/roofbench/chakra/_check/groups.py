@@ -6,9 +6,9 @@ from typing import Annotated
 
 import msgspec
 
+from roofbench._base.documents import write_document
 from roofbench._base.errors import InputError, RoofbenchError
 from roofbench._base.files import StrPath, file_errors
-from roofbench._roofline.documents import write_document
 from roofbench.chakra._check.findings import Fault, Severity
 
 # An empty tuple stands for all ranks.

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from roofbench._base.errors import InputError
 from roofbench._base.wording import counted
+from roofbench._roofline.ceilings import MissingCeilingError, choose_precision
 from roofbench._roofline.labels import Precision, named_precision
-from roofbench._roofline.model import MissingCeilingError, RooflineModel, choose_ceilings
+from roofbench._roofline.model import RooflineModel
 from roofbench.chakra._columns import Column
 from roofbench.chakra._costs.retimed import ORIGINAL_SCHEMA, TRUE_COUNTS, TRUE_PRECISION
 from roofbench.chakra._trace import Trace
@@ -77,7 +78,7 @@ def numbers(column: Column, name: str, absent: float = np.nan) -> NDArray[np.flo
 def default_ceiling(model: RooflineModel, precision: str | None) -> str:
     """The model's label for nodes that have no element type."""
     try:
-        return choose_ceilings(model, precision, None)[0]
+        return choose_precision(model, precision)
     except MissingCeilingError as error:
         if precision is not None:
             raise

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofbench._base.errors import InputError
-from roofbench._operators.precisions import choose_roof
+from roofbench._roofline.ceilings import nearest_precision
 from roofbench._roofline.labels import Precision, standard_label
 from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.placement import place
+from roofbench._roofline.point import Bound, Points
 from roofbench.chakra._costs.declared import NO_PRECISION, PRECISIONS, default_ceiling
 from roofbench.chakra._costs.nodes import Mask, NodeCosts
 
@@ -17,11 +19,12 @@ Reals = NDArray[np.float64]
 
 _ABOVE_ROOF = 1.05
 _HALF_NANOSECOND = 0.5e-9
+_NODES_AT_ONCE = 1 << 14  # so that the intermediate arrays stay in the cache
 
 
 @dataclass
 class Machine:
-    """A model, as the nodes of a trace meet it."""
+    """A model, with the precision for nodes that name none."""
 
     model: RooflineModel
     precision: str | None
@@ -37,20 +40,29 @@ class Machine:
         span = range(int(codes.min()), int(codes.max()) + 1) if len(codes) else ()
         return {code: self._label(code) for code in span if (codes == code).any()}
 
-    def peaks(self, costs: NodeCosts) -> Reals | float:
-        """Each node's FLOP/s, or one figure for all."""
-        peaks = {code: self.model.peak_compute[label] for code, label in self.labels(costs).items()}
-        if len(peaks) <= 1:
-            return next(iter(peaks.values()), 1.0)
-        # NO_PRECISION is -1, and so finds the last entry.
-        table = np.array([peaks.get(code, 1.0) for code in (*range(len(PRECISIONS)), NO_PRECISION)])
-        return table[costs.counts.precisions]
+    def ideal_times(self, costs: NodeCosts) -> "Times":
+        """Each node's time at the roof."""
+        counts, labels = costs.counts, self.labels(costs)
+        times = Times(np.empty(len(counts.flops)), np.empty(len(counts.flops), bool))
+        for start in range(0, len(counts.flops), _NODES_AT_ONCE):
+            part = slice(start, start + _NODES_AT_ONCE)
+            shares: dict[str, Reals | float] = dict.fromkeys(labels.values(), float(len(labels) == 1))
+            for code, label in labels.items() if len(labels) > 1 else ():
+                shares[label] = shares[label] + (counts.precisions[part] == code)
+            points = Points.from_counts(
+                counts.flops[part], shares, self.model.main_memory, counts.bytes[part], None
+            )
+            placed = place(points, self.model)
+            # A node with neither FLOPs nor bytes has no place, and takes no time.
+            np.fmax(placed.ideal_seconds, 0, out=times.seconds[part])
+            times.is_compute_bound[part] = placed.bound == Bound.COMPUTE
+        return times
 
     def _label(self, code: int) -> str:
         if code == NO_PRECISION:
             return default_ceiling(self.model, self.precision)
-        label, doubt = choose_roof(self.model, PRECISIONS[code])
-        self.doubts += [doubt] if doubt else []
+        label, warning = nearest_precision(self.model, PRECISIONS[code])
+        self.doubts += [warning] if warning else []
         return label
 
 
@@ -80,10 +92,10 @@ def busiest_ceiling(costs: NodeCosts, target: Machine) -> str | None:
 
 
 def node_times(costs: NodeCosts, target: Machine, source: Machine | None) -> Times:
-    times = _ideal(costs, target)
+    times = target.ideal_times(costs)
     if source is None or not costs.is_covered.any():
         return times
-    ideal = _ideal(costs, source).seconds
+    ideal = source.ideal_times(costs).seconds
     is_measured = (ideal > 0) & (costs.micros > 0) & costs.is_timed
     if not is_measured.any():
         raise InputError("no node has a measured duration, so there is no efficiency to keep")
@@ -113,9 +125,3 @@ def simulator_sizes(
     is_recorded = ~costs.is_covered & (seconds > 0)
     sizes[is_recorded] = np.ceil((seconds[is_recorded] + _HALF_NANOSECOND) * bandwidth)
     return np.maximum(operations, 1, out=operations), np.maximum(sizes, 1, out=sizes)
-
-
-def _ideal(costs: NodeCosts, machine: Machine) -> Times:
-    computing, moving = costs.counts.flops / machine.peaks(costs), costs.counts.bytes / machine.bandwidth
-    is_compute_bound = (computing >= moving) & (computing > 0)
-    return Times(np.maximum(computing, moving, out=computing), is_compute_bound)

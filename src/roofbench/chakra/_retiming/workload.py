@@ -6,12 +6,13 @@ import warnings
 from pathlib import Path
 from typing import Any, Literal
 
+from roofbench._base.documents import json_document, write_document
 from roofbench._base.errors import InputError, InputWarning
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import FrozenDict
 from roofbench._catalog import load_model
-from roofbench._roofline.documents import json_document, write_document
-from roofbench._roofline.model import RooflineModel, choose_ceilings
+from roofbench._roofline.ceilings import choose_precision
+from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import scaled
 from roofbench.chakra._check.groups import GroupFile, write_groups
 from roofbench.chakra._outputs import protect_inputs, rank_file, staged_workload, warn_of_leftovers
@@ -54,7 +55,7 @@ def retime(
         Machine(model, precision),
         None if from_model is None else SourceMachine(from_model, precision),
         drops_cpu=cpu == "drop",
-        ceiling=None if precision is None else choose_ceilings(model, precision, None)[0],
+        ceiling=None if precision is None else choose_precision(model, precision),
     )
     first = next(iter(files.values()))
     new_prefix = Path(output) / prefix_name(first)

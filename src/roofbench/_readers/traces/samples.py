@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+import polars as pl
 
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
-from roofbench._operators.precisions import choose_roof
 from roofbench._readers.source import Source
+from roofbench._roofline.ceilings import nearest_precision
 from roofbench._roofline.model import RooflineModel
 from roofbench.chakra._costs.declared import NO_PRECISION, PRECISIONS, default_ceiling
 from roofbench.chakra._costs.nodes import NodeCosts, node_costs
 from roofbench.chakra._trace import Trace, read
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _BRIEF_MICROS = 10
 _NOTABLE_UNCOVERED_SHARE = 0.05
@@ -38,10 +34,12 @@ def trace_source(path: StrPath, name: str, model: RooflineModel | None, precisio
     frame = _rows(trace, costs, labels)
     coverage, is_notable = _coverage(trace, costs)
     notes = [*costs.counts.notes, coverage, *_other_notes(costs, frame)]
-    doubts = [*costs.counts.doubts, *assumed]
+    warnings = [*costs.counts.doubts, *assumed]
     if is_notable:
-        doubts.append("much of the trace is covered by no rule, and is missing from the totals")
-    return Source(name, frame.lazy(), notes=tuple(notes), doubts=tuple(f"{name}: {text}" for text in doubts))
+        warnings.append("much of the trace is covered by no rule, and is missing from the totals")
+    return Source(
+        name, frame.lazy(), notes=tuple(notes), warnings=tuple(f"{name}: {text}" for text in warnings)
+    )
 
 
 def _why_empty(costs: NodeCosts) -> str:
@@ -53,21 +51,19 @@ def _why_empty(costs: NodeCosts) -> str:
 def _ceilings(
     costs: NodeCosts, model: RooflineModel, precision: str | None
 ) -> tuple[dict[int, str], list[str]]:
-    labels, doubts = {}, []
+    labels, warnings = {}, []
     for code in np.unique(costs.counts.precisions[costs.is_covered]).tolist():
         if code == NO_PRECISION:
             labels[code] = str(default_ceiling(model, precision))
             continue
-        label, doubt = choose_roof(model, PRECISIONS[code])
+        label, warning = nearest_precision(model, PRECISIONS[code])
         labels[code] = str(label)
-        doubts += [doubt] if doubt else []
-    return labels, list(dict.fromkeys(doubts))
+        warnings += [warning] if warning else []
+    return labels, list(dict.fromkeys(warnings))
 
 
 def _rows(trace: Trace, costs: NodeCosts, labels: dict[int, str]) -> pl.DataFrame:
     """In the order of the trace."""
-    import polars as pl
-
     counts, operators = costs.counts, costs.operators
     own = np.flatnonzero(costs.is_declared)
     positions = np.concatenate([own, np.array([operator.nodes[0] for operator in operators], np.int64)])

@@ -1,8 +1,8 @@
-"""Reading and writing the small JSON files that hold ceilings."""
+"""JSON documents: the envelope that all of ours share, and reading and writing small files."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,37 @@ from typing import Any
 import msgspec
 
 from roofbench._base.errors import InputError
-from roofbench._base.files import StrPath, atomic_output, file_errors
+from roofbench._base.files import StrPath, atomic_output, file_errors, path_text
 
+VERSION = 1
 _LARGEST_MIB = 16
+
+_encode = msgspec.json.Encoder(enc_hook=path_text).encode
+
+
+def envelope(kind: str, content: Mapping[str, object]) -> dict[str, object]:
+    return {"format": f"roofbench.{kind}", "version": VERSION, **content}
+
+
+def json_line(value: object) -> str:
+    return _encode(value).decode()
+
+
+def json_text(document: object) -> str:
+    return msgspec.json.format(json_line(document)) + "\n"
+
+
+def json_stream(kind: str, content: Mapping[str, object], key: str, items: Iterable[str]) -> Iterator[str]:
+    """A document whose last `key` holds a long list, which is never whole in memory. `items` are JSON."""
+    yield json_line(envelope(kind, {**content, key: []})).removesuffix("]}")
+    for index, item in enumerate(items):
+        yield (",\n" if index else "\n") + item
+    yield "\n]}\n"
+
+
+def write_document(document: object, path: StrPath) -> None:
+    with atomic_output(path) as scratch:
+        scratch.write_text(json_text(document), encoding="utf-8")
 
 
 @contextmanager
@@ -45,12 +73,3 @@ def _json_fault(error: json.JSONDecodeError) -> str:
     if before.endswith(",") and after.startswith(("]", "}")):
         return f"remove the comma before the {after[0]} on line {error.lineno}"
     return f"{error.msg}: line {error.lineno} column {error.colno}, at {after[:20].splitlines()[0]!r}"
-
-
-def json_text(document: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
-
-
-def write_document(document: object, path: StrPath) -> None:
-    with atomic_output(path) as scratch:
-        scratch.write_text(json_text(document), encoding="utf-8")

@@ -1,8 +1,8 @@
-"""A run of `roofbench demo`: blocks, the host's roofs, kernels under them, and the report."""
+"""The demo: blocks, the host's roofs, kernels under them, and the report."""
 
+import os
 import platform
-import warnings
-from collections import Counter
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,21 +10,23 @@ import numpy as np
 import polars as pl
 
 from roofbench import presets
-from roofbench._base.errors import InputWarning, MeasurementWarning, UnsupportedHostError
+from roofbench._base.errors import MeasurementWarning, UnsupportedHostError, warn_caller
+from roofbench._base.files import StrPath
+from roofbench._base.options import checks_option_names
 from roofbench._base.status import Status
 from roofbench._blocks.api import time_blocks
 from roofbench._blocks.rows import to_row
 from roofbench._calls.api import time_call
-from roofbench._classify.api import TableResult, classify_table
-from roofbench._cli.streams import outlast_reader
+from roofbench._classify.api import TableResult, classify_items, classify_table
+from roofbench._classify.streams import Choices
 from roofbench._demo.examples import BLOCKS, kernels
 from roofbench._host.ceilings.measure import measure_host
+from roofbench._report.classification import report_classification
 from roofbench._report.host_text import print_measurement
-from roofbench._report.picture.points import Samples
+from roofbench._report.messages import printable
 from roofbench._report.plot import check_picture, write_picture
-from roofbench._report.roofline_text import print_result
 from roofbench._report.summary_tables import TextTable
-from roofbench._report.terminal import print_parts, printable, text_table
+from roofbench._report.terminal import print_parts, text_table
 from roofbench._report.timing_text import print_timing, print_timing_header
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
@@ -35,9 +37,17 @@ _MADE_UP_SAMPLES = 1_000_000
 Parts = list[str | TextTable]
 
 
-def run(output: Path) -> None:
+@checks_option_names()
+def demo(*, output: StrPath | None = None) -> Path:
+    """Measures this machine, times some blocks and kernels, prints the results and returns the report's path.
+
+    The report is roofbench-demo.html by default, in a temporary folder if this one cannot be written.
+    """
+    if output is None:
+        output = Path(
+            "" if os.access(".", os.W_OK) else tempfile.mkdtemp(prefix="roofbench-"), "roofbench-demo.html"
+        )
     check_picture(output)
-    outlast_reader()
     _heading("How fast does it run? Cycles per iteration of basic blocks (roofbench time):")
     blocks = _time_blocks()
     try:
@@ -45,17 +55,17 @@ def run(output: Path) -> None:
         core = measure_host(1)
         print_measurement(core)
         _heading("\nWhat bounds it? NumPy's kernels under those roofs (rb.time_call, roofbench classify):")
-        result, parts, noisy = _place_kernels(core)
+        result, parts = _place_kernels(core)
         title = core.target
     except UnsupportedHostError as error:
-        result, noisy = _made_up_samples(), 0
+        result = _made_up_samples()
         title = f"Made-up samples under the roofs of the {result.model.target}"
         parts = [notice := f"The samples are made up, not measured, because {error}"]
         print_parts(notice, "")
-    print_result(result)
-    points = [result, Samples([], Counter(), noisy)]
-    write_picture(output, result.model, points, title=title, more=[*parts, *blocks])
-    print(f"\nThe report is in {printable(str(output.absolute()))}")
+    report_classification(result)
+    write_picture(output, result.model, result, title=title, more=[*parts, *blocks])
+    print(f"\nThe report is in {printable(str(Path(output).absolute()))}")
+    return Path(output)
 
 
 def _heading(words: str) -> None:
@@ -78,25 +88,29 @@ def _time_blocks() -> Parts:
     return [TextTable("Basic blocks", ["block", "cycles", "status"], rows)]
 
 
-def _place_kernels(core: RooflineModel) -> tuple[TableResult, Parts, int]:
-    """Each kernel has bytes at one level alone: the one that holds its data. The count is of noisy ones."""
-    samples, doubts = [], []
+def _place_kernels(core: RooflineModel) -> tuple[TableResult, Parts]:
+    """Each kernel has bytes at one level alone: the one that holds its data."""
+    samples, noisy = [], []
     for kernel in kernels(core):
         timing = time_call(kernel.run, tolerance=_TOLERANCE, budget=_SECONDS_A_KERNEL)
         if timing.status != Status.OK:
-            doubts.append(f"{kernel.name} is noisy: {timing.detail}")
-            warnings.warn(doubts[-1], MeasurementWarning, stacklevel=1)
+            noisy.append(f"{kernel.name} is noisy: {timing.detail}")
+            warn_caller(noisy[-1], MeasurementWarning)
         work = {
             "precision": str(kernel.precision),
             "flops": kernel.flops,
             f"{kernel.level}_bytes": kernel.bytes,
         }
         samples.append(
-            {"kernel": kernel.name, **work, "seconds": timing.seconds, "status": timing.status.value}
+            {
+                "kernel": kernel.name,
+                **work,
+                "seconds": timing.seconds,
+                "status": timing.status.value,
+            }
         )
     # The other levels are left out on purpose, and no user wrote this table.
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
-        result = replace(classify_table(pl.DataFrame(samples), core), notes=(), warnings=())
+    result = replace(classify_items([pl.DataFrame(samples)], core, Choices()), notes=(), warnings=())
     rows = [
         [
             row["kernel"],
@@ -112,8 +126,7 @@ def _place_kernels(core: RooflineModel) -> tuple[TableResult, Parts, int]:
     print_parts(text_table(table.headers, table.rows), "")
     return (
         result,
-        [table, *(f"Warning: {doubt}" for doubt in [*core.metadata["warnings"], *doubts])],
-        len(doubts),
+        [table, *(f"Warning: {text}" for text in [*core.metadata["warnings"], *noisy])],
     )
 
 

@@ -1,0 +1,210 @@
+"""A run of many blocks: from the inputs, through a journal and onto the roofline, to a table."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from roofbench._base.errors import InputError
+from roofbench._base.files import StrPath, atomic_output, check_outputs
+from roofbench._base.inputs import InputFile
+from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, output_format
+from roofbench._blocks.api import in_order, time_indexed
+from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.rows import TABLE_KIND, bhive_lines, row_batches, to_row
+from roofbench._blocks.settings import OPTION_NAMES, Job, JobMaker, TimingOptions
+from roofbench._catalog import load_model
+from roofbench._code.hexcode import BlockLike
+from roofbench._code.hexfiles import hex_cells
+from roofbench._code.inputs import Assembly, holds_code, open_file, source_blocks
+from roofbench._code.sources.block import SourceBlock
+from roofbench._host.support import require_timing
+from roofbench._roofline.model import RooflineModel
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    import polars as pl
+
+Blocks = StrPath | Iterable[BlockLike | SourceBlock | os.PathLike[str] | Assembly]
+
+
+class TimingRun:
+    """Times any number of blocks in constant memory. `time_table` is the same in one call.
+
+    Iterating over it times the blocks and yields each one's row, a dict, in the order of the input. The
+    output is written after the last. `len` gives the number of blocks. Use it in a `with` statement.
+
+    Args:
+        blocks: a file's path; or a list of hex strings, bytes, `SourceBlock`s and `Path`s. A file is
+            assembly if its name ends in .s or .asm, ELF by its content, and otherwise hex.
+        model: one core's ceilings, such as "host-1". It adds the roofline's columns.
+        output: a .csv, .parquet, .json or .jsonl file. Until it is complete, rows go to OUTPUT.partial.
+        resume: continue the run that left OUTPUT.partial.
+        format: "bhive" writes only the `ok` blocks, as hex and cycles per 100 iterations.
+        symbol, syntax: as for `read_blocks`. With either, no file is taken for hex.
+        refresh: measure a host model again.
+        workers, executor: as for `time_blocks`. The other options are those of `time_block`.
+    """
+
+    @checks_option_names(*OPTION_NAMES)
+    def __init__(
+        self,
+        blocks: Blocks,
+        *,
+        model: RooflineModel | StrPath | None = None,
+        output: StrPath | None = None,
+        resume: bool = False,
+        format: Literal["roofbench", "bhive"] = "roofbench",  # noqa: A002
+        symbol: str | Sequence[str] | None = None,
+        syntax: Literal["att", "intel"] | None = None,
+        refresh: bool = False,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        **options: Unpack[TimingOptions],
+    ) -> None:
+        require_timing()
+        from roofbench._blocks.journal import Journal  # It needs fcntl, which Windows lacks.
+
+        self._as_bhive = one_of("format", format, "roofbench", "bhive") == "bhive"
+        if output is None and resume:
+            raise InputError("resume needs the output of the run to continue")
+        if output is not None and output_format(output, TABLE_FORMATS) != "csv" and self._as_bhive:
+            raise InputError(f"BHive's format is CSV, so {os.fspath(output)} must end with .csv")
+        if isinstance(blocks, bytes | bytearray | memoryview | SourceBlock):
+            raise InputError("expected many blocks, but got one: put it in a list")
+        items = [Path(blocks)] if isinstance(blocks, str | os.PathLike) else list(blocks)
+        paths = [os.fspath(item) for item in items if isinstance(item, os.PathLike)]
+        check_outputs([output], [*paths, model])
+        self._output, self._workers, self._executor = output, workers, executor
+        self._make_job = JobMaker(**options)
+        self._items = _opened(items, symbol, syntax)
+        # A bad file is found here, before any time is spent on measuring.
+        self._total, digest = _count_and_digest(self._jobs())
+        if paths and not self._total:
+            raise InputError(f"there are no blocks in {', '.join(paths)}")
+        self._roof = None if model is None else CoreRoof(load_model(model, refresh=refresh))
+        self._is_stopped = self._is_written = False
+        with ExitStack() as stack:
+            base = output or Path(stack.enter_context(TemporaryDirectory(prefix="roofbench-")), "timings")
+            digest += self._roof.signature() if self._roof else ""
+            self._journal = Journal(Path(f"{os.fspath(base)}.partial"), digest, resume=resume)
+            stack.callback(lambda: self._journal.close(remove=self._is_written or not self.timed))
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> TimingRun:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._cleanup.close()
+
+    def __len__(self) -> int:
+        return self._total
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        journal, clock = self._journal, self._make_job.settings.clock
+        remaining = ((index, job) for index, job in enumerate(self._jobs()) if index not in journal)
+        with closing(
+            time_indexed(remaining, clock, self._workers, lambda: self._is_stopped, self._executor)
+        ) as timed:
+            rows = (
+                (index, self._roof.place(to_row(one)) if self._roof else to_row(one)) for index, one in timed
+            )
+            yield from in_order(chain(journal.entries(), journal.recorded(rows)))
+        if self._output is not None and self.timed == self._total:
+            self._write(self._output)
+            self._is_written = True
+
+    @property
+    def model(self) -> RooflineModel | None:
+        """The ceilings that the blocks are under, at the one clock rate that turns cycles into seconds."""
+        return self._roof.model if self._roof else None
+
+    @property
+    def timed(self) -> int:
+        """How many blocks have a row so far, those of a resumed run included."""
+        return self._journal.count
+
+    def stop(self) -> None:
+        """Ends the iteration soon, and keeps every finished row. A signal handler or a thread may call it."""
+        self._is_stopped = True
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The rows so far, read again from the journal."""
+        return in_order(self._journal.entries())
+
+    def _jobs(self) -> Iterator[Job]:
+        """Files of hex are read anew each time, so that they are never whole in memory."""
+        for item in self._items:
+            if isinstance(item, InputFile):
+                yield from (Job(text, self._make_job.settings, name=item.name) for text in hex_cells(item))
+            else:
+                yield self._make_job(item)
+
+    def _write(self, output: StrPath) -> None:
+        if self._as_bhive:
+            with atomic_output(output) as scratch, scratch.open("w", newline="\n") as file:
+                file.writelines(bhive_lines(self.rows()))
+        else:
+            from roofbench._base.tables import write_table  # Polars is slow to load.
+
+            write_table(row_batches(self.rows(), with_roofline=bool(self._roof)), output, kind=TABLE_KIND)
+
+
+@checks_option_names("format", "symbol", "syntax", "refresh", "workers", "executor", *OPTION_NAMES)
+def time_table(
+    blocks: Blocks,
+    *,
+    model: RooflineModel | StrPath | None = None,
+    output: StrPath | None = None,
+    resume: bool = False,
+    **options: Any,
+) -> pl.DataFrame:
+    """Times blocks, and returns a Polars frame with a row for each: the table of `roofbench time -o`.
+
+    `model`, such as "host-1", adds the columns of `--roofline`. `output` saves the table, and with `resume`
+    an interrupted run continues from where it stopped. `TimingRun` describes every argument.
+    """
+    with TimingRun(blocks, model=model, output=output, resume=resume, **options) as run:
+        import polars as pl
+
+        return pl.concat(row_batches(run, with_roofline=model is not None))
+
+
+def hex_file_names(run: TimingRun) -> list[str]:
+    return [item.name for item in run._items if isinstance(item, InputFile)]
+
+
+def _opened(
+    items: Sequence[Any], symbol: str | Sequence[str] | None, syntax: str | None
+) -> list[BlockLike | SourceBlock | InputFile]:
+    """Replaces assembly and ELF files by their blocks. The files that remain are hex."""
+    items = [open_file(os.fspath(item)) if isinstance(item, os.PathLike) else item for item in items]
+    code = {
+        index: item
+        for index, item in enumerate(items)
+        if isinstance(item, Assembly)
+        or (isinstance(item, InputFile) and (symbol or syntax or holds_code(item)))
+    }
+    if symbol and not code:
+        raise InputError("symbols come from assembly or an ELF file: give its path")
+    blocks = dict(zip(code, source_blocks(list(code.values()), symbol, syntax), strict=True)) if code else {}
+    return [block for index, item in enumerate(items) for block in blocks.get(index, [item])]
+
+
+def _count_and_digest(jobs: Iterable[Job]) -> tuple[int, str]:
+    """The digest identifies the run in its journal, so its recipe must not change between releases."""
+    total, digest, settings = 0, hashlib.sha256(), None
+    for job in jobs:
+        total += 1
+        if job.settings is not settings:
+            settings = job.settings
+            digest.update(settings.signature().encode())
+        digest.update(f"{(job.name, job.block) if job.is_from_source else job.block!a}\n".encode())
+    return total, digest.hexdigest()

@@ -1,0 +1,95 @@
+"""Follows a timing run in the terminal: a progress bar or the rows as they come, and then the totals."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from roofbench._base.status import Status
+from roofbench._base.wording import counted
+from roofbench._blocks.placement import FOREIGN_FLAG, CoreRoof
+from roofbench._blocks.rows import TABLE_KIND, Row, bhive_lines, row_batches
+from roofbench._blocks.run import TimingRun, hex_file_names
+from roofbench._host.processor import host_name
+from roofbench._report.messages import say, warn
+from roofbench._report.timing_text import print_roof, print_timing, print_timing_header
+
+_MOST_HOSTS_LISTED = 3
+
+
+def report_run(run: TimingRun, *, to_file: bool, as_bhive: bool, as_json: bool) -> None:
+    """Runs it to its end, or until it is stopped."""
+    lists = not (to_file or as_bhive or as_json)
+    nameless = {None, *hex_file_names(run)}  # A whole file's name says nothing of one block.
+    statuses: Counter[str] = Counter()
+    other_machines: Counter[tuple[str, str]] = Counter()
+    for row in _with_progress(run, is_hidden=lists and sys.stdout.isatty()):
+        if lists and not statuses:
+            if run.model:
+                print_roof(CoreRoof(run.model))
+            print_timing_header()
+        if lists:
+            print_timing(row, shows_name=row["name"] not in nameless)
+        statuses[row["status"]] += 1
+        if (
+            run.model
+            and row["cycles"] is not None
+            and (row["host"] != host_name() or FOREIGN_FLAG in (row["flags"] or ""))
+        ):
+            other_machines[row["host"], row["cpu"]] += 1
+    if to_file and run.timed < len(run):
+        return
+    if as_bhive and not to_file:
+        sys.stdout.writelines(bhive_lines(run.rows()))
+    if as_json:
+        from roofbench._base.tables import json_table  # Polars is slow to load.
+
+        sys.stdout.writelines(
+            json_table(row_batches(run.rows(), with_roofline=bool(run.model)), TABLE_KIND, {})
+        )
+    if to_file or run.timed > 1:
+        counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
+        say(f"{counted(run.timed, 'block')}: {counts}")
+    _warn_of_statuses(statuses, as_bhive)
+    if run.model and other_machines:
+        _warn_of_other_machines(other_machines, run.model.target)
+
+
+def _with_progress(run: TimingRun, *, is_hidden: bool) -> Iterator[Row]:
+    console = Console(stderr=True)
+    if is_hidden or not console.is_terminal:
+        yield from run
+        return
+    columns = "timing", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=len(run), completed=run.timed)
+        for row in run:
+            bar.update(task, completed=run.timed)
+            yield row
+
+
+def _warn_of_statuses(statuses: Counter[str], as_bhive: bool) -> None:
+    if statuses.keys() == {Status.INVALID}:
+        warn(
+            "no block is machine code in hex. A file goes with -i, assembly with --asm, "
+            "and a file of assembly needs the suffix .s or --syntax"
+        )
+    if as_bhive and (left_out := statuses.total() - statuses[Status.OK]):
+        warn(f"BHive's format leaves out the {left_out:,} that are not ok")
+    if statuses[Status.NOISY] > 0.1 * statuses.total():
+        warn("many results are noisy; `roofbench doctor` shows whether the host is to blame")
+
+
+def _warn_of_other_machines(counts: Counter[tuple[str, str]], target: str) -> None:
+    listed = [f"{count:,} on {host} ({cpu})" for (host, cpu), count in counts.most_common(_MOST_HOSTS_LISTED)]
+    if len(counts) > len(listed):
+        listed.append(f"and more on {len(counts) - len(listed):,} other hosts")
+    warn(
+        f"every block is under the roof of {target}, which may not be that of the machine that ran it: "
+        f"{', '.join(listed)}. Rows from another kind of processor have the flag {FOREIGN_FLAG}. "
+        "For a machine's own roof, run `roofbench measure --threads 1 -o MODEL` there, and give --model MODEL"
+    )
