@@ -39,19 +39,26 @@ typedef struct {
     rb_clock_kind clock;
 } rb_timed_shape;
 
-/* An upper bound on what either emitter writes. */
+/* Returns an upper bound on the size of a trial or timed routine. */
 size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced);
 
 /* Whether the architecture's encodings allow such a routine. */
 bool rb_arch_can_emit(const rb_task *task, uint32_t copies, bool traced);
 
-/* A routine that runs the copies once. If `traced`, it records each access's registers in rb_control. */
-rb_layout rb_arch_emit_rehearsal(rb_writer *writer, const rb_task *task, uint32_t copies, bool traced);
+/* Writes one run of the copies as a function, and returns its address. It traces if `layout` says so, and
+ * fills in the rest of `layout` except the entry. Fences make each run start and end with an idle core. */
+uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, uint32_t copies, uint32_t restored_lines,
+                          bool loop, rb_layout *layout);
 
-/* A routine that warms up with one run, times the repeats and returns their ticks. */
-rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_timed_shape *shape);
+/* Starts a routine, and returns its entry. The code saves the runner's registers and calls `run` once. */
+uint64_t rb_arch_emit_prologue(rb_writer *writer, const rb_task *task, uint64_t run);
 
-/* What a traced routine puts before an instruction, to record one of its accesses. */
+/* Writes calls of `run` between two clock reads, whose difference becomes the routine's return value. */
+void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, uint64_t run);
+
+void rb_arch_emit_epilogue(rb_writer *writer);
+
+/* Returns the size of the code that a traced routine puts before an instruction to record one access. */
 uint32_t rb_arch_tracing_bytes(const rb_access *access);
 
 /* Gives the control area what the routines of this task read, and reports on what they left there. */

@@ -1,33 +1,15 @@
-/* Start-up: choose the runner's clock, and calibrate it. */
+#include "blocks/calibrate.h"
+
 #include <errno.h>
 
-#include "blocks/bench.h"
 #include "clock/calibration.h"
 #include "clock/timestamp.h"
+#ifdef __aarch64__
+#include "blocks/aarch64/known_blocks.h"
+#endif
 
 static const double BASELINE_SECONDS = 3;
 _Static_assert((int)RB_CHECK_ROUNDS <= (int)RB_MAX_ROUNDS, "the check must fit one job");
-
-void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
-                          double patience) {
-    rb_control *control = bench->child.control;
-    control->job = job;
-    control->shuffle_ways = false;
-    control->use_counter = bench->clock.kind == RB_CLOCK_CYCLE_COUNTER;
-    control->round_count = rounds;
-    control->samples_per_round = samples;
-    control->sampler.gate = gate;
-    control->sampler.doublings = bench->clock.doublings;
-    control->patience = (uint64_t)(patience * bench->timestamp_hertz);
-}
-
-rb_round rb_bench_round(rb_bench *bench, uint32_t index) {
-    const rb_control *control = bench->child.control;
-    uint32_t count = control->samples_per_round;
-    rb_round round = rb_reduce_round(&bench->clock, control->samples + index * count, count);
-    rb_contention_observe(&bench->contention, &round);
-    return round;
-}
 
 static uint32_t check_in_runner(void *context, rb_gate gate, double patience, const rb_sample **samples) {
     rb_bench *bench = context;

@@ -1,11 +1,13 @@
-/* One visit to a block: rehearse it until its pages are mapped, fit the unrolling to its data, then time
- * it at several places in memory. */
+/* A visit to a block has three steps. Trial runs map its pages, the unrolling shrinks until its data fits L1,
+ * and then it is timed at several code addresses. */
+#include "blocks/measure.h"
+
 #include <math.h>
 #include <signal.h>
 #include <string.h>
 
-#include "blocks/bench.h"
 #include "blocks/footprint.h"
+#include "blocks/routines.h"
 #include "clock/timestamp.h"
 
 /* Routines cycle through this much of the arena, which stays in L2. Larger ones take what they need. */
@@ -29,6 +31,28 @@ typedef struct {
     uint32_t restored_lines;
     uint32_t faults;
 } visit;
+
+void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
+                          double patience) {
+    rb_control *control = bench->child.control;
+    control->job = job;
+    control->shuffle_ways = false;
+    control->use_counter = bench->clock.kind == RB_CLOCK_CYCLE_COUNTER;
+    control->round_count = rounds;
+    control->samples_per_round = samples;
+    control->sampler.gate = gate;
+    control->sampler.doublings = bench->clock.doublings;
+    control->patience = (uint64_t)(patience * bench->timestamp_hertz);
+}
+
+/* Reduces a finished round, and updates the contention baseline from its probes. */
+static rb_round read_round(rb_bench *bench, uint32_t index) {
+    const rb_control *control = bench->child.control;
+    uint32_t count = control->samples_per_round;
+    rb_round round = rb_reduce_round(&bench->clock, control->samples + index * count, count);
+    rb_contention_observe(&bench->contention, &round);
+    return round;
+}
 
 static rb_writer reserve_code(rb_bench *bench, size_t bytes) {
     if (bench->code_offset + bytes > ROTATING_CODE_BYTES)
@@ -123,10 +147,10 @@ static bool run_job(visit *current, uint32_t most_faults, double patience) {
 }
 
 /* Runs `copies` once, and returns how many of them got through. */
-static uint32_t rehearse(visit *current, uint32_t copies, bool traced, uint32_t most_faults) {
+static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t most_faults) {
     rb_bench *bench = current->bench;
     rb_writer writer = reserve_code(bench, rb_arch_routine_bytes(current->task, copies, traced));
-    current->layouts[0] = rb_arch_emit_rehearsal(&writer, current->task, copies, traced);
+    current->layouts[0] = rb_emit_trial(&writer, current->task, copies, traced);
     current->layout_count = 1;
     commit_code(bench, &writer);
     bench->child.control->job = RB_JOB_TRACE;
@@ -188,10 +212,10 @@ static bool plan_from_trace(visit *current) {
     const rb_method *method = &task->request.method;
     const rb_traced *trace = current->bench->child.control->trace;
     uint64_t page_bytes = current->bench->child.control->page_bytes;
-    uint32_t copies = rehearse(current, method->long_copies, true, RB_RESIDENT_PAGES);
+    uint32_t copies = run_trial(current, method->long_copies, true, RB_RESIDENT_PAGES);
     if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
         method->may_overflow_cache)
-        copies = rehearse(current, method->least_copies, true, RB_MAX_PAGES);
+        copies = run_trial(current, method->least_copies, true, RB_MAX_PAGES);
     if (copies < method->least_copies)
         return false;
     copies =
@@ -210,8 +234,7 @@ static bool plan_from_trace(visit *current) {
     current->reply.flags |= footprint.flags;
     restore_before_each_run(current, footprint.restored, footprint.restored_count);
     fetch_before_each_round(current, footprint.written, footprint.written_count);
-    current->reply.may_skip_rehearsal =
-        !prefetches && footprint.restored_count + footprint.written_count == 0;
+    current->reply.may_skip_trial = !prefetches && footprint.restored_count + footprint.written_count == 0;
     return true;
 }
 
@@ -221,11 +244,11 @@ static bool plan_from_faults(visit *current) {
     const rb_method *method = &current->task->request.method;
     rb_pages *pages = &current->bench->pages;
     enum { L1_PAGES = 8 };
-    uint32_t copies = rehearse(current, method->long_copies, false, L1_PAGES);
+    uint32_t copies = run_trial(current, method->long_copies, false, L1_PAGES);
     if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
         method->may_overflow_cache) {
         current->reply.flags |= pages->shared ? RB_FLAG_ALIASING : RB_FLAG_CACHE_MISSES;
-        copies = rehearse(current, method->least_copies, false, RB_MAX_PAGES);
+        copies = run_trial(current, method->least_copies, false, RB_MAX_PAGES);
     }
     if (copies < method->least_copies)
         return false;
@@ -250,7 +273,7 @@ static bool plan(visit *current) {
     rb_pages_begin(&current->bench->pages, current->task, !traceable);
     if (!traceable)
         return plan_from_faults(current);
-    if (request->block.access_count && !request->method.skip_rehearsal)
+    if (request->block.access_count && !request->method.skip_trial)
         return plan_from_trace(current);
     if (request->block.access_count)
         rb_pages_refill(&current->bench->pages);
@@ -270,7 +293,7 @@ static void place(visit *current, uint32_t rounds, uint32_t repeats) {
     rb_layout *layouts = current->layouts;
     for (uint32_t index = 0; index < 2 * places; index++) {
         shape.copies = index % 2 ? reply->long_copies : reply->short_copies;
-        layouts[index] = rb_arch_emit_timed(&writer, current->task, &shape);
+        layouts[index] = rb_emit_timed(&writer, current->task, &shape);
     }
     current->layout_count = 2 * places;
     commit_code(bench, &writer);
@@ -344,7 +367,7 @@ static void take_rounds(visit *current, double cycles) {
     if (!run_job(current, RB_MAX_PAGES, method->patience))
         return;
     for (uint32_t index = 0; index < control->rounds_done; index++) {
-        rb_round round = rb_bench_round(bench, index);
+        rb_round round = read_round(bench, index);
         if (!(round.ticks_per_cycle > 0) ||
             (method->gated && !rb_contention_is_clean(&bench->contention, &round)))
             continue;

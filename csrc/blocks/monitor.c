@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "blocks/bench.h"
+#include "blocks/calibrate.h"
 #include "blocks/turns.h"
 #include "platform/affinity.h"
 

@@ -131,7 +131,7 @@ typedef struct {
     uint32_t short_copies, long_copies; /* wanted; both shrink in proportion if the data does not fit */
     uint32_t least_copies;              /* long_copies never shrinks below this */
     uint32_t may_overflow_cache;        /* at least_copies, run even if the data does not fit */
-    uint32_t skip_rehearsal;            /* an earlier reply allowed it */
+    uint32_t skip_trial;                /* an earlier reply allowed it */
     uint32_t rounds;
     uint32_t gated;      /* take only clean samples */
     double known_cycles; /* per copy, from an earlier visit; 0 for none */
@@ -172,7 +172,7 @@ typedef struct {
     uint64_t address;
     uint32_t pages, flags;
     uint32_t short_copies, long_copies;
-    uint32_t may_skip_rehearsal; /* on later visits with these copies; they report no pages or flags */
+    uint32_t may_skip_trial; /* on later visits with these copies; they report no pages or flags */
     uint32_t round_count;
     double cycles[RB_MAX_ROUNDS]; /* per copy, a figure for each round */
     double resolution; /* cycles per copy that the clock's steps can hide, however many rounds agree */

@@ -1,10 +1,10 @@
 /* The clock's own check runs none of the generated code. These blocks do, so they show a core whose fences
  * let runs overlap, or that mispredicts the end of the longer loop alone. Either error is the same in every
  * round, so no spread would show it. The lengths are those that the client chooses for so short a block. */
+#include "blocks/aarch64/known_blocks.h"
+
 #include <math.h>
 #include <string.h>
-
-#include "blocks/bench.h"
 
 #define ADD_X0_X1 0x8b010000u
 #define MUL_X0_X1 0x9b017c00u

@@ -1,4 +1,4 @@
-/* Lays copies of a block out as functions that the runner can call. */
+/* The AArch64 parts of the routines in blocks/routines.h. */
 #include "blocks/aarch64/copies.h"
 #include "blocks/aarch64/encode.h"
 #include "blocks/aarch64/state.h"
@@ -11,9 +11,8 @@ size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced) 
     return FRAME_BYTES + rb_copies_bytes(task, copies, traced);
 }
 
-/* One run, as a function. The fences keep runs apart, so that each starts and ends with an idle core. */
-static uint64_t put_run(rb_writer *writer, const rb_task *task, uint32_t count, uint32_t restored_lines,
-                        bool loop, rb_layout *layout) {
+uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, uint32_t count, uint32_t restored_lines,
+                          bool loop, rb_layout *layout) {
     const rb_block *block = &task->request.block;
     rb_copies copies = {rb_emit_literals(writer, task), count, block->free_register, loop};
     int counter = loop ? block->free_register : RB_NO_REGISTER;
@@ -45,16 +44,17 @@ static void put_saved_registers(rb_writer *writer, uint32_t opcode) {
         put_pair(writer, opcode, X19 + 2 * pair, SP, (size_t)pair * PAIR_BYTES);
 }
 
-static uint64_t put_prologue(rb_writer *writer, const rb_task *task) {
+uint64_t rb_arch_emit_prologue(rb_writer *writer, const rb_task *task, uint64_t run) {
     pad_to_line(writer, UDF_FILLER);
     uint64_t entry = writer->address;
     put_immediate(writer, SUB_IMMEDIATE, SP, SP, SAVED_PAIRS * PAIR_BYTES);
     put_saved_registers(writer, STP);
     rb_emit_system_registers(writer, task);
+    put_branch(writer, BL, run);
     return entry;
 }
 
-static void put_epilogue(rb_writer *writer) {
+void rb_arch_emit_epilogue(rb_writer *writer) {
     put_saved_registers(writer, LDP);
     put_immediate(writer, ADD_IMMEDIATE, SP, SP, SAVED_PAIRS * PAIR_BYTES);
     put32(writer, RET);
@@ -67,21 +67,7 @@ static void put_clock_read(rb_writer *writer) {
     put32(writer, ISB);
 }
 
-rb_layout rb_arch_emit_rehearsal(rb_writer *writer, const rb_task *task, uint32_t copies, bool traced) {
-    rb_layout layout = {.traced = traced};
-    uint64_t run = put_run(writer, task, copies, 0, false, &layout);
-    layout.entry = put_prologue(writer, task);
-    put_branch(writer, BL, run);
-    put_epilogue(writer);
-    return layout;
-}
-
-rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_timed_shape *shape) {
-    rb_layout layout = {0};
-    uint64_t run =
-        put_run(writer, task, shape->copies, shape->restored_lines, task->request.method.loop, &layout);
-    layout.entry = put_prologue(writer, task);
-    put_branch(writer, BL, run);
+void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, uint64_t run) {
     point_at_control(writer, X1, 0);
     set_register(writer, X2, shape->repeats);
     put_clock_read(writer);
@@ -100,6 +86,4 @@ rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_ti
     put_clock_read(writer);
     put_transfer(writer, LDR_WORD, X2, X1, offsetof(rb_control, started));
     put_operation(writer, SUB_WORDS, X0, X0, X2);
-    put_epilogue(writer);
-    return layout;
 }

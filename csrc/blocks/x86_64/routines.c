@@ -1,4 +1,4 @@
-/* Lays copies of a block out as functions that the runner can call. */
+/* The x86-64 parts of the routines in blocks/routines.h. */
 #include "blocks/x86_64/encode.h"
 #include "blocks/x86_64/state.h"
 
@@ -105,9 +105,8 @@ static void put_loop(rb_writer *writer, const rb_task *task, uint32_t copies, rb
     put_copies(writer, task, copies % per_round, &remainder);
 }
 
-/* One run, as a function. The fences keep runs apart, so that each starts and ends with an idle core. */
-static uint64_t put_run(rb_writer *writer, const rb_task *task, uint32_t copies, uint32_t restored_lines,
-                        bool loop, rb_layout *layout) {
+uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, uint32_t copies, uint32_t restored_lines,
+                          bool loop, rb_layout *layout) {
     pad_to_line(writer, INT3);
     uint64_t entry = writer->address;
     rb_emit_restore_lines(writer, restored_lines);
@@ -134,15 +133,17 @@ static void put_call(rb_writer *writer, uint64_t target) {
     put_target(writer, target);
 }
 
-static uint64_t put_prologue(rb_writer *writer) {
+uint64_t rb_arch_emit_prologue(rb_writer *writer, const rb_task *task, uint64_t run) {
+    (void)task;
     pad_to_line(writer, INT3);
     uint64_t entry = writer->address;
     PUT(writer, 0x53, 0x55, 0x41, 0x54, 0x41, 0x55, 0x41, 0x56, 0x41, 0x57); /* push rbx, rbp, r12 to r15 */
     rb_emit_float_modes(writer);
+    put_call(writer, run);
     return entry;
 }
 
-static void put_epilogue(rb_writer *writer) {
+void rb_arch_emit_epilogue(rb_writer *writer) {
     PUT(writer, 0x41, 0x5f, 0x41, 0x5e, 0x41, 0x5d, 0x41, 0x5c, 0x5d, 0x5b, RET);
 }
 
@@ -156,21 +157,7 @@ static void put_clock_read(rb_writer *writer, rb_clock_kind clock) {
     }
 }
 
-rb_layout rb_arch_emit_rehearsal(rb_writer *writer, const rb_task *task, uint32_t copies, bool traced) {
-    rb_layout layout = {.traced = traced};
-    uint64_t run = put_run(writer, task, copies, 0, false, &layout);
-    layout.entry = put_prologue(writer);
-    put_call(writer, run);
-    put_epilogue(writer);
-    return layout;
-}
-
-rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_timed_shape *shape) {
-    rb_layout layout = {0};
-    uint64_t run =
-        put_run(writer, task, shape->copies, shape->restored_lines, task->request.method.loop, &layout);
-    layout.entry = put_prologue(writer);
-    put_call(writer, run);
+void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, uint64_t run) {
     put_clock_read(writer, shape->clock);
     PUT(writer, 0x65, 0x89); /* mov [started], eax */
     put_control_operand(writer, RAX, offsetof(rb_control, started));
@@ -180,6 +167,4 @@ rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_ti
     put_clock_read(writer, shape->clock);
     PUT(writer, 0x65, 0x2b); /* sub eax, [started] */
     put_control_operand(writer, RAX, offsetof(rb_control, started));
-    put_epilogue(writer);
-    return layout;
 }

@@ -44,7 +44,7 @@ cdef extern from "blocks/protocol.h":
         uint8_t[RB_VECTOR_COUNT][RB_VECTOR_BYTES] vectors
 
     ctypedef struct rb_method:
-        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_rehearsal
+        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_trial
         uint32_t rounds, gated
         double known_cycles, patience, timeout
 
@@ -58,7 +58,7 @@ cdef extern from "blocks/protocol.h":
         int32_t signal, signal_code, instruction
         uint32_t copy
         uint64_t address
-        uint32_t pages, flags, short_copies, long_copies, may_skip_rehearsal, round_count
+        uint32_t pages, flags, short_copies, long_copies, may_skip_trial, round_count
         double[RB_MAX_ROUNDS] cycles
         double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
 
@@ -186,7 +186,7 @@ cdef class Request:
     def settle(self, Reply reply, cycles):
         """Makes later visits use what the first one found."""
         self.header.method.short_copies, self.header.method.long_copies = reply.copies
-        self.header.method.skip_rehearsal |= reply.may_skip_rehearsal
+        self.header.method.skip_trial |= reply.may_skip_trial
         self.header.method.least_copies = min(self.header.method.least_copies, self.header.method.long_copies)
         self.header.method.known_cycles = cycles
 
@@ -214,7 +214,7 @@ cdef class Reply:
     cdef readonly uint64_t address
     cdef readonly tuple flags, copies
     cdef readonly list cycles
-    cdef bint may_skip_rehearsal
+    cdef bint may_skip_trial
     cdef readonly double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
 
     def __init__(self, bytes message):
@@ -224,7 +224,7 @@ cdef class Reply:
         self.signal, self.signal_code, self.address = reply.signal, reply.signal_code, reply.address
         self.instruction, self.copy, self.pages = reply.instruction, reply.copy, reply.pages
         self.flags = tuple([name for bit, name in FLAGS.items() if reply.flags & bit]) if reply.flags else ()
-        self.may_skip_rehearsal = reply.may_skip_rehearsal
+        self.may_skip_trial = reply.may_skip_trial
         self.copies = reply.short_copies, reply.long_copies
         self.cycles = [reply.cycles[index] for index in range(min(reply.round_count, <uint32_t>RB_MAX_ROUNDS))]
         self.sampling_seconds, self.shared_seconds = reply.sampling_seconds, reply.shared_seconds

@@ -2,7 +2,7 @@
 #ifndef ROOFBENCH_TESTS_AARCH64_FIXTURE_H
 #define ROOFBENCH_TESTS_AARCH64_FIXTURE_H
 
-#include "blocks/bench.h"
+#include "blocks/calibrate.h"
 
 enum { SP = 31, SHORT_COPIES = 4, LONG_COPIES = 16 };
 enum { READ = RB_ACCESS_READ, WRITE = RB_ACCESS_WRITE, NONE = RB_NO_REGISTER };

@@ -6,6 +6,7 @@
 
 #include "../check.h"
 #include "blocks/footprint.h"
+#include "blocks/routines.h"
 #include "compiled.h"
 #include "fixture.h"
 
@@ -241,7 +242,7 @@ static void written_lines_are_fetched_before_each_round(bool traced) {
     NEW_TASK("stp q0, q1, [x0], #32; ldr x2, [x1]");
     if (traced)
         declare_access(0, 0, 0, 32, WRITE), declare_access(1, 1, 0, 8, READ);
-    CHECK(!run().may_skip_rehearsal && control->fetched_count == LONG_COPIES / 2);
+    CHECK(!run().may_skip_trial && control->fetched_count == LONG_COPIES / 2);
     for (uint64_t line = 0; line < control->fetched_count; line++)
         CHECK(control->fetched[line] == region(0) + line * RB_LINE_BYTES);
 
@@ -291,10 +292,10 @@ static void routines_fit_their_bound(void) {
     declare_access(1, SP, 0, 8, READ)->index = 1;
     for (uint64_t skew = 0; skew < RB_LINE_BYTES; skew += 4) {
         rb_writer writer = {arena, skew, 0};
-        rb_arch_emit_timed(&writer, &task, &(rb_timed_shape){100, 1000, 1000, RB_CLOCK_TIMESTAMP});
+        rb_emit_timed(&writer, &task, &(rb_timed_shape){100, 1000, 1000, RB_CLOCK_TIMESTAMP});
         CHECK(writer.address - skew <= rb_arch_routine_bytes(&task, 100, false));
         writer = (rb_writer){arena, skew, 0};
-        rb_arch_emit_rehearsal(&writer, &task, 100, true);
+        rb_emit_trial(&writer, &task, 100, true);
         CHECK(writer.address - skew <= rb_arch_routine_bytes(&task, 100, true));
     }
 }

@@ -1,0 +1,10 @@
+/* Checks the generated code on blocks whose timings are known. */
+#ifndef ROOFBENCH_BLOCKS_AARCH64_KNOWN_BLOCKS_H
+#define ROOFBENCH_BLOCKS_AARCH64_KNOWN_BLOCKS_H
+
+#include "blocks/measure.h"
+
+/* Times the blocks on a calibrated bench, and puts their errors in the greeting. */
+void rb_bench_check_blocks(rb_bench *bench, rb_greeting *greeting);
+
+#endif
