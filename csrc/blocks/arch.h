@@ -1,4 +1,4 @@
-/* All that the monitor needs to know of an architecture. A port implements this in a folder of its own. */
+/* The monitor's interface to an architecture. Each port implements it in a folder of its own. */
 #ifndef ROOFBENCH_BLOCKS_ARCH_H
 #define ROOFBENCH_BLOCKS_ARCH_H
 
@@ -42,7 +42,7 @@ typedef struct {
 /* Returns an upper bound on the size of a trial or timed routine. */
 size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced);
 
-/* Whether the architecture's encodings allow such a routine. */
+/* Returns whether the architecture can encode such a routine. */
 bool rb_arch_can_emit(const rb_task *task, uint32_t copies, bool traced);
 
 /* Writes one run of the copies as a function, and returns its address. It traces if `layout` says so, and
@@ -61,17 +61,19 @@ void rb_arch_emit_epilogue(rb_writer *writer);
 /* Returns the size of the code that a traced routine puts before an instruction to record one access. */
 uint32_t rb_arch_tracing_bytes(const rb_access *access);
 
-/* Gives the control area what the routines of this task read, and reports on what they left there. */
+/* Copies into the control area the values that this task's routines read. */
 void rb_arch_prepare(rb_control *control, const rb_task *task);
+
+/* Returns whether the routines left a sign of floating-point microcode assists in the control area. */
 bool rb_arch_saw_float_assists(const rb_control *control, const rb_task *task);
 
-/* Register control, on a stopped runner. Each returns false if the runner is gone. */
-bool rb_arch_adopt(pid_t runner, uint64_t control_address);
+/* These read and set the registers of a stopped runner. Each returns false if the runner is gone. */
+bool rb_arch_init_registers(pid_t runner, uint64_t control_address);
 bool rb_arch_reset_extended_state(pid_t runner);
-bool rb_arch_aim(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base);
+bool rb_arch_set_entry(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base);
 bool rb_arch_instruction_pointer(pid_t runner, uint64_t *pointer);
 
-/* An address in the instruction that raised a signal. Some are reported after their instruction. */
-uint64_t rb_arch_culprit(uint64_t pointer, int signal);
+/* Returns an address inside the instruction that raised a signal, as some signals report the next one's. */
+uint64_t rb_arch_faulting_address(uint64_t pointer, int signal);
 
 #endif

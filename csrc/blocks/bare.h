@@ -14,8 +14,8 @@ __attribute__((visibility("hidden"))) extern const char bare_syscall_return[];
 _Noreturn void bare_stop(void);
 __attribute__((visibility("hidden"))) extern const char bare_stopped[];
 
-/* Makes the core run what has been written at these addresses, not what it remembers of them. */
-static inline void bare_fetch_anew(uint64_t start, uint64_t end);
+/* Synchronises the instruction cache with the code that was written at these addresses. */
+static inline void bare_sync_code(uint64_t start, uint64_t end);
 
 #ifdef __aarch64__
 #include "blocks/aarch64/bare.h"

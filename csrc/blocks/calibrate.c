@@ -11,9 +11,9 @@
 static const double BASELINE_SECONDS = 3;
 _Static_assert((int)RB_CHECK_ROUNDS <= (int)RB_MAX_ROUNDS, "the check must fit one job");
 
-static uint32_t check_in_runner(void *context, rb_gate gate, double patience, const rb_sample **samples) {
+static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, const rb_sample **samples) {
     rb_bench *bench = context;
-    rb_bench_plan_rounds(bench, RB_JOB_CHECK_CLOCK, RB_CHECK_ROUNDS, RB_CHECK_ROUND_SAMPLES, gate, patience);
+    rb_bench_plan_rounds(bench, RB_JOB_CHECK_CLOCK, RB_CHECK_ROUNDS, RB_CHECK_ROUND_SAMPLES, gate, max_wait);
     *samples = bench->child.control->samples;
     return rb_child_run(&bench->child, 0, 5).kind == RB_STOP_DONE ? bench->child.control->rounds_done : 0;
 }

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The runner is interrupted this often, in its own CPU time, so a loaded machine times nothing out. */
+/* The runner is interrupted this often. Its own CPU time counts, so a loaded machine causes no timeout. */
 enum { TICK_MICROSECONDS = 50000 };
 
 static bool map_shared_file(rb_child *child) {
@@ -61,7 +61,7 @@ static _Noreturn void become_runner(const rb_child *child, pid_t monitor) {
     fail_in_child(child->control, RB_FAILED_EXEC);
 }
 
-/* The signal that stopped the runner, or 0 if it has died. */
+/* Returns the signal that stopped the runner, or 0 if it has died. */
 static int wait_for_stop(rb_child *child) {
     int status;
     pid_t found;
@@ -95,8 +95,7 @@ static rb_stop resume(rb_child *child, double cpu_seconds) {
             cause.si_code > 0) {
             stop.code = cause.si_code;
             stop.address = (uint64_t)cause.si_addr & RB_ADDRESS_BITS;
-            /* AArch64 has stepped back already if the call's first argument looks like an order to restart
-             * it. */
+            /* On AArch64, the kernel has rewound pc if the call's first argument equals a restart code. */
             if (stop.signal == SIGSYS)
                 stop.pointer = (uint64_t)cause.si_call_addr;
             return stop;
@@ -144,7 +143,7 @@ rb_startup rb_child_start(rb_child *child, bool wants_counter) {
         if (signal == 0 || is_fault(signal) || ptrace(PTRACE_CONT, pid, 0, 0) != 0)
             return start_failed(child, RB_FAILED_PTRACE);
     if (ptrace(PTRACE_SETOPTIONS, pid, 0, PTRACE_O_EXITKILL) != 0 ||
-        !rb_arch_adopt(pid, child->control_address))
+        !rb_arch_init_registers(pid, child->control_address))
         return start_failed(child, RB_FAILED_PTRACE);
     errno = 0;
     if (resume(child, 1).kind != RB_STOP_DONE)
@@ -158,7 +157,7 @@ rb_stop rb_child_run(rb_child *child, uint64_t thread_base, double cpu_seconds) 
     control->rounds_done = 0;
     control->sampler.waited = control->sampler.accepted = control->sampler.spoiled = 0;
     if (child->pid == 0 ||
-        !rb_arch_aim(child->pid, control->job_entry, child->control_address, thread_base)) {
+        !rb_arch_set_entry(child->pid, control->job_entry, child->control_address, thread_base)) {
         rb_child_end(child);
         return (rb_stop){.kind = RB_STOP_LOST};
     }

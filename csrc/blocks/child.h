@@ -1,5 +1,5 @@
-/* The runner process as its monitor sees it: start it, give it a job, learn why it stopped.
- * Single-threaded, and one runner at a time. */
+/* The monitor starts its runner process with these functions, gives it jobs and learns why it stopped.
+ * They support one thread and one runner at a time. */
 #ifndef ROOFBENCH_BLOCKS_CHILD_H
 #define ROOFBENCH_BLOCKS_CHILD_H
 

@@ -1,7 +1,7 @@
 /* The memory that a monitor shares with its runner: one file, in three parts.
  *
- * The control area holds the runner's stack and the timings. It lies at a random address that no register of
- * a block's holds: x86-64 code knows it only as a segment base, and AArch64 code has it in its instructions.
+ * The control area holds the runner's stack and the timings. It lies at a random address that is in none of
+ * a block's registers: x86-64 code reaches it through a segment base, and AArch64 code through immediates.
  * The code arena is read-only in the runner. Frames back the block's pages, and are all that the runner can
  * still map. */
 #ifndef ROOFBENCH_BLOCKS_CONTROL_H
@@ -81,15 +81,15 @@ typedef struct {
     uint64_t job_entry, job_done, counter_page;
     int32_t failed_step, error_number, counter_error;
 
-    /* A job, after its changes to the address space. */
+    /* The next job. The runner applies `unmaps` and `maps` before it starts. */
     uint32_t job, unmap_count, map_count;
     uint32_t use_counter, shuffle_ways, round_count, samples_per_round;
-    uint64_t patience, trace_routine;
+    uint64_t max_wait_ticks, trace_routine;
     rb_placement placements[RB_MAX_ROUNDS];
     uint64_t unmaps[RB_MAX_PAGES];
     rb_mapping maps[RB_MAX_PAGES];
 
-    /* Its results. */
+    /* The job's results. */
     uint32_t rounds_done;
     uint64_t elapsed;
     rb_sample samples[RB_MAX_ROUNDS * RB_MAX_ROUND_SAMPLES];

@@ -4,7 +4,7 @@
 
 /* Stores that can still be in flight when a load issues. */
 enum { STORE_WINDOW = 32 };
-enum { TABLE_SLOTS = 1 << 16, MOST_TABLE_ENTRIES = TABLE_SLOTS / 2 };
+enum { TABLE_SLOTS = 1 << 16, MAX_TABLE_ENTRIES = TABLE_SLOTS / 2 };
 
 static uint64_t extended(uint64_t index, uint8_t kind) {
     if (kind & RB_ACCESS_INDEX_SXTW)
@@ -24,7 +24,7 @@ uint64_t rb_access_address(const rb_task *task, const rb_access *access, const r
     return access->kind & RB_ACCESS_THREAD_BASE ? address + task->request.start.thread_base : address;
 }
 
-/* Adds a value to a small list unless it is there. False if the list is full. */
+/* Adds a value to a small list unless it is there. Returns false if the list is full. */
 static bool include(uint64_t *list, uint32_t *count, uint32_t capacity, uint64_t value) {
     for (uint32_t index = *count; index-- > 0;)
         if (list[index] == value)
@@ -35,7 +35,7 @@ static bool include(uint64_t *list, uint32_t *count, uint32_t capacity, uint64_t
     return true;
 }
 
-/* The bits of a line's number that tell it from other lines in memory. */
+/* Returns the mask that turns a virtual line number into a physical one. */
 static uint64_t physical_bits(const rb_task *task, uint64_t page_bytes) {
     return task->request.start.shared_page ? page_bytes / RB_LINE_BYTES - 1 : UINT64_MAX;
 }
@@ -74,7 +74,7 @@ uint32_t rb_footprint_resident_copies(const rb_task *task, const rb_traced *trac
     return traced;
 }
 
-/* A set of numbers with a few bits for each, emptied in constant time. */
+/* A hash table from numbers to a few bits each, which can be cleared in constant time. */
 typedef struct {
     uint32_t generation, count;
     struct {
@@ -94,7 +94,7 @@ static uint32_t mark(marks *table, uint64_t key, uint32_t bits) {
     for (uint64_t slot = key + (key >> 14) * 977;; slot++) {
         __typeof__(&table->slots[0]) entry = &table->slots[slot % TABLE_SLOTS];
         if (entry->generation != table->generation) {
-            if (table->count < MOST_TABLE_ENTRIES) {
+            if (table->count < MAX_TABLE_ENTRIES) {
                 table->count++;
                 entry->key = key, entry->generation = table->generation, entry->bits = bits;
             }
@@ -154,7 +154,7 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
                 flags |= RB_FLAG_MISALIGNED;
             for (uint64_t line = first; line <= last; line++) {
                 mark(&pages, line >> page_bits, 1);
-                /* On one physical page, two addresses of one line: AMD's L1 misses on each change. */
+                /* When two virtual addresses share a physical line, AMD's L1 misses on each switch. */
                 if (shared) {
                     if (owners[line & physical] && owners[line & physical] != line)
                         flags |= RB_FLAG_ALIASING;

@@ -1,12 +1,12 @@
-/* What a block's addresses say about its figure: how many copies keep their data in L1, which lines a
- * run must get back, and which hazards are the harness's doing. Works on a trace; runs nothing. */
+/* Analyses a trace of a block's addresses, without running anything. It finds how many copies keep their data
+ * in L1, which cache lines must be restored before each run, and which hazards the harness causes. */
 #ifndef ROOFBENCH_BLOCKS_FOOTPRINT_H
 #define ROOFBENCH_BLOCKS_FOOTPRINT_H
 
 #include "blocks/arch.h"
 
-/* The L1 and the first-level TLB that every current large core has at least. TLBs hold 32 entries or more on
- * AArch64 and 64 on x86-64, and the harness needs a few. */
+/* Every current large core has at least this L1 and first-level TLB. TLBs hold 32 entries or more on AArch64
+ * and 64 on x86-64, and the harness needs a few. */
 #ifdef __aarch64__
 enum { RB_L1_SETS = 128, RB_L1_WAYS = 4, RB_RESIDENT_PAGES = 24 };
 #else
@@ -23,11 +23,11 @@ typedef struct {
 
 uint64_t rb_access_address(const rb_task *task, const rb_access *access, const rb_traced *traced);
 
-/* The most copies, of the `traced` ones, whose data stays in L1 and the first-level TLB. */
+/* Returns how many of the `traced` copies keep their data in L1 and the first-level TLB. */
 uint32_t rb_footprint_resident_copies(const rb_task *task, const rb_traced *trace, uint32_t traced,
                                       uint64_t page_bytes, bool has_two_way_cache);
 
-/* Describes the first `copies`. Not reentrant. */
+/* Describes the first `copies` copies. It is not reentrant. */
 void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t copies, uint64_t page_bytes,
                            rb_footprint *footprint);
 

@@ -12,13 +12,13 @@
 
 /* Routines cycle through this much of the arena, which stays in L2. Larger ones take what they need. */
 enum { ROTATING_CODE_BYTES = 256 << 10 };
-enum { MOST_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
-/* What the long side of a sample should exceed the short by: about fifty steps of a coarse clock. */
+enum { MAX_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
+/* A sample's long run should take this much more than its short one: about fifty steps of a coarse clock. */
 static const double SAMPLE_CYCLES = 1500;
-/* Operations a cycle that the mildest rationing lets through. */
-static const double UNRATIONED_DEMAND = 2.4;
-/* Vector work is rationed before plain loads are: its probe is this slow while theirs still reads true. */
-static const double DENSE_VECTOR_WORK = 1.2, UNRATIONED_LOADS_VECTOR_SLOWDOWN = 1.3;
+/* Zen 3's lightest throttling still allows this many loads and vector operations a cycle. */
+static const double UNTHROTTLED_DEMAND = 2.4;
+/* Vector work is throttled before loads are: the vector probe gets this slow while loads run at full rate. */
+static const double DENSE_VECTOR_WORK = 1.2, UNTHROTTLED_LOADS_VECTOR_SLOWDOWN = 1.3;
 /* A run longer than this is interrupted too often, and gains nothing from its length. */
 static const double SLOW_RUN_CYCLES = 100000;
 
@@ -33,7 +33,7 @@ typedef struct {
 } visit;
 
 void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
-                          double patience) {
+                          double max_wait) {
     rb_control *control = bench->child.control;
     control->job = job;
     control->shuffle_ways = false;
@@ -42,7 +42,7 @@ void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t
     control->samples_per_round = samples;
     control->sampler.gate = gate;
     control->sampler.doublings = bench->clock.doublings;
-    control->patience = (uint64_t)(patience * bench->timestamp_hertz);
+    control->max_wait_ticks = (uint64_t)(max_wait * bench->timestamp_hertz);
 }
 
 /* Reduces a finished round, and updates the contention baseline from its probes. */
@@ -95,20 +95,20 @@ static void record_stop(visit *current, const rb_stop *stop, rb_outcome outcome)
     reply->address = stop->address;
     reply->instruction = -1;
     reply->copy = 0;
-    uint64_t pointer = rb_arch_culprit(stop->pointer, stop->signal);
+    uint64_t pointer = rb_arch_faulting_address(stop->pointer, stop->signal);
     for (uint32_t index = 0; index < current->layout_count; index++)
         if (locate(&current->layouts[index], current->task, pointer, &reply->copy, &reply->instruction))
             break;
 }
 
-/* Runs the planned job, from the start again after each page it turns out to need. */
-static bool run_job(visit *current, uint32_t most_faults, double patience) {
+/* Runs the planned job. After each page fault it maps the page and restarts the job. */
+static bool run_job(visit *current, uint32_t max_faults, double max_wait) {
     rb_bench *bench = current->bench;
     const rb_request *request = &current->task->request;
     rb_stop fault = {0};
     for (;;) {
         rb_stop stop =
-            rb_child_run(&bench->child, request->start.thread_base, request->method.timeout + patience);
+            rb_child_run(&bench->child, request->start.thread_base, request->method.timeout + max_wait);
         switch (stop.kind) {
         case RB_STOP_DONE:
             current->reply.outcome = RB_RAN;
@@ -134,8 +134,8 @@ static bool run_job(visit *current, uint32_t most_faults, double patience) {
             record_stop(current, &stop, RB_SIGNALLED);
             return false;
         }
-        if (++current->faults > most_faults || !rb_pages_add(&bench->pages, stop.address)) {
-            record_stop(current, &stop, most_faults < RB_MAX_PAGES ? RB_OVERFLOWS_CACHE : RB_TOO_MANY_PAGES);
+        if (++current->faults > max_faults || !rb_pages_add(&bench->pages, stop.address)) {
+            record_stop(current, &stop, max_faults < RB_MAX_PAGES ? RB_OVERFLOWS_CACHE : RB_TOO_MANY_PAGES);
             return false;
         }
         fault = stop;
@@ -146,8 +146,8 @@ static bool run_job(visit *current, uint32_t most_faults, double patience) {
     }
 }
 
-/* Runs `copies` once, and returns how many of them got through. */
-static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t most_faults) {
+/* Runs `copies` once, untimed, and returns how many of them completed. */
+static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t max_faults) {
     rb_bench *bench = current->bench;
     rb_writer writer = reserve_code(bench, rb_arch_routine_bytes(current->task, copies, traced));
     current->layouts[0] = rb_emit_trial(&writer, current->task, copies, traced);
@@ -156,7 +156,7 @@ static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t
     bench->child.control->job = RB_JOB_TRACE;
     bench->child.control->trace_routine = current->layouts[0].entry;
     rb_pages_refill(&bench->pages);
-    if (run_job(current, most_faults, 0))
+    if (run_job(current, max_faults, 0))
         return copies;
     return current->reply.outcome == RB_RUNNER_LOST ? 0 : current->reply.copy;
 }
@@ -188,8 +188,8 @@ static void fetch_before_each_round(visit *current, const uint64_t *lines, uint3
     control->fetched_count = count;
 }
 
-/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. False if the block has no
- * prefetch. */
+/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. Returns false if the
+ * block has no prefetch. */
 static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_t copies) {
     const rb_task *task = current->task;
     uint32_t count = task->request.block.access_count;
@@ -200,8 +200,8 @@ static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_
             continue;
         prefetches = true;
         for (uint32_t copy = 0; copy < copies; copy++)
-            rb_pages_offer(&current->bench->pages,
-                           rb_access_address(task, access, &trace[copy * count + index]));
+            rb_pages_add_if_safe(&current->bench->pages,
+                                 rb_access_address(task, access, &trace[copy * count + index]));
     }
     return prefetches;
 }
@@ -302,7 +302,7 @@ static void place(visit *current, uint32_t rounds, uint32_t repeats) {
             (rb_placement){layouts[2 * (round % places)].entry, layouts[2 * (round % places) + 1].entry};
 }
 
-/* A rough figure for one copy from a few single runs, or 0 if they failed. Shortens very slow runs. */
+/* Estimates one copy's cycles from a few single runs, or returns 0 if they fail. Shortens very slow runs. */
 static double pilot(visit *current) {
     const rb_method *method = &current->task->request.method;
     rb_reply *reply = &current->reply;
@@ -311,7 +311,7 @@ static double pilot(visit *current) {
         rb_bench_plan_rounds(current->bench, RB_JOB_SAMPLE, 1, PILOT_SAMPLES, RB_GATE_OPEN, 0);
         if (!run_job(current, RB_MAX_PAGES, 0))
             return 0;
-        /* The fastest of each, because the first sample is cold and any other can be interrupted. */
+        /* Take the fastest of each, because the first sample is cold and any other can be interrupted. */
         const rb_sample *samples = current->bench->child.control->samples;
         rb_sample best = samples[0];
         for (int index = 1; index < PILOT_SAMPLES; index++) {
@@ -329,7 +329,8 @@ static double pilot(visit *current) {
     }
 }
 
-/* The gate for a block of about `cycles` a copy. The denser it is, the less rationing it can bear. */
+/* Chooses the limits for clean samples of a block of about `cycles` a copy. The more loads and vector work it
+ * has per cycle, the less throttling is allowed. */
 static rb_gate choose_gate(const visit *current, double cycles) {
     const rb_bench *bench = current->bench;
     const rb_block *block = &current->task->request.block;
@@ -338,9 +339,9 @@ static rb_gate choose_gate(const visit *current, double cycles) {
     int full_rate = bench->core.rationed_loads_per_cycle;
     double density = (block->vector_work / 32.0 + block->access_count) / cycles;
     bool is_vector_dense = block->vector_work && density >= DENSE_VECTOR_WORK && bench->core.has_vector_probe;
-    double slowdown = fmax(UNRATIONED_DEMAND / density, RB_UNRATIONED_SLOWDOWN);
+    double slowdown = fmax(UNTHROTTLED_DEMAND / density, RB_UNRATIONED_SLOWDOWN);
     if (is_vector_dense)
-        slowdown = fmin(slowdown, UNRATIONED_LOADS_VECTOR_SLOWDOWN);
+        slowdown = fmin(slowdown, UNTHROTTLED_LOADS_VECTOR_SLOWDOWN);
     double allowance = full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
     rb_gate gate = rb_contention_gate(&bench->contention, &bench->clock, allowance);
     gate.uses_vectors = is_vector_dense;
@@ -353,18 +354,18 @@ static void take_rounds(visit *current, double cycles) {
     rb_control *control = bench->child.control;
     rb_reply *reply = &current->reply;
     uint32_t counted_copies = reply->long_copies - reply->short_copies;
-    /* A slow clock needs more. */
+    /* A coarse clock needs longer samples. */
     double sample_cycles = fmax(SAMPLE_CYCLES, RB_LEAST_STEPS * bench->step_cycles);
     uint32_t repeats = (uint32_t)fmin(ceil(sample_cycles / (cycles * counted_copies)),
-                                      MOST_REPEATS << bench->clock.doublings);
+                                      MAX_REPEATS << bench->clock.doublings);
     if (current->task->request.block.size)
         place(current, method->rounds, repeats);
     else
         memset(control->placements, 0, sizeof control->placements);
     rb_gate gate = choose_gate(current, cycles);
-    rb_bench_plan_rounds(bench, RB_JOB_SAMPLE, method->rounds, ROUND_SAMPLES, gate, method->patience);
+    rb_bench_plan_rounds(bench, RB_JOB_SAMPLE, method->rounds, ROUND_SAMPLES, gate, method->max_wait);
     control->shuffle_ways = current->task->request.block.access_count > 0;
-    if (!run_job(current, RB_MAX_PAGES, method->patience))
+    if (!run_job(current, RB_MAX_PAGES, method->max_wait))
         return;
     for (uint32_t index = 0; index < control->rounds_done; index++) {
         rb_round round = read_round(bench, index);
@@ -418,6 +419,6 @@ static rb_reply visit_block(rb_bench *bench, const rb_task *task) {
 
 rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task) {
     rb_reply reply = visit_block(bench, task);
-    /* No block can end its runner, so the cause lay outside and the block deserves a new one. */
+    /* A block cannot kill its runner, so the cause lay outside. Retry once with a new runner. */
     return reply.outcome == RB_RUNNER_LOST ? visit_block(bench, task) : reply;
 }

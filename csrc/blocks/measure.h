@@ -17,9 +17,9 @@ typedef struct {
     size_t code_offset; /* where the next routine goes */
 } rb_bench;
 
-/* Describes a sampling job in the control area; its placements are the caller's to fill in. */
+/* Describes a sampling job in the control area. The caller fills in its placements. */
 void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
-                          double patience);
+                          double max_wait);
 
 /* Answers one request. A block of size 0 only samples the probes. */
 rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task);

@@ -21,7 +21,7 @@ enum { ORPHAN_CHECK_MILLISECONDS = 200 };
 static rb_bench bench;
 static rb_task task;
 
-/* Quick replies go out in groups: a client that wakes for each keeps taking the core and its caches. */
+/* Quick replies are sent in groups, since a client that woke for each would disturb the core's caches. */
 static const double QUICK_SECONDS = 0.005;
 static rb_reply held[12];
 static size_t held_count;
@@ -99,7 +99,7 @@ int main(int count, char **arguments) {
     rb_turns turns =
         count == 8 ? rb_turns_open(arguments[5], arguments[6], atoi(arguments[7])) : rb_turns_open("", "", 0);
     rb_turn_begin(&turns, &bench.child);
-    /* The runner inherits this. The two take turns, so they never compete for the core. */
+    /* The runner inherits the pinning. Each waits while the other runs, so they never compete. */
     rb_greeting greeting = rb_pin_thread(atoi(arguments[2]))
                                ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
                                : (rb_greeting){.startup = RB_FAILED_PIN, .error_number = errno};

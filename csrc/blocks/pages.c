@@ -3,8 +3,8 @@
 #include <string.h>
 
 /* Refilling more than this for every block costs more than the faults that keeping them saves. */
-enum { MOST_KEPT_BYTES = 320 << 10 };
-/* The usual vm.mmap_min_addr. Root could go lower, but results must not depend on who asks. */
+enum { MAX_KEPT_BYTES = 320 << 10 };
+/* This is the usual vm.mmap_min_addr. Root could map lower, but results must not depend on the user. */
 enum { LOWEST_ADDRESS = 65536 };
 
 static uint64_t page_bytes(const rb_pages *pages) {
@@ -37,7 +37,7 @@ void rb_start_contents(const rb_task *task, uint64_t address, uint8_t *into, siz
 
 void rb_pages_begin(rb_pages *pages, const rb_task *task, bool empty) {
     bool shared = task->request.start.shared_page;
-    if (empty || shared != pages->shared || pages->count * page_bytes(pages) > MOST_KEPT_BYTES) {
+    if (empty || shared != pages->shared || pages->count * page_bytes(pages) > MAX_KEPT_BYTES) {
         rb_control *control = pages->child->control;
         pages->count -= control->map_count;
         control->map_count = 0;
@@ -71,7 +71,7 @@ bool rb_pages_add(rb_pages *pages, uint64_t address) {
     return true;
 }
 
-void rb_pages_offer(rb_pages *pages, uint64_t address) {
+void rb_pages_add_if_safe(rb_pages *pages, uint64_t address) {
     if (!rb_pages_is_mappable(address) || (address >= RB_CODE_ADDRESS && address - RB_NEAR_DATA > UINT32_MAX))
         return;
     for (uint32_t index = pages->count; index-- > 0;)

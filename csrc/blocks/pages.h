@@ -15,25 +15,25 @@ typedef struct {
     uint64_t addresses[RB_MAX_PAGES];
 } rb_pages;
 
-/* Takes up a task. With `empty`, or when many pages have piled up, all are unmapped first. */
+/* Switches to a task. With `empty`, or when many pages have piled up, all are unmapped first. */
 void rb_pages_begin(rb_pages *pages, const rb_task *task, bool empty);
 
 /* Gives every page its start contents again. */
 void rb_pages_refill(rb_pages *pages);
 
-/* Whether the runner could have a page at this address. */
+/* Returns whether the runner could map a page at this address. */
 bool rb_pages_is_mappable(uint64_t address);
 
-/* Adds the page that holds `address`. False at RB_MAX_PAGES. */
+/* Adds the page that holds `address`. Returns false if there are RB_MAX_PAGES already. */
 bool rb_pages_add(rb_pages *pages, uint64_t address);
 
 /* Adds the page that holds `address` if it is absent and safely below the runner's own. */
-void rb_pages_offer(rb_pages *pages, uint64_t address);
+void rb_pages_add_if_safe(rb_pages *pages, uint64_t address);
 
-/* Takes back the last addition, which the runner refused. */
+/* Undoes the last addition, which the runner could not map. */
 void rb_pages_undo_add(rb_pages *pages);
 
-/* What memory holds at the start of a run. `address` and `size` are whole lines. */
+/* Writes what memory holds at the start of a run. `address` and `size` are multiples of a line. */
 void rb_start_contents(const rb_task *task, uint64_t address, uint8_t *into, size_t size);
 
 /* Lists the lines that differ from their start contents, and returns how many did, listed or not. */

@@ -1,4 +1,4 @@
-/* What a client and a monitor say to each other. Both come from one build, so structs travel as they are.
+/* The messages between a client and a monitor. Both come from one build, so structs are sent as they are.
  *
  *   client --pipes--> monitor (one per core; owns the tracing) --ptrace--> runner (runs the block)
  *
@@ -10,7 +10,10 @@
  * The client decodes blocks, and must send only straight-line code. System calls are stopped here regardless.
  * Pages have the system's size.
  *
- * x86-64: a block must leave the gs segment alone, because gs is all that hides the timings from it.
+ * A request is one visit to a block. A visit takes several rounds, each of which reduces a few samples to one
+ * figure. A sample is clean if the probes around it saw no other thread on the core.
+ *
+ * x86-64: a block must leave the gs segment alone, because the timings are stored behind gs.
  *
  * AArch64:
  * - Registers 0 to 30 are x0 to x30, and 31 is sp. xzr is RB_NO_REGISTER. `thread_base` is tpidr_el0.
@@ -35,7 +38,7 @@ enum {
     RB_REGISTER_COUNT = 32,
     RB_VECTOR_BYTES = 16,
     RB_RELOAD_BYTES = 32,              /* the most that reloading one register adds to a copy */
-    RB_LEAST_RELOCATED_BYTES = 4,      /* of an instruction that has a relocation */
+    RB_MIN_RELOCATED_BYTES = 4,        /* of an instruction that has a relocation */
     RB_MAX_UNROLLED_BYTES = 768 << 10, /* a literal load reaches 1 MiB */
 };
 #define RB_TIMESTAMP_NAME "cntvct"
@@ -46,7 +49,7 @@ enum {
     RB_REGISTER_COUNT = 16,
     RB_VECTOR_BYTES = 64,
     RB_RELOAD_BYTES = 10,
-    RB_LEAST_RELOCATED_BYTES = 6,
+    RB_MIN_RELOCATED_BYTES = 6,
     RB_MAX_UNROLLED_BYTES = 4 << 20,
 };
 #define RB_TIMESTAMP_NAME "tsc"
@@ -56,7 +59,7 @@ enum {
 enum {
     RB_MAX_BLOCK_BYTES = 32768,
     RB_MAX_ACCESSES = 32768,
-    RB_MAX_RELOCATIONS = RB_MAX_BLOCK_BYTES / RB_LEAST_RELOCATED_BYTES + 1,
+    RB_MAX_RELOCATIONS = RB_MAX_BLOCK_BYTES / RB_MIN_RELOCATED_BYTES + 1,
     RB_MAX_FILLS = 64,
     RB_MAX_PAGES = 1024,
     RB_MAX_COPIES = 1 << 20,
@@ -131,15 +134,15 @@ typedef struct {
     uint32_t short_copies, long_copies; /* wanted; both shrink in proportion if the data does not fit */
     uint32_t least_copies;              /* long_copies never shrinks below this */
     uint32_t may_overflow_cache;        /* at least_copies, run even if the data does not fit */
-    uint32_t skip_trial;                /* an earlier reply allowed it */
+    uint32_t skip_trial;                /* skip the untimed run, as an earlier reply allowed */
     uint32_t rounds;
     uint32_t gated;      /* take only clean samples */
     double known_cycles; /* per copy, from an earlier visit; 0 for none */
-    double patience;     /* seconds to wait for clean samples */
+    double max_wait;     /* seconds to wait for clean samples */
     double timeout;      /* CPU seconds that the block may take */
 } rb_method;
 
-/* Followed by the accesses, the fills, the relocations and the code. */
+/* The accesses, the fills, the relocations and the code follow it. */
 typedef struct {
     rb_block block;
     rb_start start;

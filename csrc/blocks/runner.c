@@ -55,7 +55,7 @@ static void time_placement(const void *context, rb_sample *sample) {
 }
 
 /* Whether two loads collide in an L1 bank depends on which ways their lines happen to lie in. Pushing a
- * random number of other lines through each set gives every round its own draw. */
+ * random number of other lines through each set gives every round a different arrangement. */
 static void shuffle_cache_ways(const rb_control *control) {
     uint64_t random = rb_timestamp();
     for (size_t set = 0; set < RB_SMALLEST_PAGE_BYTES; set += RB_LINE_BYTES) {
@@ -82,7 +82,7 @@ static void take_rounds(rb_control *control) {
         sampler->counter = (int32_t)index - 1;
     }
     uint64_t start = rb_timestamp();
-    sampler->deadline = start + control->patience;
+    sampler->deadline = start + control->max_wait_ticks;
     rb_sampler_time_chain(sampler);
     rb_sampler_probe(sampler);
     rb_sample *sample = control->samples;
@@ -103,7 +103,7 @@ static void take_rounds(rb_control *control) {
 }
 
 static _Noreturn void run_job(rb_control *control) {
-    bare_fetch_anew(control->new_code_start, control->new_code_end);
+    bare_sync_code(control->new_code_start, control->new_code_end);
     control->new_code_end = control->new_code_start;
     change_address_space(control);
     if (control->job == RB_JOB_TRACE)
@@ -183,7 +183,7 @@ _Noreturn void runner_start(rb_control *control, uint64_t first_stack) {
         give_up(control, RB_FAILED_RUNNER_SETUP, result);
     if (control->use_counter)
         control->counter_error = (int32_t)-open_cycle_counter(control);
-    /* The linker's one writable page. */
+    /* Make the linker's one writable page read-only. */
     long page_bytes = (long)control->page_bytes;
     bare_syscall((long)_DYNAMIC & -page_bytes, page_bytes, PROT_READ, 0, 0, 0, __NR_mprotect);
     result = install_filter();

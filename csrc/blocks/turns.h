@@ -9,17 +9,17 @@
 
 typedef struct {
     int fd;        /* -1 where the system offers no lock */
-    bool is_stuck; /* it outlasted the patience, and is not waited for until it has been free again */
+    bool is_stuck; /* a wait for it timed out, so it is not waited for until it has been free again */
 } rb_lock;
 
 typedef struct {
     rb_lock core;
     rb_lock queue; /* held by the next in line, so that a busy monitor cannot keep taking the core back */
-    int patience;  /* seconds; a holder that was stopped or frozen must not stop everybody else */
+    int max_wait;  /* seconds; a holder that was stopped or frozen must not stop everybody else */
 } rb_turns;
 
-/* The paths are files or folders that can be opened for reading. Takes over SIGALRM. */
-rb_turns rb_turns_open(const char *core_path, const char *queue_path, int patience);
+/* The paths are files or folders that can be opened for reading. This installs a handler for SIGALRM. */
+rb_turns rb_turns_open(const char *core_path, const char *queue_path, int max_wait);
 
 /* Waits for the core. Ends the process if the child's client goes away meanwhile. */
 void rb_turn_begin(rb_turns *turns, rb_child *child);

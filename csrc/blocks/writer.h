@@ -23,7 +23,7 @@ static inline void repeat_last(rb_writer *writer, size_t size, uint32_t copies) 
         put(writer, first, done < total - done ? done : total - done);
 }
 
-/* The padding is never run. A filler that traps makes a mistake in that respect visible. */
+/* The padding is never run. The filler should trap, so that a stray jump into it shows. */
 static inline void pad_to_line(rb_writer *writer, uint8_t filler) {
     size_t count = -writer->address % RB_LINE_BYTES;
     memset(writer->next, filler, count);

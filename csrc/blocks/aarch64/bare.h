@@ -6,7 +6,7 @@
 
 /* The runner does this, not the monitor that wrote the code, because an instruction cache may be indexed by
  * virtual address. */
-static inline void bare_fetch_anew(uint64_t start, uint64_t end) {
+static inline void bare_sync_code(uint64_t start, uint64_t end) {
     enum { DATA_IS_COHERENT = 1 << 28, INSTRUCTIONS_ARE_COHERENT = 1 << 29 };
     uint64_t caches;
     __asm__ volatile("mrs %0, ctr_el0" : "=r"(caches));

@@ -17,7 +17,7 @@ static bool is_literal_load(uint32_t instruction) {
     return (instruction & 0x3b000000) == 0x18000000;
 }
 
-/* Recording an address takes a register, whose value waits in tpidr_el0 meanwhile. So a traced block reads
+/* Recording an address needs a register, whose value is saved in tpidr_el0 meanwhile. So a traced block reads
  * its thread base from a literal, and one that writes its own cannot be traced. */
 static bool writes_thread_base(const rb_task *task) {
     for (uint32_t offset = 0; offset < task->request.block.size; offset += INSTRUCTION_BYTES)
@@ -45,7 +45,7 @@ static void put_tracing(rb_writer *writer, const rb_access *access, size_t slot)
         pointer++;
     put32(writer, WRITE_TPIDR | (uint32_t)pointer);
     point_at_control(writer, pointer, slot);
-    if (access->base == SP) { /* which no store takes as its data */
+    if (access->base == SP) { /* sp cannot be stored directly */
         put_transfer(writer, STR, X3, pointer, offsetof(rb_traced, index));
         put_move(writer, X3, SP);
         put_transfer(writer, STR, X3, pointer, offsetof(rb_traced, base));

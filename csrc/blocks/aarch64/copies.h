@@ -1,10 +1,10 @@
-/* Copies of a block, with its operands relative to pc moved, and if need be with its addresses recorded. */
+/* Writes copies of a block. It relocates pc-relative operands, and can add code that records addresses. */
 #ifndef ROOFBENCH_BLOCKS_AARCH64_COPIES_H
 #define ROOFBENCH_BLOCKS_AARCH64_COPIES_H
 
 #include "blocks/arch.h"
 
-/* An upper bound on what the two emitters write together. */
+/* Returns an upper bound on what the two emitters write together. */
 size_t rb_copies_bytes(const rb_task *task, uint32_t copies, bool traced);
 
 /* Writes the values that the copies load relative to pc, and returns where they are. */
@@ -17,7 +17,7 @@ typedef struct {
     bool branches; /* each copy comes behind a taken branch */
 } rb_copies;
 
-/* Traces if `layout` says so, and fills in the rest of it but its entry. */
+/* Traces if `layout` says so, and fills in the rest of `layout` except the entry. */
 void rb_emit_copies(rb_writer *writer, const rb_task *task, const rb_copies *copies, rb_layout *layout);
 
 #endif

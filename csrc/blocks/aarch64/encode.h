@@ -4,7 +4,7 @@
 
 #include "blocks/writer.h"
 
-/* Register 31 is sp or xzr, as the instruction has it. */
+/* Register 31 is sp or xzr, depending on the instruction. */
 enum { X0, X1, X2, X3, X19 = 19, X30 = 30, SP = 31, XZR = 31 };
 enum { INSTRUCTION_BYTES = 4, CONTROL_ADDRESS_BYTES = 3 * INSTRUCTION_BYTES, UDF_FILLER = 0 };
 
@@ -85,7 +85,7 @@ static inline void put_branch(rb_writer *writer, uint32_t opcode, uint64_t targe
     put32(writer, opcode | ((target - writer->address) >> 2 & 0x3ffffff));
 }
 
-/* cbnz or a literal load, whatever target it had. These reach 1 MiB. */
+/* Writes cbnz or a literal load with a new target. These reach 1 MiB. */
 enum { NEAR_REACH = 1 << 20 };
 static inline void put_near(rb_writer *writer, uint32_t instruction, uint64_t target) {
     put32(writer, (instruction & 0xff00001f) | ((target - writer->address) >> 2 & 0x7ffff) << 5);
@@ -101,7 +101,7 @@ static inline void put_quarter(rb_writer *writer, uint32_t opcode, int reg, uint
     put32(writer, opcode | (uint32_t)(quarter << 21 | reg) | (value >> 16 * quarter & 0xffff) << 5);
 }
 
-/* One to four instructions. Not for sp. */
+/* Writes one to four instructions. `reg` must not be sp. */
 static inline void set_register(rb_writer *writer, int reg, uint64_t value) {
     int lowest = value ? __builtin_ctzll(value) / 16 : 0;
     put_quarter(writer, MOVZ, reg, value, lowest);
@@ -110,14 +110,14 @@ static inline void set_register(rb_writer *writer, int reg, uint64_t value) {
             put_quarter(writer, MOVK, reg, value, quarter);
 }
 
-/* No register is left to hold the control area's address, so the code spells it out, in
- * CONTROL_ADDRESS_BYTES. */
+/* No register is left to hold the control area's address, so this builds it from immediates, in
+ * CONTROL_ADDRESS_BYTES of code. */
 static inline void point_at_control(rb_writer *writer, int reg, size_t offset) {
     for (int quarter = 0; quarter < 3; quarter++)
         put_quarter(writer, quarter ? MOVK : MOVZ, reg, writer->control_address + offset, quarter);
 }
 
-/* What follows starts only when all that precedes has its result, or with DSB_ALL has also been stored. */
+/* Later instructions wait until earlier ones have their results. DSB_ALL also waits for their stores. */
 static inline void put_fence(rb_writer *writer, uint32_t barrier) {
     put32(writer, barrier);
     put32(writer, ISB);

@@ -17,7 +17,7 @@ enum { ENDLESS_LOOP = 1024 };
 static const double BLOCK_TOLERANCE = 0.015;
 static const double LOOP_TOLERANCE_CYCLES = 4; /* a misprediction costs ten or so */
 
-/* Cycles a copy, or NaN. Odd attempts do not wait for an unshared core. */
+/* Returns the cycles of a copy, or NaN. Odd attempts do not wait for an unshared core. */
 static double time_instruction(rb_bench *bench, uint32_t instruction, bool loop, uint32_t short_copies,
                                uint32_t long_copies, int attempt) {
     static rb_task task;
@@ -29,14 +29,14 @@ static double time_instruction(rb_bench *bench, uint32_t instruction, bool loop,
                                            .least_copies = long_copies,
                                            .rounds = ROUNDS,
                                            .gated = attempt % 2 == 0,
-                                           .patience = 0.05,
+                                           .max_wait = 0.05,
                                            .timeout = 5}};
     memcpy(task.code, &instruction, sizeof instruction);
     rb_reply reply = rb_bench_measure(bench, &task);
     return reply.round_count >= ROUNDS / 2 ? rb_combine(reply.cycles, reply.round_count).value : NAN;
 }
 
-/* The least of several attempts, so that no passing disturbance counts. */
+/* Returns the smallest error of several attempts, so that a brief disturbance does not count. */
 static double chain_error(rb_bench *bench, uint32_t instruction, double latency) {
     double error = 1;
     for (int attempt = 0; attempt < ATTEMPTS && error > BLOCK_TOLERANCE; attempt++) {

@@ -23,7 +23,7 @@ static bool transfer(int request, pid_t runner, struct user_regs_struct *registe
     return ptrace(request, runner, (long)NT_PRSTATUS, &(struct iovec){registers, sizeof *registers}) == 0;
 }
 
-bool rb_arch_adopt(pid_t runner, uint64_t control_address) {
+bool rb_arch_init_registers(pid_t runner, uint64_t control_address) {
     if (!transfer(PTRACE_GETREGSET, runner, &first_registers))
         return false;
     for (int index = 0; index < EXTENDED_KINDS; index++) {
@@ -47,7 +47,7 @@ bool rb_arch_reset_extended_state(pid_t runner) {
 }
 
 /* Routines set tpidr_el0 themselves. */
-bool rb_arch_aim(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base) {
+bool rb_arch_set_entry(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base) {
     (void)thread_base;
     struct user_regs_struct registers = first_registers;
     registers.pc = entry;
@@ -64,6 +64,6 @@ bool rb_arch_instruction_pointer(pid_t runner, uint64_t *pointer) {
     return true;
 }
 
-uint64_t rb_arch_culprit(uint64_t pointer, int signal) {
+uint64_t rb_arch_faulting_address(uint64_t pointer, int signal) {
     return signal == SIGSYS ? pointer - 4 : pointer;
 }

@@ -60,7 +60,7 @@ void rb_arch_emit_epilogue(rb_writer *writer) {
     put32(writer, RET);
 }
 
-/* Into x0. */
+/* Reads the clock into x0. */
 static void put_clock_read(rb_writer *writer) {
     put_fence(writer, DSB_LOADS);
     put32(writer, READ_CNTVCT | X0);
@@ -73,8 +73,7 @@ void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, 
     put_clock_read(writer);
     put_transfer(writer, STR_WORD, X0, X1, offsetof(rb_control, started));
 
-    /* A loop, since a slow clock can need a thousand repeats. Beside so many, one misprediction is nothing.
-     */
+    /* A coarse clock can need a thousand repeats, so this is a loop. Its one misprediction is negligible. */
     uint64_t top = writer->address;
     put_transfer(writer, STR, X2, X1, offsetof(rb_control, loop_counter));
     put_branch(writer, BL, run);

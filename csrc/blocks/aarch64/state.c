@@ -6,7 +6,7 @@
 
 /* Denormals of every precision are flushed to zero, and no exception traps. */
 enum { FLOAT_MODES = 1 << 24 | 1 << 19 };
-/* In AT_HWCAP and AT_HWCAP2. Older headers lack them. */
+/* These are bits of AT_HWCAP and AT_HWCAP2 that older headers lack. */
 enum { HAS_SVE = 1 << 22, HAS_SME = 1 << 23 };
 enum { PREDICATE_COUNT = 16 };
 
@@ -50,7 +50,7 @@ void rb_emit_restore_lines(rb_writer *writer, uint32_t count) {
     put_near(writer, CBNZ | X1, top);
 }
 
-/* x0 points at the control area. Without SVE, the block's own instruction is the one to be found illegal. */
+/* x0 points at the control area. Without SVE this emits none, so the block's own instruction faults. */
 static void load_vectors(rb_writer *writer, const rb_block *block) {
     bool is_scalable = block->traits & RB_TRAIT_MASKS && getauxval(AT_HWCAP) & HAS_SVE;
     for (int reg = 0; reg < RB_VECTOR_COUNT; reg++) {
@@ -75,7 +75,7 @@ static void set_stack(rb_writer *writer, uint64_t value, int spare) {
         put_move(writer, SP, spare);
         return;
     }
-    /* x0 waits in sp, and then the two change places. */
+    /* With no spare register, save x0 in sp, load the value into x0, and swap the two. */
     put_move(writer, SP, X0);
     set_register(writer, X0, value);
     put_operation(writer, ADD_EXTENDED, SP, SP, X0);

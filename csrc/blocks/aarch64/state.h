@@ -4,21 +4,21 @@
 
 #include "blocks/arch.h"
 
-/* More than the emitters below write together, without the reloads. */
+/* An upper bound on what the emitters below write together, without the reloads. */
 enum { RB_STATE_CODE_BYTES = 1280 };
 
-/* Once, before all the runs of a routine. */
+/* This code runs once, before all the runs of a routine. */
 void rb_emit_system_registers(rb_writer *writer, const rb_task *task);
 
-/* Before each run: memory first, then every register. After it, sp and x30 are the block's. */
+/* Before each run, these set memory and then every register. From then on, sp and x30 are the block's. */
 void rb_emit_restore_lines(rb_writer *writer, uint32_t count);
 void rb_emit_enter(rb_writer *writer, const rb_task *task);
 
-/* Before each copy: at most RB_RELOAD_BYTES for each register. `spare` may be overwritten, or is
- * RB_NO_REGISTER. */
+/* Before each copy, this sets the reloaded registers, in at most RB_RELOAD_BYTES each. It may overwrite
+ * `spare`, unless that is RB_NO_REGISTER. */
 void rb_emit_reloads(rb_writer *writer, const rb_start *start, int spare);
 
-/* After each run: back to the runner's sp and x30. */
+/* After each run, this restores the runner's sp and x30. */
 void rb_emit_leave(rb_writer *writer, const rb_task *task);
 
 #endif

@@ -4,8 +4,8 @@
 
 #define BARE_AUDIT_ARCH AUDIT_ARCH_X86_64
 
-/* The processor sees to this. */
-static inline void bare_fetch_anew(uint64_t start, uint64_t end) {
+/* x86-64 keeps its instruction cache coherent in hardware. */
+static inline void bare_sync_code(uint64_t start, uint64_t end) {
     (void)start, (void)end;
 }
 

@@ -18,7 +18,7 @@ static bool save_extended_state(pid_t runner, long kind) {
     return ptrace(PTRACE_GETREGSET, runner, kind, &extended_state) == 0;
 }
 
-bool rb_arch_adopt(pid_t runner, uint64_t control_address) {
+bool rb_arch_init_registers(pid_t runner, uint64_t control_address) {
     if (ptrace(PTRACE_GETREGS, runner, 0, &first_registers) != 0)
         return false;
     if (!save_extended_state(runner, NT_X86_XSTATE) && !save_extended_state(runner, NT_PRFPREG))
@@ -33,7 +33,7 @@ bool rb_arch_reset_extended_state(pid_t runner) {
     return ptrace(PTRACE_SETREGSET, runner, extended_state_kind, &state) == 0;
 }
 
-bool rb_arch_aim(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base) {
+bool rb_arch_set_entry(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base) {
     struct user_regs_struct registers = first_registers;
     registers.orig_rax = (uint64_t)-1; /* not in a system call, so none is restarted */
     registers.rip = entry;
@@ -51,6 +51,6 @@ bool rb_arch_instruction_pointer(pid_t runner, uint64_t *pointer) {
     return true;
 }
 
-uint64_t rb_arch_culprit(uint64_t pointer, int signal) {
+uint64_t rb_arch_faulting_address(uint64_t pointer, int signal) {
     return pointer - (signal == SIGTRAP || signal == SIGSYS);
 }

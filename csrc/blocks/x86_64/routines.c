@@ -161,7 +161,7 @@ void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, 
     put_clock_read(writer, shape->clock);
     PUT(writer, 0x65, 0x89); /* mov [started], eax */
     put_control_operand(writer, RAX, offsetof(rb_control, started));
-    /* Calls in a row: a loop's last branch would be mispredicted in some samples and not in others. */
+    /* The calls are unrolled, because a loop's last branch would be mispredicted in only some samples. */
     for (uint32_t repeat = 0; repeat < shape->repeats; repeat++)
         put_call(writer, run);
     put_clock_read(writer, shape->clock);

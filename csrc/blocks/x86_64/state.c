@@ -2,7 +2,7 @@
 
 #include "blocks/x86_64/encode.h"
 
-/* Exceptions masked; denormals read and written as zero; sticky flags set, as setting one costs time. */
+/* This masks exceptions, treats denormals as zero, and presets the sticky flags, which are slow to set. */
 enum { FLOAT_MODES = 0x9fff };
 enum { X87_INVALID = 1, X87_DENORMAL = 2, X87_OVERFLOW = 8, X87_UNDERFLOW = 16 };
 
@@ -38,7 +38,7 @@ void rb_emit_restore_lines(rb_writer *writer, uint32_t count) {
     put_target(writer, top);
 }
 
-/* The prefixes and opcode of `opcode reg, source, operand`, in the narrowest encoding that reaches. */
+/* Writes the prefixes and opcode of `opcode reg, source, operand`, in the shortest encoding that fits. */
 static void put_vector_opcode(rb_writer *writer, uint32_t bytes, bool packed_double, uint8_t opcode, int reg,
                               int source) {
     uint8_t type = packed_double, length = (uint8_t)(bytes / 32);

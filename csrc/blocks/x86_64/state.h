@@ -4,17 +4,17 @@
 
 #include "blocks/arch.h"
 
-/* More than the four emitters below write together. */
+/* An upper bound on what the four emitters below write together. */
 enum { RB_STATE_CODE_BYTES = 2048 };
 
-/* Once, before all the runs of a routine. */
+/* This code runs once, before all the runs of a routine. */
 void rb_emit_float_modes(rb_writer *writer);
 
-/* Before each run: memory first, then every register. After it, the stack is the block's. */
+/* Before each run, these set memory and then every register. From then on, the stack is the block's. */
 void rb_emit_restore_lines(rb_writer *writer, uint32_t count);
 void rb_emit_enter(rb_writer *writer, const rb_task *task);
 
-/* After each run: back to the runner's stack and flags. */
+/* After each run, this restores the runner's stack and flags. */
 void rb_emit_leave(rb_writer *writer, const rb_task *task);
 
 #endif

@@ -46,7 +46,7 @@ cdef extern from "blocks/protocol.h":
     ctypedef struct rb_method:
         uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_trial
         uint32_t rounds, gated
-        double known_cycles, patience, timeout
+        double known_cycles, max_wait, timeout
 
     ctypedef struct rb_request:
         rb_block block
@@ -158,7 +158,7 @@ cdef class Request:
         cdef rb_fill fill
         cdef rb_relocation relocation
         memset(&access, 0, sizeof(access))
-        for (instruction, operand), origin in zip(accesses, block.origins, strict=True):
+        for (instruction, operand), origin in zip(accesses, block.roles.origins, strict=True):
             access.instruction, access.origin = instruction, origin
             access.base, access.index, access.scale, access.displacement, access.size, access.kind = operand
             cursor = append(cursor, &access, sizeof(access))
@@ -184,16 +184,16 @@ cdef class Request:
             memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
 
     def settle(self, Reply reply, cycles):
-        """Makes later visits use what the first one found."""
+        """Makes later visits reuse the unrolling and the figure that this reply found."""
         self.header.method.short_copies, self.header.method.long_copies = reply.copies
         self.header.method.skip_trial |= reply.may_skip_trial
         self.header.method.least_copies = min(self.header.method.least_copies, self.header.method.long_copies)
         self.header.method.known_cycles = cycles
 
-    def message(self, rounds, gated, patience):
+    def message(self, rounds, gated, max_wait):
         self.header.method.rounds = rounds
         self.header.method.gated = gated
-        self.header.method.patience = patience
+        self.header.method.max_wait = max_wait
         return PyBytes_FromStringAndSize(<char *>&self.header, sizeof(rb_request)) + self.arrays
 
 

@@ -42,7 +42,7 @@ void new_task(const void *code, size_t size) {
                                .traits = RB_TRAIT_STORES | RB_TRAIT_UNTRACEABLE,
                                .free_register = NONE},
                      .start = {.thread_base = region(40), .memory_word = region(41)},
-                     .method = {.rounds = 1, .patience = 10, .timeout = 10, .may_overflow_cache = true}};
+                     .method = {.rounds = 1, .max_wait = 10, .timeout = 10, .may_overflow_cache = true}};
     for (int number = 0; number < RB_REGISTER_COUNT; number++)
         task.request.start.registers[number] = region(number);
     set_copies(SHORT_COPIES, LONG_COPIES);
