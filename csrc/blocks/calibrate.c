@@ -18,15 +18,15 @@ static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, co
     return rb_child_run(&bench->child, 0, 5).kind == RB_STOP_DONE ? bench->child.control->rounds_done : 0;
 }
 
-rb_greeting rb_bench_open(rb_bench *bench, bool may_use_counter) {
-    rb_greeting greeting = {.startup = rb_child_start(&bench->child, may_use_counter)};
-    if (greeting.startup != RB_READY) {
-        greeting.error_number = bench->child.error_number;
-        return greeting;
+rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter) {
+    rb_handshake handshake = {.startup = rb_child_start(&bench->child, may_use_counter)};
+    if (handshake.startup != RB_READY) {
+        handshake.error_number = bench->child.error_number;
+        return handshake;
     }
     bench->pages.child = &bench->child;
     bench->core = rb_this_core();
-    greeting.timestamp_hertz = bench->timestamp_hertz = rb_measure_timestamp_hertz();
+    handshake.timestamp_hertz = bench->timestamp_hertz = rb_measure_timestamp_hertz();
 
     rb_calibration calibration = {.source = check_in_runner,
                                   .context = bench,
@@ -34,19 +34,19 @@ rb_greeting rb_bench_open(rb_bench *bench, bool may_use_counter) {
                                   .baseline_seconds = BASELINE_SECONDS,
                                   .clock = &bench->clock,
                                   .contention = &bench->contention};
-    greeting.counter_error = may_use_counter ? bench->child.control->counter_error : ECANCELED;
-    if ((greeting.counter_error || !rb_calibrate(&calibration, RB_CLOCK_CYCLE_COUNTER)) &&
+    handshake.counter_error = may_use_counter ? bench->child.control->counter_error : ECANCELED;
+    if ((handshake.counter_error || !rb_calibrate(&calibration, RB_CLOCK_CYCLE_COUNTER)) &&
         !rb_calibrate(&calibration, RB_CLOCK_TIMESTAMP))
-        greeting.startup = RB_FAILED_CLOCK;
+        handshake.startup = RB_FAILED_CLOCK;
     bench->step_cycles = bench->clock.step / calibration.ticks_per_cycle;
-    greeting.check_error = calibration.check_error;
-    greeting.ticks_per_cycle = calibration.ticks_per_cycle;
-    greeting.baseline_is_plausible = calibration.baseline_is_plausible;
-    greeting.clock = bench->clock.kind;
-    greeting.multiply_latency = bench->clock.multiply_latency;
+    handshake.check_error = calibration.check_error;
+    handshake.ticks_per_cycle = calibration.ticks_per_cycle;
+    handshake.baseline_is_plausible = calibration.baseline_is_plausible;
+    handshake.clock = bench->clock.kind;
+    handshake.multiply_latency = bench->clock.multiply_latency;
 #ifdef __aarch64__
-    if (greeting.startup == RB_READY)
-        rb_bench_check_blocks(bench, &greeting);
+    if (handshake.startup == RB_READY)
+        rb_bench_check_blocks(bench, &handshake);
 #endif
-    return greeting;
+    return handshake;
 }

@@ -5,6 +5,6 @@
 #include "blocks/measure.h"
 
 /* Starts the runner, and chooses a clock that passes the known-answer check. */
-rb_greeting rb_bench_open(rb_bench *bench, bool may_use_counter);
+rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter);
 
 #endif

@@ -100,12 +100,12 @@ int main(int count, char **arguments) {
         count == 8 ? rb_turns_open(arguments[5], arguments[6], atoi(arguments[7])) : rb_turns_open("", "", 0);
     rb_turn_begin(&turns, &bench.child);
     /* The runner inherits the pinning. Each waits while the other runs, so they never compete. */
-    rb_greeting greeting = rb_pin_thread(atoi(arguments[2]))
-                               ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
-                               : (rb_greeting){.startup = RB_FAILED_PIN, .error_number = errno};
+    rb_handshake handshake = rb_pin_thread(atoi(arguments[2]))
+                                 ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
+                                 : (rb_handshake){.startup = RB_FAILED_PIN, .error_number = errno};
     rb_turn_end(&turns);
-    send_message(&greeting, sizeof greeting);
-    while (greeting.startup == RB_READY) {
+    send_message(&handshake, sizeof handshake);
+    while (handshake.startup == RB_READY) {
         receive(&task.request, sizeof task.request);
         if (!is_within_limits(&task.request)) {
             fputs("roofbench-monitor: a request is past the limits of the protocol\n", stderr);
@@ -123,7 +123,7 @@ int main(int count, char **arguments) {
         rb_turn_end(&turns);
         held[held_count++] = reply;
         if (held_count == sizeof held / sizeof *held ||
-            (double)(rb_timestamp() - held_since) > QUICK_SECONDS * greeting.timestamp_hertz)
+            (double)(rb_timestamp() - held_since) > QUICK_SECONDS * handshake.timestamp_hertz)
             send_replies();
     }
     finish(0);

@@ -3,7 +3,7 @@
  *   client --pipes--> monitor (one per core; owns the tracing) --ptrace--> runner (runs the block)
  *
  * Start `roofbench-monitor RUNNER CPU CLIENT_PID CLOCK`, where CLOCK is "auto" or RB_TIMESTAMP_NAME. It
- * writes one rb_greeting, then answers each request on its standard input with one rb_reply on its standard
+ * writes one rb_handshake, then answers each request on its standard input with one rb_reply on its standard
  * output, in order. It ends, with its runner, on end of input, on SIGTERM, or when the client is gone.
  * Three more arguments, those of rb_turns_open, make it take turns with other monitors on its core.
  *
@@ -207,6 +207,6 @@ typedef struct {
     double block_error; /* relative, on blocks whose figures are known; 0 if they read true */
     double loop_error;  /* cycles a run by which a short loop disagrees with a long one; 0 if they agree */
     uint32_t baseline_is_plausible;
-} rb_greeting;
+} rb_handshake;
 
 #endif

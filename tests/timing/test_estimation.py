@@ -16,8 +16,8 @@ NOP = bytes.fromhex("1f2003d5" if platform.machine() == "aarch64" else "90")
 
 
 def monitor(block_error=0.0, loop_error=0.0):
-    greeting = SimpleNamespace(block_error=block_error, loop_error=loop_error)
-    return SimpleNamespace(cpu=0, chosen_clock="tsc", greeting=greeting)
+    handshake = SimpleNamespace(block_error=block_error, loop_error=loop_error)
+    return SimpleNamespace(cpu=0, chosen_clock="tsc", handshake=handshake)
 
 
 MONITOR = monitor()

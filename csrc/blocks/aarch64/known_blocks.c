@@ -56,8 +56,8 @@ static double loop_error(rb_bench *bench) {
     return error > LOOP_TOLERANCE_CYCLES ? error : 0;
 }
 
-void rb_bench_check_blocks(rb_bench *bench, rb_greeting *greeting) {
-    greeting->block_error =
+void rb_bench_check_blocks(rb_bench *bench, rb_handshake *handshake) {
+    handshake->block_error =
         fmax(chain_error(bench, ADD_X0_X1, 1), chain_error(bench, MUL_X0_X1, bench->clock.multiply_latency));
-    greeting->loop_error = loop_error(bench);
+    handshake->loop_error = loop_error(bench);
 }

@@ -4,7 +4,7 @@
 
 #include "blocks/measure.h"
 
-/* Times the blocks on a calibrated bench, and puts their errors in the greeting. */
-void rb_bench_check_blocks(rb_bench *bench, rb_greeting *greeting);
+/* Times the blocks on a calibrated bench, and puts their errors in the handshake. */
+void rb_bench_check_blocks(rb_bench *bench, rb_handshake *handshake);
 
 #endif

@@ -129,11 +129,11 @@ class Case:
 
     def _note_errors(self, reply: core.Reply, monitor: Monitor) -> None:
         """What known blocks were off by, on the worst core that this one was timed on."""
-        assert monitor.greeting
-        self._block_error = max(self._block_error, monitor.greeting.block_error)
+        assert monitor.handshake
+        self._block_error = max(self._block_error, monitor.handshake.block_error)
         if self._settings.mode == "loop":
             short, long = reply.copies
-            self._loop_error = max(self._loop_error, monitor.greeting.loop_error / (long - short))
+            self._loop_error = max(self._loop_error, monitor.handshake.loop_error / (long - short))
 
     def _from_shared_core(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
         if len(reply.cycles) < 2:

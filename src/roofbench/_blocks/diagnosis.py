@@ -57,18 +57,18 @@ def _probe_request() -> core.Request:
     )
 
 
-def _counter_problem(greeting: core.Greeting) -> str | None:
-    if greeting.clock == "counter":
+def _counter_problem(handshake: core.Handshake) -> str | None:
+    if handshake.clock == "counter":
         return None
-    if greeting.clock == "cntvct":
+    if handshake.clock == "cntvct":
         return "roofbench does not read it on Arm"
-    if greeting.counter_error == 0:
+    if handshake.counter_error == 0:
         return "it failed the known-answer check"
-    if greeting.counter_error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
+    if handshake.counter_error in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
         return "this machine exposes none"
-    if greeting.counter_error in (errno.EACCES, errno.EPERM):
+    if handshake.counter_error in (errno.EACCES, errno.EPERM):
         return "this user may not read it"
-    return os.strerror(greeting.counter_error)
+    return os.strerror(handshake.counter_error)
 
 
 def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
@@ -86,24 +86,26 @@ def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
             sampled[index] += max(received[0].sampling_seconds, _SLICE_SECONDS / 100)
     reports = []
     for monitor, own in zip(monitors, replies, strict=True):
-        greeting = monitor.greeting
-        assert greeting
+        handshake = monitor.handshake
+        assert handshake
         shared = sum(reply.shared_seconds for reply in own) / (
             sum(reply.sampling_seconds for reply in own) or 1
         )
-        hertz = greeting.timestamp_hertz / greeting.ticks_per_cycle if greeting.clock != "counter" else None
+        hertz = (
+            handshake.timestamp_hertz / handshake.ticks_per_cycle if handshake.clock != "counter" else None
+        )
         reports.append(
             CoreReport(
                 monitor.cpu,
-                greeting.clock,
-                _counter_problem(greeting),
-                greeting.check_error,
-                greeting.multiply_latency,
+                handshake.clock,
+                _counter_problem(handshake),
+                handshake.check_error,
+                handshake.multiply_latency,
                 hertz,
                 1 - shared,
-                greeting.baseline_is_plausible,
-                greeting.block_error,
-                greeting.loop_error,
+                handshake.baseline_is_plausible,
+                handshake.block_error,
+                handshake.loop_error,
             )
         )
     return reports

@@ -41,7 +41,7 @@ class Monitor:
     def __init__(self, cpu: int, clock: str) -> None:
         self.cpu = cpu
         self.clock = clock
-        self.greeting: core.Greeting | None = None
+        self.handshake: core.Handshake | None = None
         self._unread, self._unsent = b"", bytearray()
         locks = core_locks.lock_paths(cpu)
         turns = [str(locks.turn), str(locks.queue), str(core_locks.TURN_PATIENCE_SECONDS)]
@@ -62,8 +62,8 @@ class Monitor:
 
     @property
     def chosen_clock(self) -> str:
-        assert self.greeting
-        return self.greeting.clock
+        assert self.handshake
+        return self.handshake.clock
 
     def fileno(self) -> int:
         return self._replies.fileno()
@@ -84,8 +84,8 @@ class Monitor:
         if not received:
             raise MonitorLostError
         self._unread += received
-        if self.greeting is None:
-            self._accept(core.Greeting(self._take(core.GREETING_BYTES)))
+        if self.handshake is None:
+            self._accept(core.Handshake(self._take(core.HANDSHAKE_BYTES)))
         return [
             core.Reply(self._take(core.REPLY_BYTES)) for _ in range(len(self._unread) // core.REPLY_BYTES)
         ]
@@ -94,13 +94,13 @@ class Monitor:
         message, self._unread = self._unread[:size], self._unread[size:]
         return message
 
-    def _accept(self, greeting: core.Greeting) -> None:
-        if greeting.failed_step:
-            reason = os.strerror(greeting.error_number)
+    def _accept(self, handshake: core.Handshake) -> None:
+        if handshake.failed_step:
+            reason = os.strerror(handshake.error_number)
             raise UnsupportedHostError(
-                _STARTUP_FAILURES[greeting.failed_step].format(cpu=self.cpu, reason=reason)
+                _STARTUP_FAILURES[handshake.failed_step].format(cpu=self.cpu, reason=reason)
             )
-        self.greeting = greeting
+        self.handshake = handshake
 
     def close(self) -> None:
         self._process.terminate()

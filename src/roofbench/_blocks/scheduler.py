@@ -161,7 +161,7 @@ class _Batch:
 
     def close(self) -> None:
         for lane in self._lanes.values():
-            pool.release(lane.monitor, reusable=not lane.sent and lane.monitor.greeting is not None)
+            pool.release(lane.monitor, reusable=not lane.sent and lane.monitor.handshake is not None)
 
 
 def time_unordered(

@@ -62,7 +62,7 @@ cdef extern from "blocks/protocol.h":
         double[RB_MAX_ROUNDS] cycles
         double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
 
-    ctypedef struct rb_greeting:
+    ctypedef struct rb_handshake:
         uint32_t startup
         int32_t error_number
         uint32_t clock
@@ -80,7 +80,7 @@ MAX_ROUNDS = RB_MAX_ROUNDS
 NEAR_DATA = RB_NEAR_DATA
 RELOAD_BYTES = RB_RELOAD_BYTES
 TIMESTAMP_NAME = RB_TIMESTAMP_NAME.decode()
-GREETING_BYTES = sizeof(rb_greeting)
+HANDSHAKE_BYTES = sizeof(rb_handshake)
 REPLY_BYTES = sizeof(rb_reply)
 
 ACCESS_READ = RB_ACCESS_READ
@@ -231,7 +231,7 @@ cdef class Reply:
         self.resolution, self.ticks_per_cycle = reply.resolution, reply.ticks_per_cycle
 
 
-cdef class Greeting:
+cdef class Handshake:
     cdef readonly object failed_step
     cdef readonly str clock
     cdef readonly int error_number, counter_error
@@ -240,12 +240,12 @@ cdef class Greeting:
     cdef readonly bint baseline_is_plausible
 
     def __init__(self, bytes message):
-        cdef rb_greeting greeting
-        unpack(message, &greeting, sizeof(greeting))
-        self.failed_step = STARTUP_STEPS[greeting.startup]
-        self.clock = "counter" if greeting.clock == RB_CLOCK_CYCLE_COUNTER else TIMESTAMP_NAME
-        self.error_number, self.counter_error = greeting.error_number, greeting.counter_error
-        self.multiply_latency, self.check_error = greeting.multiply_latency, greeting.check_error
-        self.ticks_per_cycle, self.timestamp_hertz = greeting.ticks_per_cycle, greeting.timestamp_hertz
-        self.block_error, self.loop_error = greeting.block_error, greeting.loop_error
-        self.baseline_is_plausible = greeting.baseline_is_plausible
+        cdef rb_handshake handshake
+        unpack(message, &handshake, sizeof(handshake))
+        self.failed_step = STARTUP_STEPS[handshake.startup]
+        self.clock = "counter" if handshake.clock == RB_CLOCK_CYCLE_COUNTER else TIMESTAMP_NAME
+        self.error_number, self.counter_error = handshake.error_number, handshake.counter_error
+        self.multiply_latency, self.check_error = handshake.multiply_latency, handshake.check_error
+        self.ticks_per_cycle, self.timestamp_hertz = handshake.ticks_per_cycle, handshake.timestamp_hertz
+        self.block_error, self.loop_error = handshake.block_error, handshake.loop_error
+        self.baseline_is_plausible = handshake.baseline_is_plausible

@@ -56,7 +56,7 @@ MAX_ROUNDS: int
 NEAR_DATA: int
 RELOAD_BYTES: int
 TIMESTAMP_NAME: str
-GREETING_BYTES: int
+HANDSHAKE_BYTES: int
 REPLY_BYTES: int
 ACCESS_READ: int
 ACCESS_WRITE: int
@@ -105,7 +105,7 @@ class Reply:
     ticks_per_cycle: float
     def __init__(self, message: bytes) -> None: ...
 
-class Greeting:
+class Handshake:
     failed_step: str | None
     clock: str
     error_number: int

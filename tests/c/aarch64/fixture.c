@@ -10,7 +10,7 @@
 rb_bench bench;
 rb_task task;
 
-rb_greeting open_bench(const char *program) {
+rb_handshake open_bench(const char *program) {
     static char folder[4096], runner[sizeof folder + 32];
     snprintf(folder, sizeof folder, "%s", program);
     snprintf(runner, sizeof runner, "%s/roofbench-runner", dirname(folder));
@@ -18,12 +18,12 @@ rb_greeting open_bench(const char *program) {
     rb_allowed_cpus(&cpu, 1);
     CHECK(rb_pin_thread(cpu));
     bench.child = (rb_child){.executable = runner, .client = getppid()};
-    rb_greeting greeting = rb_bench_open(&bench, true);
-    if (greeting.startup != RB_READY)
-        fprintf(stderr, "step %u, errno %d, check error %g\n", greeting.startup, greeting.error_number,
-                greeting.check_error);
-    CHECK(greeting.startup == RB_READY);
-    return greeting;
+    rb_handshake handshake = rb_bench_open(&bench, true);
+    if (handshake.startup != RB_READY)
+        fprintf(stderr, "step %u, errno %d, check error %g\n", handshake.startup, handshake.error_number,
+                handshake.check_error);
+    CHECK(handshake.startup == RB_READY);
+    return handshake;
 }
 
 void use_page_size(uint64_t bytes) {

@@ -11,7 +11,7 @@ extern rb_bench bench;
 extern rb_task task;
 
 /* The runner lies beside `program`. */
-rb_greeting open_bench(const char *program);
+rb_handshake open_bench(const char *program);
 
 /* Makes the bench map pages of this size, which is a multiple of the system's. */
 void use_page_size(uint64_t bytes);

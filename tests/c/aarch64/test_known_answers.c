@@ -112,14 +112,15 @@ static void reading_the_gauge_leaves_each_slice_its_time(void) {
 
 int main(int count, char **arguments) {
     (void)count;
-    rb_greeting greeting = open_bench(arguments[0]);
+    rb_handshake handshake = open_bench(arguments[0]);
     printf("a counter of %.1f MHz steps every %.0f cycles; lengths are doubled %u times\n",
-           greeting.timestamp_hertz / 1e6, bench.step_cycles, bench.clock.doublings);
-    CHECK(greeting.clock == RB_CLOCK_TIMESTAMP && greeting.counter_error == EOPNOTSUPP);
-    CHECK(greeting.multiply_latency == 1 && greeting.baseline_is_plausible);
+           handshake.timestamp_hertz / 1e6, bench.step_cycles, bench.clock.doublings);
+    CHECK(handshake.clock == RB_CLOCK_TIMESTAMP && handshake.counter_error == EOPNOTSUPP);
+    CHECK(handshake.multiply_latency == 1 && handshake.baseline_is_plausible);
     /* Here an addition does not take what the reference chain calls a cycle, and start-up must notice. */
-    printf("known blocks are off by %.4f, loops by %.1f cycles\n", greeting.block_error, greeting.loop_error);
-    CHECK(fabs(greeting.block_error - (1 - CYCLES_PER_INSTRUCTION)) < 0.01 && greeting.loop_error == 0);
+    printf("known blocks are off by %.4f, loops by %.1f cycles\n", handshake.block_error,
+           handshake.loop_error);
+    CHECK(fabs(handshake.block_error - (1 - CYCLES_PER_INSTRUCTION)) < 0.01 && handshake.loop_error == 0);
     blocks_read_their_instructions();
     runs_lengthen_when_the_core_speeds_up();
     rb_child_end(&bench.child);
