@@ -37,13 +37,13 @@ def undecoded():
     """Runs code that the decoder would have turned away, to test what stands behind it."""
     from roofbench._blocks.monitor import Monitor
     from roofbench._blocks.starts import starts
-    from roofbench._code.x86.block import decode
+    from roofbench._code.isa.native import decoded
 
     monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
     monitor.receive()
 
     def run(code):
-        block = dataclasses.replace(decode(b"\x90"), code=bytes.fromhex(code))
+        block = dataclasses.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
         start = next(starts(block, Settings()))
         options = {
             "loop": False,
@@ -152,7 +152,7 @@ def test_no_encoding_keeps_a_use_of_gs():
     import iced_x86 as iced
 
     from roofbench._base.status import NotTimeableError
-    from roofbench._code.x86.block import decode
+    from roofbench._code.isa.native import decoded
 
     choose = random.Random(0)
     opcodes = [
@@ -172,7 +172,7 @@ def test_no_encoding_keeps_a_use_of_gs():
         raw = prefixes + choose.choice(opcodes) + choose.randbytes(6)
         code = raw[: iced.Decoder(64, raw).decode().len]
         try:
-            after = decode(code).code
+            after = decoded(code).block.code
         except NotTimeableError:
             continue
         (instruction,) = iced.Decoder(64, after)

@@ -10,7 +10,7 @@ from roofbench._blocks.results import BlockTiming, Conditions
 from roofbench._blocks.settings import Settings
 from roofbench._blocks.starts import Start, on_one_page, starts
 from roofbench._blocks.unrolling import choose_unrolling
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded
 from roofbench._host.processor import cpu_name, host_name
 from roofbench._native import core
 
@@ -36,10 +36,9 @@ class Case:
     ) -> None:
         """Raises NotTimeableError for what is not a basic block."""
         self.index = index
-        self._code = code
         self._settings = settings
-        isa = native_isa()
-        self._block = isa.decode(code) if is_from_source else isa.decode_given(code)
+        self._decoded = decoded(code)
+        self._block = self._decoded.block if is_from_source else self._decoded.isa.check_order(self._decoded)
         self._own_flags = flags + self._block.flags
         self._starts = starts(self._block, settings)
         self._first_failure: tuple[core.Reply, Start] | None = None
@@ -154,7 +153,7 @@ class Case:
             self._use(start, may_overflow_cache=True)
             return None
         self._first_failure = self._first_failure or (reply, self._start)
-        status, detail = explain(reply, self._code, self._settings)
+        status, detail = explain(reply, self._decoded, self._settings.timeout)
         if status is Status.FAULT and reply.outcome != "runner_lost":
             for start in self._starts:
                 try:
@@ -163,18 +162,18 @@ class Case:
                     continue
                 return None
             reply, self._start = self._first_failure
-            status, detail = explain(reply, self._code, self._settings)
+            status, detail = explain(reply, self._decoded, self._settings.timeout)
         self._copies = None
         detail += self._block.advice
         return BlockTiming(
-            hex=self._code.hex(), status=status, detail=detail, conditions=self._conditions(monitor)
+            hex=self._decoded.code.hex(), status=status, detail=detail, conditions=self._conditions(monitor)
         )
 
     def _result(
         self, status: Status, cycles: float, uncertainty: float, detail: str, monitor: Monitor
     ) -> BlockTiming:
         return BlockTiming(
-            hex=self._code.hex(),
+            hex=self._decoded.code.hex(),
             status=status,
             cycles=round(max(cycles, 0.0), 4),
             uncertainty=round(uncertainty, 4),

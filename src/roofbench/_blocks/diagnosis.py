@@ -12,7 +12,7 @@ from roofbench._blocks import pool
 from roofbench._blocks.monitor import Monitor, MonitorLostError
 from roofbench._blocks.settings import Settings
 from roofbench._blocks.starts import starts
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded
 from roofbench._host.processor import (
     SYSTEM_DEVICES,
     arm_design,
@@ -50,7 +50,7 @@ class Diagnosis(msgspec.Struct, frozen=True):
 
 
 def _probe_request() -> core.Request:
-    nothing = native_isa().decode(b"")
+    nothing = decoded(b"").block
     start = next(starts(nothing, Settings()))
     return core.Request(
         nothing, start, loop=False, copies=(1, 2), least_copies=2, may_overflow_cache=False, timeout=1

@@ -1,11 +1,10 @@
 """Says in words why a block did not run."""
 
 import signal
+from typing import Any
 
 from roofbench._base.status import Status
-from roofbench._blocks.settings import Settings
-from roofbench._code.isa.block import name_instruction
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.interface import Decoded
 from roofbench._native import core
 
 _SEGV_MAPERR, _SEGV_ACCERR, _SEGV_PKUERR = 1, 2, 4
@@ -23,20 +22,20 @@ def _signal_cause(reply: core.Reply) -> str:
     return "trapped"
 
 
-def explain(reply: core.Reply, code: bytes, settings: Settings) -> tuple[Status, str]:
-    isa, culprit = native_isa(), "the code after the block"
+def explain(reply: core.Reply, decoded: Decoded[Any], timeout: float) -> tuple[Status, str]:
+    culprit = "the code after the block"
     if reply.instruction >= 0:
-        culprit = name_instruction(isa.disassemble(code), reply.instruction)
+        culprit = decoded.name_instruction(reply.instruction)
     if reply.copy:
         culprit += f", in copy {reply.copy + 1},"
     if reply.outcome == "timed_out":
         culprit = culprit if reply.instruction >= 0 else "the block"
-        return Status.TIMEOUT, f"{culprit} was still running after {settings.timeout:g} s"
+        return Status.TIMEOUT, f"{culprit} was still running after {timeout:g} s"
     if reply.outcome in ("too_many_pages", "overflows_cache"):
         return Status.FAULT, f"{culprit} needs more than {core.MAX_PAGES} pages, the limit"
     if reply.outcome == "runner_lost":
         return Status.FAULT, "the sandbox was killed from outside, twice, while this block ran"
-    if particular := isa.explain_signal(reply, code, culprit):
+    if particular := decoded.isa.explain_signal(reply, decoded, culprit):
         return particular
     if reply.signal == signal.SIGILL:
         return Status.ILLEGAL, f"{culprit} is an illegal instruction on this processor"

@@ -8,7 +8,7 @@ from roofbench._base.errors import InputError
 from roofbench._base.status import Status
 from roofbench._blocks.rows import Row
 from roofbench._code.isa.chains import CHAIN_FLAG, Chain
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded
 from roofbench._code.isa.work import UNCOUNTED_FLAG, Work
 from roofbench._host.processor import cpu_name
 from roofbench._roofline.labels import MemoryLevel, Precision
@@ -85,8 +85,8 @@ class CoreRoof:
         """The row with the columns that apply to it."""
         if row["status"] in (Status.INVALID, Status.REJECTED):
             return row
-        code, isa = bytes.fromhex(row["hex"]), native_isa()
-        work, chain = isa.count_work(code), isa.find_chain(code)
+        code = decoded(bytes.fromhex(row["hex"]))
+        work, chain = code.work, code.chain
         row = row | _counts(work)
         found = [CHAIN_FLAG] * chain.dominates + [UNCOUNTED_FLAG] * (work.flops is None)
         found += [FOREIGN_FLAG] * self.is_foreign(row)

@@ -106,7 +106,7 @@ def _separate(block: Block, settings: Settings) -> Start:
 def _aligned(start: Start, block: Block) -> Start:
     """Moves each pointer so that its first vector operand is aligned, as in `movaps xmm0, [rcx-0x74]`."""
     skews: dict[int, int] = {}
-    for (_, operand), origin in zip(block.accesses, block.origins, strict=True):
+    for (_, operand), origin in zip(block.accesses, block.roles.origins, strict=True):
         if operand.size in (16, 32, 64) and operand.base == origin:
             skews.setdefault(origin, -operand.displacement % operand.size)
     registers = [value + skews.get(register, 0) for register, value in enumerate(start.registers)]

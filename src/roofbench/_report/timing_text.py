@@ -59,12 +59,12 @@ def print_timing(row: Row, *, shows_name: bool = False) -> None:
 
 def _code_lines(row: Row, room: int) -> list[str]:
     from roofbench._code.hexcode import to_code
-    from roofbench._code.isa.native import native_isa
+    from roofbench._code.isa.native import decoded
 
     text = row["hex"]
     if row["status"] != Status.INVALID:
         with suppress(NotTimeableError):
-            return [instruction for _, instruction in native_isa().disassemble(to_code(text))]
+            return [instruction for _, instruction in decoded(to_code(text)).listing]
     return [text if len(text) <= room else text[: room - 3] + "..."]
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from roofbench._code.isa import native
+from roofbench._code.isa import interface, native
 
 TOOL_PREFIX = "" if platform.machine() == "aarch64" else "aarch64-linux-gnu-"
 
@@ -35,6 +35,7 @@ def vector_length(monkeypatch):
     def forget():
         effects.effects_of.cache_clear()
         instruction.describe.cache_clear()
+        interface.short_blocks.cache_clear()
 
     def set_to(length):
         forget()

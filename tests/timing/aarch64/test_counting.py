@@ -64,7 +64,7 @@ def accumulators(count):
     ],
 )
 def test_work(isa, code, text, flops, loaded, stored):
-    assert isa.count_work(code(text)) == (flops, loaded, stored)
+    assert isa.decoded(code(text)).work == (flops, loaded, stored)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_work(isa, code, text, flops, loaded, stored):
 )
 def test_sve_counts_by_the_vector_length(isa, code, vector_length, text, length, flops, loaded, stored):
     vector_length(length)
-    assert isa.count_work(code(text)) == (flops, loaded, stored)
+    assert isa.decoded(code(text)).work == (flops, loaded, stored)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_sve_counts_by_the_vector_length(isa, code, vector_length, text, length,
     ],
 )
 def test_chains(isa, code, text, cycles, dominates):
-    assert isa.find_chain(code(text)) == (cycles, dominates)
+    assert isa.decoded(code(text)).chain == (cycles, dominates)
 
 
 @pytest.mark.parametrize(

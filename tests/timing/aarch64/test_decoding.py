@@ -17,16 +17,16 @@ MULTIPLY = "007c009b"  # mul x0, x0, x0
 
 def refusal(isa, block):
     with pytest.raises(NotTimeableError) as caught:
-        isa.decode_given(to_code(block))
+        isa.check_order(isa.decoded(to_code(block)))
     return caught.value.status, caught.value.detail
 
 
 def first_start(isa, code, **options):
-    return next(starts(isa.decode(code), Settings(**options)))
+    return next(starts(isa.decoded(code).block, Settings(**options)))
 
 
 def test_text(isa, code):
-    listing = isa.disassemble(code("1: mul x0, x0, x0; ldr d0, 1b; nop; .inst 0xffffffff"))
+    listing = isa.decoded(code("1: mul x0, x0, x0; ldr d0, 1b; nop; .inst 0xffffffff")).listing
     assert listing == [(0, "mul x0, x0, x0"), (4, "ldr d0, .-0x4"), (8, "nop"), (12, ".inst 0xffffffff")]
 
 
@@ -56,14 +56,14 @@ def test_objdumps_words_are_caught_and_put_right(isa, given):
     right = b"".join(words[start : start + 4][::-1] for start in range(0, len(words), 4))
     status, detail = refusal(isa, given)
     assert (status, "memory order" in detail, right.hex() in detail) == ("invalid", True, True)
-    assert isa.decode_given(right).flags == ()
+    assert isa.check_order(isa.decoded(right)).flags == ()
 
 
 def test_a_reversed_word_that_is_a_rare_instruction_is_flagged(isa, code):
     right = code("add x4, x4, x6")
-    block = isa.decode_given(right[::-1])
+    block = isa.check_order(isa.decoded(right[::-1]))
     assert (block.flags, right.hex() in block.advice) == (("byte_order",), True)
-    assert isa.decode(right[::-1]).flags == ()
+    assert isa.decoded(right[::-1]).block.flags == ()
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_groups_that_make_sense_only_in_memory_order_are_taken_so():
 )
 def test_memory_operands(isa, code, vector_length, text, operands):
     vector_length(32)
-    assert [operand for _, operand in isa.decode(code(text)).accesses] == operands
+    assert [operand for _, operand in isa.decoded(code(text)).block.accesses] == operands
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,9 @@ def test_each_pointer_of_a_pair_gets_a_region(isa, code):
 
 
 def test_relative_operands_share_data_only_if_they_name_one_address(isa, code):
-    block = isa.decode(code("ldr d0, 1f; ldr d1, 2f; ldr d2, 1f; adr x0, 1f; adrp x1, 1f; 1: nop; nop; 2:"))
+    block = isa.decoded(
+        code("ldr d0, 1f; ldr d1, 2f; ldr d2, 1f; adr x0, 1f; adrp x1, 1f; 1: nop; nop; 2:")
+    ).block
     offsets, _, targets = zip(*block.relocations, strict=True)
     assert offsets == (0, 4, 8, 12, 16)
     assert (targets[0] == targets[2], len(set(targets))) == (True, 4)
@@ -137,7 +139,7 @@ def test_relative_operands_share_data_only_if_they_name_one_address(isa, code):
 
 def test_a_loop_counts_in_a_register_that_nothing_touches(isa, code):
     def free(text):
-        return isa.decode(code(text)).free_register
+        return isa.decoded(code(text)).block.free_register
 
     assert [free(text) for text in ("nop", "paciasp", "stp x29, x30, [sp, -16]!")] == [30, 29, 28]
     assert free(";".join(f"cmp x{number}, 0" for number in range(31) if number != 17)) == 17
@@ -146,7 +148,7 @@ def test_a_loop_counts_in_a_register_that_nothing_touches(isa, code):
 
 def test_registers_are_set_by_arms_names(isa, code):
     given = {"X0": 5, "lr": 6, "sp": 0x10000, "v31": -1, "d2": 7}
-    block = isa.decode(code("add x0, x0, x30; fadd d0, d2, d31"))
+    block = isa.decoded(code("add x0, x0, x30; fadd d0, d2, d31")).block
     start = next(starts(block, Settings(registers=given)))
     assert (start.registers[0], *start.registers[30:]) == (5, 6, 0x10000)
     assert start.vectors == {31: 2**128 - 1, 2: 7}
@@ -162,10 +164,10 @@ def test_any_word_gives_a_block_or_a_refusal(isa):
     draw, blocks = random.Random(0), 0
     for _ in range(3000):
         word = draw.randbytes(4)
-        isa.count_work(word), isa.find_chain(word), isa.locate(word + b"\0", 0x1000)
+        isa.decoded(word).work, isa.decoded(word).chain, isa.locate(word + b"\0", 0x1000)
         try:
-            assert list(starts(isa.decode(word), Settings()))
-            isa.fixed_loads(word, 0x1000)
+            assert list(starts(isa.decoded(word).block, Settings()))
+            isa.fixed_loads(isa.decoded(word), 0x1000)
             blocks += 1
         except NotTimeableError:
             pass

@@ -8,8 +8,7 @@ pytest.importorskip("iced_x86", reason="the x86 decoder is installed only on x86
 
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import to_row
-from roofbench._code.x86.chains import find_chain
-from roofbench._code.x86.work import count_work
+from roofbench._code.isa.native import decoded
 from roofbench._report.timing_text import print_timing
 
 pytestmark = pytest.mark.usefixtures("assembler")
@@ -60,7 +59,7 @@ def code(text):
     ],
 )
 def test_work(text, flops, loaded, stored):
-    assert count_work(code(text)) == (flops, loaded, stored)
+    assert decoded(code(text)).work == (flops, loaded, stored)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +85,7 @@ def test_work(text, flops, loaded, stored):
     ],
 )
 def test_chains(text, cycles, dominates):
-    assert find_chain(code(text)) == (cycles, dominates)
+    assert decoded(code(text)).chain == (cycles, dominates)
 
 
 @pytest.mark.parametrize(

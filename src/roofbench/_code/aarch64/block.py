@@ -1,4 +1,4 @@
-"""Decodes a block into what the monitor needs in order to run it."""
+"""Turns decoded instructions into a block that the monitor can run."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,9 +8,10 @@ from roofbench._code.aarch64.effects import displacement, effects_of, is_bulk
 from roofbench._code.aarch64.instruction import describe
 from roofbench._code.aarch64.registers import REGISTERS
 from roofbench._code.aarch64.relative import PAGE_BYTES, target_of
-from roofbench._code.aarch64.statement import WORD_BYTES, Statement, disassemble, parse, words
-from roofbench._code.isa.block import Block, Relocation, build_block, name_instruction
+from roofbench._code.aarch64.statement import WORD_BYTES, Statement
+from roofbench._code.isa.block import Block, Relocation, build_block
 from roofbench._code.isa.instruction import Instruction
+from roofbench._code.isa.interface import Decoded
 from roofbench._code.isa.registers import NO_REGISTER
 from roofbench._code.isa.work import Load
 from roofbench._native import core
@@ -80,28 +81,27 @@ def _at(instruction: Instruction, base: int) -> Instruction:
     return instruction._replace(operands=tuple(operands))
 
 
-def _statements(code: bytes) -> list[Statement]:
+def _statements(decoded: Decoded[Statement | None]) -> list[Statement]:
+    """Raises NotTimeableError unless they make a basic block."""
+    code, statements = decoded.code, list(filter(None, decoded.instructions))
     if spare := len(code) % WORD_BYTES:
         raise NotTimeableError(
             Status.INVALID,
             f"the instruction at byte {len(code) - spare} is cut off: this host runs AArch64 code, "
             "four bytes to an instruction",
         )
-    statements = []
-    for number, word in enumerate(words(code)):
-        offset = number * WORD_BYTES
-        if not (statement := parse(word)):
-            raise NotTimeableError(Status.INVALID, f"no known AArch64 instruction starts at byte {offset}")
-        statements.append(statement)
+    if None in decoded.instructions:
+        offset = decoded.instructions.index(None) * WORD_BYTES
+        raise NotTimeableError(Status.INVALID, f"no known AArch64 instruction starts at byte {offset}")
     for number, statement in enumerate(statements):
         if refusal := describe(statement)[0].refusal:
-            culprit = name_instruction(disassemble(code), number * WORD_BYTES)
+            culprit = decoded.name_instruction(number * WORD_BYTES)
             raise NotTimeableError(Status.REJECTED, f"{culprit} {refusal}")
     return statements
 
 
-def decode(code: bytes) -> Block:
-    statements = _statements(code)
+def to_block(decoded: Decoded[Statement | None]) -> Block:
+    statements = _statements(decoded)
     relocations = _relocations(statements)
     bases = _fixed_bases(statements, relocations) if relocations else [None] * len(statements)
     offsets, instructions = [], []
@@ -109,11 +109,11 @@ def decode(code: bytes) -> Block:
         for part in describe(statement):
             offsets.append(number * WORD_BYTES)
             instructions.append(_at(part, base.timed) if base and not is_bulk(statement) else part)
-    return build_block(code, REGISTERS, offsets, instructions, relocations)
+    return build_block(decoded.code, REGISTERS, offsets, instructions, relocations)
 
 
-def fixed_loads(code: bytes, address: int) -> list[Load]:
-    statements = _statements(code)
+def fixed_loads(decoded: Decoded[Statement | None], address: int) -> list[Load]:
+    statements = _statements(decoded)
     loads = []
     for statement, base in zip(statements, _fixed_bases(statements, _relocations(statements)), strict=True):
         effects = effects_of(statement)

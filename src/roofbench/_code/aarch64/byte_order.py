@@ -6,12 +6,13 @@ the other way round, and a third of all numbers are some instruction.
 
 import re
 import struct
+from dataclasses import replace
 from functools import lru_cache
 
 from roofbench._base.status import NotTimeableError, Status
-from roofbench._code.aarch64.block import decode
 from roofbench._code.aarch64.statement import WORD_BYTES, Statement, parse, words
 from roofbench._code.isa.block import Block
+from roofbench._code.isa.interface import Decoded
 
 _AS_NUMBERS = re.compile(r"\s*(0x[0-9a-f]{8}[\s,]*)+|\s*[0-9a-f]{8}(\s+[0-9a-f]{8})+\s*", re.IGNORECASE)
 # Rare in programs, though they take up much of the encoding space.
@@ -50,27 +51,24 @@ def _explanation(other: bytes) -> str:
     return f"hex is read in memory order, so reverse the four bytes of each word that objdump prints{shown}"
 
 
-def _is_likely_reversed(code: bytes) -> bool:
-    """True if it has a rare instruction, and read the other way it has only common ones."""
-    return any(map(_oddness, words(code))) and not any(map(_oddness, words(_reversed(code))))
-
-
 def _advice(code: bytes) -> str:
-    """For the end of a failure's detail. Empty unless the other order makes more sense."""
+    """Returns text to append to a failure's detail, if the other byte order makes more sense."""
     other = _reversed(code)
     given_oddness, other_oddness = (sum(map(_oddness, words(each))) for each in (code, other))
     makes_more_sense = other_oddness < given_oddness and all(map(parse, words(other)))
     return f"; {_explanation(other)}" if makes_more_sense else ""
 
 
-def decode_given(code: bytes) -> Block:
+def check_order(decoded: Decoded[Statement | None]) -> Block:
+    code = decoded.code
     try:
-        block = decode(code)
+        block = decoded.block
     except NotTimeableError as refusal:
         advice = "" if len(code) % WORD_BYTES else _advice(code)
         raise NotTimeableError(refusal.status, refusal.detail + advice) from None
-    if _is_likely_reversed(code):
-        block.flags, block.advice = ("byte_order",), _advice(code)
+    # It is probably reversed if it has a rare instruction, and has only common ones when read the other way.
+    if any(map(_oddness, words(code))) and not any(map(_oddness, words(_reversed(code)))):
+        return replace(block, flags=("byte_order",), advice=_advice(code))
     return block
 
 

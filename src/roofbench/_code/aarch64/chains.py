@@ -6,7 +6,7 @@ from functools import cache
 
 from roofbench._code.aarch64.effects import displacement, effects_of
 from roofbench._code.aarch64.registers import FLAGS
-from roofbench._code.aarch64.statement import Statement, parse, words
+from roofbench._code.aarch64.statement import Statement
 from roofbench._code.aarch64.work import is_arithmetic
 from roofbench._code.isa.chains import Address, Chain, Step, longest_chain
 from roofbench._code.isa.registers import NO_REGISTER
@@ -64,6 +64,6 @@ def _steps(statement: Statement) -> Iterator[Step]:
         yield Step({memory.base, memory.step_register}, {memory.base}, [], [], 1, True)
 
 
-def find_chain(code: bytes) -> Chain:
-    statements = list(filter(None, map(parse, words(code))))
+def find_chain(instructions: list[Statement | None]) -> Chain:
+    statements = list(filter(None, instructions))
     return longest_chain([step for statement in statements for step in _steps(statement)], len(statements))

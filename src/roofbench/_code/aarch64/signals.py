@@ -5,22 +5,24 @@ import signal
 from roofbench._base.status import Status
 from roofbench._code.aarch64 import scalable
 from roofbench._code.aarch64.registers import SP
-from roofbench._code.aarch64.statement import WORD_BYTES, disassemble, parse, words
-from roofbench._code.isa.block import name_instruction
+from roofbench._code.aarch64.statement import WORD_BYTES, Statement
+from roofbench._code.isa.interface import Decoded
 from roofbench._native import core
 
 _SYSTEM_INSTRUCTIONS = ("mrs", "msr", "sys", "sysl", "dc", "ic", "at", "tlbi")
 
 
-def explain_signal(reply: core.Reply, code: bytes, culprit: str) -> tuple[Status, str] | None:
-    statements = list(filter(None, map(parse, words(code))))
+def explain_signal(
+    reply: core.Reply, decoded: Decoded[Statement | None], culprit: str
+) -> tuple[Status, str] | None:
+    statements = list(filter(None, decoded.instructions))
     if reply.signal == signal.SIGILL and not scalable.vector_length():
-        # The harness may have failed first, at giving the registers their start values.
+        # The harness may have failed while it set the start values, so blame the first SVE instruction.
         for number, statement in enumerate(statements):
             if statement.is_scalable:
-                culprit = name_instruction(disassemble(code), number * WORD_BYTES)
+                culprit = decoded.name_instruction(number * WORD_BYTES)
                 return Status.ILLEGAL, f"{culprit} needs SVE, which this processor lacks"
-    if not 0 <= reply.instruction < len(code):
+    if not 0 <= reply.instruction < len(decoded.code):
         return None
     statement = statements[reply.instruction // WORD_BYTES]
     if reply.signal == signal.SIGILL and statement.mnemonic.startswith(("aut", "ldraa", "ldrab")):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import capstone
 
 from roofbench._code.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR, REGISTERS, WIDTHS
-from roofbench._code.isa.block import Listing
+from roofbench._code.isa.interface import Decoded, Listing
 from roofbench._code.isa.registers import NO_REGISTER
 
 WORD_BYTES = 4
@@ -148,10 +148,13 @@ def parse(word: int) -> Statement | None:
     )
 
 
-def disassemble(code: bytes) -> Listing:
+def split(code: bytes) -> list[Statement | None]:
+    return list(map(parse, words(code)))
+
+
+def disassemble(decoded: Decoded[Statement | None]) -> Listing:
     listing = []
-    for number, word in enumerate(words(code)):
-        statement = parse(word)
+    for number, (word, statement) in enumerate(zip(words(decoded.code), decoded.instructions, strict=True)):
         text = f"{statement.mnemonic} {statement.operands}".rstrip() if statement else f".inst {word:#010x}"
         listing.append((number * WORD_BYTES, text))
     return listing

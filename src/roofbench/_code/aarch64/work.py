@@ -6,7 +6,7 @@ from functools import cache
 
 from roofbench._code.aarch64 import scalable
 from roofbench._code.aarch64.effects import effects_of
-from roofbench._code.aarch64.statement import Register, Statement, parse, words
+from roofbench._code.aarch64.statement import Register, Statement
 from roofbench._code.isa.work import Work
 from roofbench._roofline.labels import Precision
 
@@ -47,11 +47,11 @@ def _flops(statement: Statement) -> tuple[Precision, int | None]:
     return precision, lanes and lanes * _per_lane(mnemonic)
 
 
-def count_work(code: bytes) -> Work:
+def count_work(statements: list[Statement | None]) -> Work:
     flops: Counter[Precision] = Counter()
     loaded = stored = 0
     knows_flops = knows_bytes = True
-    for statement in map(parse, words(code)):
+    for statement in statements:
         if not statement or statement.uses_matrix:
             return Work(None, None, None)
         if is_arithmetic(statement.mnemonic):

@@ -1,4 +1,4 @@
-"""A decoded block: what the monitor needs in order to run it."""
+"""What the monitor needs to know of a block in order to run it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from roofbench._code.isa.registers import Registers
 from roofbench._native import core
 
 Relocation = tuple[int, int, int]  # field, end of its instruction, target within the near data
-Listing = list[tuple[int, str]]  # the offset and text of each instruction
 
 _X87_REGISTERS = 8
 
@@ -34,17 +33,7 @@ class Block:
     zeroed: int  # those that should start at zero
     roles: Roles
     flags: tuple[str, ...] = ()
-    advice: str = ""  # for the end of the detail, should it fail
-
-    @property
-    def origins(self) -> list[int]:
-        return self.roles.origins
-
-
-def name_instruction(listing: Listing, offset: int) -> str:
-    """The instruction that covers an offset, as messages name it."""
-    start, text = [entry for entry in listing if entry[0] <= offset][-1]
-    return f"`{text}` at byte {start}"
+    advice: str = ""  # appended to the detail if the block fails
 
 
 def build_block(
@@ -54,7 +43,7 @@ def build_block(
     instructions: Sequence[Instruction],
     relocations: list[Relocation],
 ) -> Block:
-    """`offsets` says where each instruction starts, and is the same for the parts of one."""
+    """`offsets` says where each instruction starts. The parts of one instruction share an offset."""
     accesses: list[tuple[int, Operand]] = []
     inputs = written = drained = zeroed = traits = vectors = vector_bytes = vector_work = 0
     x87_depth = deepest = 0

@@ -112,6 +112,7 @@ def _path(blocks: list[_Basic], numbers: dict[int | None, int], first: int, last
     return [*path, last]
 
 
+# Re-encodes a pc-relative instruction, given its address, its block's address and its new offset there.
 Move = Callable[[bytes, int, int, int], bytes]
 
 

@@ -1,25 +1,29 @@
-"""All that timing needs to know of an instruction set. A port fills this in, in a package of its own."""
+"""The interface to an instruction set. Each port implements it in a package of its own."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from re import Pattern
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from roofbench._base.status import Status
-from roofbench._code.isa.block import Block, Listing
+from roofbench._code.isa.block import Block
 from roofbench._code.isa.chains import Chain
-from roofbench._code.isa.flow import Located
+from roofbench._code.isa.flow import Located, Move
 from roofbench._code.isa.work import Load, Work
 from roofbench._native import core
 
+_T = TypeVar("_T")  # an instruction, in the decoder's own form
+Listing = list[tuple[int, str]]  # the offset and text of each instruction
+
 
 class Reference(NamedTuple):
-    """What a relocation in an object file can put in its field."""
+    """The values that a relocation in an object file can put in its field."""
 
     kind: int
     place: int  # the field's own address
-    target: int  # the symbol's, with the addend
-    table_entry: int  # that of its entry in the global offset table, with the addend
+    target: int  # the symbol's address, plus the addend
+    table_entry: int  # the address of its entry in the global offset table, plus the addend
     thread_offset: int  # its distance from the thread pointer, if it is thread-local
     addend: int
 
@@ -35,34 +39,72 @@ class Toolchain:
     hash_comment: str
     """A pattern for a `#` that starts a comment."""
     choose_syntax: Callable[[str, str | None], str]
-    """From statements and the syntax that was asked for, to statements that say their syntax."""
+    """Adds to the statements any directive that the requested or detected syntax needs."""
     prefixed_register: Pattern[str] | None
     """Names that are registers only after a `%`."""
     elf_machine: str
     relocate: Callable[[bytearray, int, Reference], None]
     """Fills in the field at an offset. A kind that it does not know leaves the field as it is."""
     bare_word_relocations: Set[int]
-    """The kinds that an assembler gives to an operand that it does not know."""
+    """The relocations that an assembler emits for an unknown word, such as a mistyped register."""
 
 
-@dataclass(frozen=True)
-class InstructionSet:
+class Decoded(Generic[_T]):
+    """Any bytes, decoded once. Everything else is derived from the instructions when it is first needed."""
+
+    def __init__(self, isa: "InstructionSet[_T]", code: bytes) -> None:
+        self.isa, self.code = isa, code
+        self.instructions = isa.split(code)
+
+    @cached_property
+    def block(self) -> Block:
+        """Raises NotTimeableError unless the code is a basic block."""
+        return self.isa.to_block(self)
+
+    @cached_property
+    def work(self) -> Work:
+        return self.isa.count_work(self.instructions)
+
+    @cached_property
+    def chain(self) -> Chain:
+        return self.isa.find_chain(self.instructions)
+
+    @cached_property
+    def listing(self) -> Listing:
+        return self.isa.disassemble(self)
+
+    def name_instruction(self, offset: int) -> str:
+        """Names the instruction that covers an offset, for a message."""
+        start, text = [entry for entry in self.listing if entry[0] <= offset][-1]
+        return f"`{text}` at byte {start}"
+
+
+# A decoded block takes over 100 times its own size, so few long ones are kept.
+_MAX_SHORT_BYTES = 512
+short_blocks, long_blocks = lru_cache(maxsize=512)(Decoded), lru_cache(maxsize=32)(Decoded)
+
+
+@dataclass(frozen=True, eq=False)
+class InstructionSet(Generic[_T]):
     name: str
     toolchain: Toolchain
-    decode: Callable[[bytes], Block]
-    """Raises NotTimeableError unless the code is a basic block."""
-    decode_given: Callable[[bytes], Block]
-    """The same for code that no assembler or file vouches for, and whose bytes may be in the wrong order."""
-    disassemble: Callable[[bytes], Listing]
-    explain_signal: Callable[[core.Reply, bytes, str], tuple[Status, str] | None]
-    """From a reply, the code and the culprit's name, to a failure that is particular to this set."""
-    count_work: Callable[[bytes], Work]
-    find_chain: Callable[[bytes], Chain]
+    split: Callable[[bytes], list[_T]]
+    """Runs the decoder over any bytes. What is not an instruction gets an entry too."""
+    to_block: Callable[[Decoded[_T]], Block]
+    disassemble: Callable[[Decoded[_T]], Listing]
+    count_work: Callable[[list[_T]], Work]
+    find_chain: Callable[[list[_T]], Chain]
+    fixed_loads: Callable[[Decoded[_T], int], list[Load]]
+    """Finds the constants of a block at an address. It skips general registers, which may load pointers."""
+    explain_signal: Callable[[core.Reply, Decoded[_T], str], tuple[Status, str] | None]
+    """Explains a failure that is particular to this set, given the name of the instruction that failed."""
     locate: Callable[[bytes, int], list[Located]]
-    """The instructions of any code at an address."""
-    move: Callable[[bytes, int, int, int], bytes]
-    """A relative instruction, its address, its block's address and its new offset there, to its new bytes."""
-    fixed_loads: Callable[[bytes, int], list[Load]]
-    """Of a block at an address. What a general register loads may be a stale pointer, and is left out."""
+    """Finds the instructions and branch targets of any code at an address."""
+    move: Move
     check_hex: Callable[[str, bytes], None] = lambda text, code: None
-    """Raises NotTimeableError if the way that hex is written leaves its meaning in doubt."""
+    """Raises NotTimeableError if the way that the hex is written makes its byte order ambiguous."""
+    check_order: Callable[[Decoded[_T]], Block] = lambda decoded: decoded.block
+    """Returns the block of bytes that a user gave, with a flag and advice if they seem to be reversed."""
+
+    def decoded(self, code: bytes) -> Decoded[_T]:
+        return (short_blocks if len(code) <= _MAX_SHORT_BYTES else long_blocks)(self, code)

@@ -13,7 +13,7 @@ from roofbench._base.files import file_errors
 from roofbench._base.status import NotTimeableError
 from roofbench._code.isa.chains import CHAIN_FLAG
 from roofbench._code.isa.flow import Piece, cut, without_data
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded, native_isa
 from roofbench._code.isa.work import UNCOUNTED_FLAG
 from roofbench._code.sources.annotations import find_regions, find_start_values
 from roofbench._code.sources.assembler import assemble_object
@@ -148,8 +148,8 @@ class Program:
             yield self._block(name if is_whole else f"{name}+{piece.address - span.address:#x}", piece)
 
     def _block(self, name: str, piece: Piece) -> SourceBlock:
-        work, flags = self._isa.count_work(piece.code), piece.flags
-        if piece.is_loop and self._isa.find_chain(piece.code).dominates:
+        work, flags = decoded(piece.code).work, piece.flags
+        if piece.is_loop and decoded(piece.code).chain.dominates:
             flags += (CHAIN_FLAG,)
         if work.flops is None:
             flags += (UNCOUNTED_FLAG,)
@@ -169,7 +169,7 @@ class Program:
     def _constants(self, piece: Piece) -> tuple[MemoryValue, ...]:
         """The read-only data that it loads, at the addresses where it will look for it when timed."""
         try:
-            loads = self._isa.fixed_loads(piece.code, piece.address)
+            loads = self._isa.fixed_loads(decoded(piece.code), piece.address)
         except NotTimeableError:
             return ()
         contents: dict[int, bytes] = {}

@@ -1,49 +1,45 @@
-"""Decodes a block into what the monitor needs in order to run it."""
+"""Turns decoded instructions into a block that the monitor can run."""
 
 import iced_x86 as iced
+from iced_x86 import CodeSize, OpAccess, Register
 
 from roofbench._base.status import NotTimeableError, Status
-from roofbench._code.isa.block import Block, Listing, Relocation, build_block, name_instruction
+from roofbench._code.isa.block import Block, Relocation, build_block
 from roofbench._code.isa.instruction import Instruction
+from roofbench._code.isa.interface import Decoded, Listing
 from roofbench._code.isa.registers import NO_REGISTER
-from roofbench._code.x86.instruction import describe
+from roofbench._code.isa.work import Load
+from roofbench._code.x86.instruction import describe, info_of, memory_bytes
 from roofbench._code.x86.registers import REGISTERS
-from roofbench._code.x86.segments import may_use_gs, without_gs
+from roofbench._code.x86.segments import MAY_USE_GS, without_gs
+from roofbench._code.x86.work import transfers
 from roofbench._native import core
 
 _LINE_BYTES = 64
-# At differing page offsets, and so close that as many as a block can name stay within reach of the code.
+# This spacing varies the arrays' page offsets, and keeps as many as a block can name within reach of rip.
 _ARRAY_BYTES = (1 << 17) + 21 * _LINE_BYTES
 
 
-def disassemble(code: bytes) -> Listing:
-    """In Intel syntax."""
+def disassemble(decoded: Decoded[iced.Instruction]) -> Listing:
     formatter = iced.Formatter(iced.FormatterSyntax.INTEL)
     formatter.hex_prefix, formatter.hex_suffix, formatter.uppercase_hex = "0x", "", False
     formatter.rip_relative_addresses = formatter.space_after_operand_separator = True
     formatter.branch_leading_zeros = formatter.show_branch_size = False
-    return [(instruction.ip, formatter.format(instruction)) for instruction in iced.Decoder(64, code)]
+    return [(instruction.ip, formatter.format(instruction)) for instruction in decoded.instructions]
 
 
-def _split(code: bytes) -> list[bytes]:
-    encodings = []
-    decoder = iced.Decoder(64, code)
-    suspects_gs = may_use_gs(code)
-    for instruction in decoder:
-        offset = instruction.ip
-        if instruction.is_invalid:
-            if decoder.last_error == iced.DecoderError.NO_MORE_BYTES:
-                raise NotTimeableError(Status.INVALID, f"the instruction at byte {offset} is cut off")
-            raise NotTimeableError(Status.INVALID, f"no x86-64 instruction starts at byte {offset}")
-        encoding = code[offset : instruction.next_ip]
-        encodings.append(without_gs(encoding, instruction) if suspects_gs else encoding)
-    return encodings
+def _invalid(code: bytes, offset: int) -> NotTimeableError:
+    decoder = iced.Decoder(64, code[offset:])
+    decoder.decode()
+    if decoder.last_error == iced.DecoderError.NO_MORE_BYTES:
+        return NotTimeableError(Status.INVALID, f"the instruction at byte {offset} is cut off")
+    return NotTimeableError(Status.INVALID, f"no x86-64 instruction starts at byte {offset}")
 
 
 def _point_at_slot(
     instruction: Instruction, encoding: bytes, offset: int, slots: dict[int, int]
 ) -> tuple[Instruction, Relocation]:
-    """Gives an operand relative to rip a line, the same for every copy, and `lea` room for an array."""
+    """Points a rip-relative operand at a cache line that all copies share. `lea` gets room for an array."""
     field = instruction.relative_field
     reach = len(encoding) + int.from_bytes(encoding[field : field + 4], "little", signed=True)
     place = len(slots) * _LINE_BYTES if instruction.operands else (len(slots) + 4) * _ARRAY_BYTES
@@ -55,21 +51,41 @@ def _point_at_slot(
     return instruction._replace(operands=operands), (offset + field, offset + len(encoding), target)
 
 
-def decode(code: bytes) -> Block:
-    """Raises NotTimeableError unless `code` is a basic block."""
-    encodings = _split(code)
+def to_block(decoded: Decoded[iced.Instruction]) -> Block:
+    code = decoded.code
+    if not all(decoded.instructions):
+        raise _invalid(code, next(each.ip for each in decoded.instructions if each.is_invalid))
+    if MAY_USE_GS.search(code):
+        code = b"".join([without_gs(code[each.ip : each.next_ip], each) for each in decoded.instructions])
     offsets, instructions, relocations = [], [], []
     slots: dict[int, int] = {}
     offset = 0
-    for encoding in encodings:
+    for length in map(len, decoded.instructions):
+        encoding = code[offset : offset + length]
         instruction = describe(encoding)
         if instruction.refusal:
-            culprit = name_instruction(disassemble(code), offset)
+            culprit = decoded.name_instruction(offset)
             raise NotTimeableError(Status.REJECTED, f"{culprit} {instruction.refusal}")
         if instruction.relative_field:
             instruction, relocation = _point_at_slot(instruction, encoding, offset, slots)
             relocations.append(relocation)
         offsets.append(offset)
         instructions.append(instruction)
-        offset += len(encoding)
-    return build_block(b"".join(encodings), REGISTERS, offsets, instructions, relocations)
+        offset += length
+    return build_block(code, REGISTERS, offsets, instructions, relocations)
+
+
+def fixed_loads(decoded: Decoded[iced.Instruction], address: int) -> list[Load]:
+    loads = []
+    for instruction in decoded.instructions:
+        if Register.AL <= instruction.op0_register <= Register.R15:
+            continue
+        for memory in transfers(instruction, info_of(instruction)):
+            is_fixed = not (memory.base or memory.index) and memory.segment not in (Register.FS, Register.GS)
+            if is_fixed and memory.access in (OpAccess.READ, OpAccess.COND_READ):
+                # The block was decoded at address 0.
+                target = memory.displacement + address * instruction.is_ip_rel_memory_operand
+                target %= 2**32 if memory.address_size == CodeSize.CODE32 else 2**64
+                loads.append((instruction.next_ip, target, memory_bytes(memory.memory_size)))
+    slots = {end: core.NEAR_DATA + slot for _, end, slot in decoded.block.relocations} if loads else {}
+    return [Load(target, size, slots.get(end, target)) for end, target, size in loads]

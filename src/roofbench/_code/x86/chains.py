@@ -8,8 +8,8 @@ import iced_x86 as iced
 from iced_x86 import Mnemonic, OpAccess, OpKind, Register, RflagsBits
 
 from roofbench._code.isa.chains import STACKED, Address, Chain, Step, longest_chain
-from roofbench._code.x86.instruction import READS, WRITES, mnemonic_names
-from roofbench._code.x86.work import is_arithmetic, transfers
+from roofbench._code.x86.instruction import MNEMONIC_NAMES, READS, WRITES, info_of
+from roofbench._code.x86.work import arithmetic_of, transfers
 
 _LATENCIES = {
     r"V?MOV([AU]P[SD]|S[SD]|DQ[AU]\d*)?|MOVZX|FXCH|FLD|FSTP?": 0,
@@ -25,12 +25,11 @@ _STEP = re.compile(r"ADD|SUB|INC|DEC|LEA|V?P(ADD|SUB)[BWDQ]")
 _SIGNS = {Mnemonic.ADD: 1, Mnemonic.INC: 1, Mnemonic.SUB: -1, Mnemonic.DEC: -1}
 _IMMEDIATES = {OpKind.IMMEDIATE8TO32, OpKind.IMMEDIATE8TO64, OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64}
 _CARRY, _OTHER_FLAGS = -1, -2
-_info_factory = iced.InstructionInfoFactory()
 
 
 @cache
 def _latency(mnemonic: int) -> int:
-    name = mnemonic_names()[mnemonic]
+    name = MNEMONIC_NAMES[mnemonic]
     return next((cycles for pattern, cycles in _LATENCIES.items() if re.fullmatch(pattern, name)), 1)
 
 
@@ -63,7 +62,7 @@ def _address(memory: iced.UsedMemory) -> Address:
 
 
 def _describe(instruction: iced.Instruction) -> Step:
-    info = _info_factory.info(instruction)
+    info = info_of(instruction)
     memory = transfers(instruction, info)
     reads, writes = _flags(instruction.rflags_read), _flags(instruction.rflags_modified)
     for used in info.used_registers():
@@ -83,13 +82,12 @@ def _describe(instruction: iced.Instruction) -> Step:
         [_address(operand) for operand in memory if operand.access in READS],
         [_address(operand) for operand in memory if operand.access in WRITES],
         _latency(instruction.mnemonic),
-        instruction.is_string_instruction or bool(_STEP.fullmatch(mnemonic_names()[instruction.mnemonic])),
+        instruction.is_string_instruction or bool(_STEP.fullmatch(MNEMONIC_NAMES[instruction.mnemonic])),
         constant_step,
-        is_arithmetic(instruction.mnemonic),
+        arithmetic_of(instruction.mnemonic) is not None,
         instruction.fpu_stack_increment_info().increment,
     )
 
 
-def find_chain(code: bytes) -> Chain:
-    steps = [_describe(instruction) for instruction in iced.Decoder(64, code)]
-    return longest_chain(steps, len(steps))
+def find_chain(instructions: list[iced.Instruction]) -> Chain:
+    return longest_chain(list(map(_describe, instructions)), len(instructions))

@@ -30,17 +30,14 @@ WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.REA
 _FLOAT_ARITHMETIC = re.compile(
     r"V?(?!MOV|X?OR|AND|SHUF|UNPCK|BLEND|PERM|BROADCAST|EXTRACT|INSERT|P)\w*[PS]([SD])"
 )
-_info_factory = iced.InstructionInfoFactory()
-
-
-@cache
-def mnemonic_names() -> dict[int, str]:
-    return {value: name for name, value in vars(Mnemonic).items() if isinstance(value, int)}
+MNEMONIC_NAMES = {value: name for name, value in vars(Mnemonic).items() if isinstance(value, int)}
+info_of = iced.InstructionInfoFactory().info
+memory_bytes = cache(iced.MemorySizeExt.size)
 
 
 @cache
 def _mnemonic_traits(mnemonic: int) -> int:
-    name = mnemonic_names()[mnemonic]
+    name = MNEMONIC_NAMES[mnemonic]
     traits = core.TRAIT_UNTRACEABLE | core.TRAIT_STORES if mnemonic in _UNTRACEABLE else 0
     if mnemonic in _SETS_CONTROL:
         traits |= core.TRAIT_SETS_CONTROL
@@ -60,12 +57,6 @@ def _general(register: Any) -> int:
     return full - Register.RAX if Register.RAX <= full <= Register.R15 else NO_REGISTER
 
 
-@cache
-def _memory_bytes(memory_size: Any) -> int:
-    size: int = iced.MemorySizeExt.size(memory_size)
-    return size
-
-
 def _refusal(instruction: iced.Instruction) -> str:
     mnemonic = instruction.mnemonic
     if mnemonic in _SYSTEM_CALLS or (mnemonic == Mnemonic.INT and instruction.immediate8 == 0x80):
@@ -82,7 +73,7 @@ def _operand(used: iced.UsedMemory) -> Operand:
         kind |= core.ACCESS_THREAD_BASE
     if used.address_size == CodeSize.CODE32:
         kind |= core.ACCESS_32_BIT
-    size = _memory_bytes(used.memory_size) or 1
+    size = memory_bytes(used.memory_size) or 1
     return Operand(_general(used.base), _general(used.index), used.scale, displacement, size, kind)
 
 
@@ -117,7 +108,7 @@ def _value_flow(
     is_wide = Register.RAX <= instruction.op0_register <= Register.R15
     if operands and mnemonic != Mnemonic.MOV and not instruction.is_stack_instruction:
         reads |= writes
-    if not (is_wide and (mnemonic in _ADDITIVE or mnemonic_names()[mnemonic].startswith("CMOV"))):
+    if not (is_wide and (mnemonic in _ADDITIVE or MNEMONIC_NAMES[mnemonic].startswith("CMOV"))):
         return Flow.SCALED, 0, reads, writes
     scaled = 0
     if mnemonic == Mnemonic.LEA and instruction.memory_index_scale > 1 and instruction.memory_index:
@@ -132,7 +123,7 @@ def describe(encoding: bytes) -> Instruction:
     """`encoding` is one valid instruction, and is decoded as if at address 0."""
     decoder = iced.Decoder(64, encoding)
     instruction = decoder.decode()
-    info = _info_factory.info(instruction)
+    info = info_of(instruction)
     mnemonic = instruction.mnemonic
     traits = _mnemonic_traits(mnemonic)
     reads = writes = vectors = vector_bytes = 0
@@ -167,7 +158,7 @@ def describe(encoding: bytes) -> Instruction:
         operands.append(_operand(memory))
         traits |= core.TRAIT_STORES if operands[-1].kind & core.ACCESS_WRITE else 0
         traits |= core.TRAIT_UNTRACEABLE if _is_untraceable(instruction, memory) else 0
-    if not operands and instruction.op0_kind == OpKind.MEMORY and "PREFETCH" in mnemonic_names()[mnemonic]:
+    if not operands and instruction.op0_kind == OpKind.MEMORY and "PREFETCH" in MNEMONIC_NAMES[mnemonic]:
         operands.append(_prefetched(instruction))
     if instruction.rflags_modified & _CONTROL_FLAGS or instruction.is_save_restore_instruction:
         traits |= core.TRAIT_SETS_CONTROL

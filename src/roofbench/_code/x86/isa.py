@@ -1,9 +1,10 @@
 """x86-64, behind the interface of an instruction set."""
 
+import iced_x86 as iced
+
 from roofbench._code.isa.interface import InstructionSet
-from roofbench._code.x86.block import decode, disassemble
+from roofbench._code.x86.block import disassemble, fixed_loads, to_block
 from roofbench._code.x86.chains import find_chain
-from roofbench._code.x86.constants import fixed_loads
 from roofbench._code.x86.flow import locate, move
 from roofbench._code.x86.signals import explain_signal
 from roofbench._code.x86.toolchain import TOOLCHAIN
@@ -12,8 +13,8 @@ from roofbench._code.x86.work import count_work
 ISA = InstructionSet(
     name="x86-64",
     toolchain=TOOLCHAIN,
-    decode=decode,
-    decode_given=decode,
+    split=lambda code: list(iced.Decoder(64, code)),
+    to_block=to_block,
     disassemble=disassemble,
     explain_signal=explain_signal,
     count_work=count_work,

@@ -1,4 +1,4 @@
-"""Moves a block's uses of gs to fs. The two cost the same, and gs is what hides the harness's data."""
+"""Rewrites a block's uses of gs to fs. The two cost the same, and the harness keeps its data behind gs."""
 
 import re
 
@@ -7,13 +7,13 @@ from iced_x86 import Mnemonic, Register
 
 _FS_PREFIX, _GS_PREFIX = b"\x64", b"\x65"
 _PREFIXES = b"\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3" + bytes(range(0x40, 0x50))
-# The prefix; mov from or to a segment register; push, pop, lgs and the group of the base instructions.
-_GS_BYTES = re.compile(rb"[\x65\x8c\x8e]|\x0f[\xa8\xa9\xb5\xae]")
+# This quick test never misses a use. It matches the prefix, segment moves, push, pop, lgs and rd/wrgsbase.
+MAY_USE_GS = re.compile(rb"[\x65\x8c\x8e]|\x0f[\xa8\xa9\xb5\xae]")
 _REGISTER_FIELD = 0x08  # gs is one more than fs in each ModRM or opcode byte below
 
 
 def without_gs(encoding: bytes, instruction: iced.Instruction) -> bytes:
-    """The same instruction, of the same length, on fs."""
+    """Returns the same instruction on fs. Its length does not change."""
     body = bytearray(encoding.lstrip(_PREFIXES))
     prefixes = encoding[: len(encoding) - len(body)].replace(_GS_PREFIX, _FS_PREFIX)
     mnemonic = instruction.mnemonic
@@ -24,8 +24,3 @@ def without_gs(encoding: bytes, instruction: iced.Instruction) -> bytes:
     elif Register.GS in (instruction.op0_register, instruction.op1_register):  # mov, push and pop
         body[1] -= _REGISTER_FIELD
     return prefixes + bytes(body)
-
-
-def may_use_gs(code: bytes) -> bool:
-    """A quick test that is never false for code that uses gs."""
-    return _GS_BYTES.search(code) is not None

@@ -5,29 +5,27 @@ import signal
 import iced_x86 as iced
 
 from roofbench._base.status import Status
-from roofbench._code.isa.block import name_instruction
-from roofbench._code.x86.block import disassemble
+from roofbench._code.isa.interface import Decoded
 from roofbench._code.x86.instruction import describe
 from roofbench._native import core
 
 _SI_KERNEL, _FPE_INTDIV = 0x80, 1
 
 
-def _first_of_widest_registers(code: bytes) -> int:
-    """The offset of the first instruction whose vector or mask registers need the newest processor."""
-
-    def need(one: iced.Instruction) -> int:
-        instruction = describe(code[one.ip : one.next_ip])
-        needs_avx512 = instruction.traits & core.TRAIT_MASKS or instruction.vectors >> 16
-        return 64 if needs_avx512 else instruction.vector_bytes
-
-    return max(iced.Decoder(64, code), key=need).ip
+def _vector_bytes_needed(encoding: bytes) -> int:
+    instruction = describe(encoding)
+    needs_avx512 = instruction.traits & core.TRAIT_MASKS or instruction.vectors >> 16
+    return 64 if needs_avx512 else instruction.vector_bytes
 
 
-def explain_signal(reply: core.Reply, code: bytes, culprit: str) -> tuple[Status, str] | None:
+def explain_signal(
+    reply: core.Reply, decoded: Decoded[iced.Instruction], culprit: str
+) -> tuple[Status, str] | None:
     if reply.signal == signal.SIGILL and reply.instruction < 0:
-        # The harness failed first, at giving the registers their start values.
-        culprit = name_instruction(disassemble(code), _first_of_widest_registers(code))
+        # The harness failed while it set the start values, so blame the first use of the widest registers.
+        code = decoded.code
+        widest = max(decoded.instructions, key=lambda one: _vector_bytes_needed(code[one.ip : one.next_ip]))
+        culprit = decoded.name_instruction(widest.ip)
         return Status.ILLEGAL, f"{culprit} uses AVX or AVX-512 registers that this processor lacks"
     if (reply.signal, reply.signal_code) == (signal.SIGSEGV, _SI_KERNEL):
         cause = (

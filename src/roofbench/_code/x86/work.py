@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import iced_x86 as iced
 from iced_x86 import Mnemonic, OpKind
 
 from roofbench._code.isa.work import Work
-from roofbench._code.x86.instruction import READS, WRITES, mnemonic_names
+from roofbench._code.x86.instruction import MNEMONIC_NAMES, READS, WRITES, info_of, memory_bytes
 from roofbench._roofline.labels import Precision
 
 _ELEMENTS = {"D": (Precision.FP64, 8), "S": (Precision.FP32, 4), "H": (Precision.FP16, 2)}
@@ -24,7 +24,7 @@ _X87_ARITHMETIC = re.compile(r"FI?(ADD|SUBR?|MUL|DIVR?)P?|FSQRT")
 _DOT_PRODUCT = re.compile(r"V?DPP([SD])")
 _CACHE_HINT = re.compile(r"PREFETCH|CLFLUSH|CLWB|CLDEMOTE|V(GATHER|SCATTER)PF")
 _LANE_BYTES = 16
-_info_factory = iced.InstructionInfoFactory()
+_register_bytes = cache(iced.RegisterExt.size)
 
 
 class _Arithmetic(NamedTuple):
@@ -34,8 +34,9 @@ class _Arithmetic(NamedTuple):
 
 
 @cache
-def _arithmetic(mnemonic: int) -> _Arithmetic | None:
-    name = mnemonic_names()[mnemonic]
+def arithmetic_of(mnemonic: int) -> _Arithmetic | None:
+    """Returns None for an instruction that does not count as FLOPs."""
+    name = MNEMONIC_NAMES[mnemonic]
     for stem, (flops, scalar_elements) in _OPERATIONS.items():
         if found := re.fullmatch(stem + "([PS])([DSH])", name):
             precision, size = _ELEMENTS[found[2]]
@@ -50,43 +51,32 @@ def _arithmetic(mnemonic: int) -> _Arithmetic | None:
     return _Arithmetic(Precision.FP64, 1) if _X87_ARITHMETIC.fullmatch(name) else None
 
 
-def is_arithmetic(mnemonic: int) -> bool:
-    """True for an instruction that counts as FLOPs."""
-    return _arithmetic(mnemonic) is not None
-
-
-@cache
-def _register_bytes(register: Any) -> int:
-    size: int = iced.RegisterExt.size(register)
-    return size
-
-
 def transfers(instruction: iced.Instruction, info: iced.InstructionInfo) -> list[iced.UsedMemory]:
-    """The memory operands that move data."""
+    """Returns the memory operands that move data, which cache hints do not."""
     used = info.used_memory()
-    return [] if used and _CACHE_HINT.match(mnemonic_names()[instruction.mnemonic]) else used
+    return [] if used and _CACHE_HINT.match(MNEMONIC_NAMES[instruction.mnemonic]) else used
 
 
 def _transfer_bytes(instruction: iced.Instruction, memory: iced.UsedMemory) -> int:
-    """0 if unknown."""
-    size: int = iced.MemorySizeExt.size(memory.memory_size)
+    """Returns 0 if the size is unknown."""
+    size = memory_bytes(memory.memory_size)
     if not memory.vsib_size:
         return size
     data = instruction.op1_register if instruction.op0_kind == OpKind.MEMORY else instruction.op0_register
     return min(_register_bytes(data), _register_bytes(memory.index) // memory.vsib_size * size)
 
 
-def count_work(code: bytes) -> Work:
+def count_work(instructions: list[iced.Instruction]) -> Work:
     flops: Counter[Precision] = Counter()
     loaded = stored = 0
     is_known = True
-    for instruction in iced.Decoder(64, code):
-        if arithmetic := _arithmetic(instruction.mnemonic):
+    for instruction in instructions:
+        if arithmetic := arithmetic_of(instruction.mnemonic):
             precision, each, per_bytes = arithmetic
             flops[precision] += each * (
                 _register_bytes(instruction.op0_register) // per_bytes if per_bytes else 1
             )
-        for memory in transfers(instruction, _info_factory.info(instruction)):
+        for memory in transfers(instruction, info_of(instruction)):
             size = _transfer_bytes(instruction, memory)
             is_known &= size > 0
             loaded += size * (memory.access in READS)
