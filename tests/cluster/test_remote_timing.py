@@ -82,7 +82,7 @@ def test_tasks_never_share_a_core_and_equal_blocks_are_each_measured(
     log = tmp_path / "tasks"
     spy = SPY.format(log=str(log))
     monkeypatch.setattr(remote, "_time_on", remote._time_on)
-    monkeypatch.setattr(remote, "_MOST_BLOCKS", 8)
+    monkeypatch.setattr(remote, "_MAX_BLOCKS", 8)
     exec(spy, {})
     cluster = new_cluster()
     cluster.add_workers(2, threads=2, prelude=spy)
@@ -106,16 +106,16 @@ def test_tasks_never_share_a_core_and_equal_blocks_are_each_measured(
 
 
 def test_workers_caps_the_tasks_at_once(remote, numbered_block, monkeypatch):
-    alone, original = threading.Lock(), remote._time_order
+    alone, original = threading.Lock(), remote._run_task
 
-    def only_one(order):
+    def only_one(task):
         assert alone.acquire(blocking=False)
         try:
-            return original(order)
+            return original(task)
         finally:
             alone.release()
 
-    monkeypatch.setattr(remote, "_time_order", only_one)
+    monkeypatch.setattr(remote, "_run_task", only_one)
     with ThreadPoolExecutor(4) as pool:
         assert len(rb.time_blocks([numbered_block(0)] * 100, executor=pool, workers=1, **HASTY)) == 100
 
@@ -129,15 +129,15 @@ def test_tasks_that_run_out_of_time_hand_their_blocks_back(remote, numbered_bloc
 
 def test_an_endless_input_is_read_only_so_far_past_a_slow_task(remote, numbered_block, monkeypatch):
     monkeypatch.setattr(remote, "_WINDOW_PER_SLOT", 50)
-    monkeypatch.setattr(remote, "_MOST_BLOCKS", 8)
-    numbers, original = itertools.count(), remote._time_order
+    monkeypatch.setattr(remote, "_MAX_BLOCKS", 8)
+    numbers, original = itertools.count(), remote._run_task
 
-    def first_is_slow(order):
-        if order.jobs[0].block == numbered_block(0):
+    def first_is_slow(task):
+        if task.jobs[0].block == numbered_block(0):
             time.sleep(0.5)
-        return original(order)
+        return original(task)
 
-    monkeypatch.setattr(remote, "_time_order", first_is_slow)
+    monkeypatch.setattr(remote, "_run_task", first_is_slow)
     with ThreadPoolExecutor(2) as pool:
         timings = rb.iter_block_timings(map(numbered_block, numbers), executor=pool, **HASTY)
         assert next(timings).hex == numbered_block(0)
@@ -148,12 +148,12 @@ def test_an_endless_input_is_read_only_so_far_past_a_slow_task(remote, numbered_
 def test_a_host_that_is_never_quiet_is_remembered_from_task_to_task(remote, numbered_block, monkeypatch):
     seen = []
 
-    def starved(cpu, order, state):
-        seen.append((state.drought, state.may_be_small))
-        state.drought += 25
-        return dict.fromkeys(range(len(order.jobs)), rb.BlockTiming(hex="", status=rb.Status.NOISY)), False
+    def contended(cpu, task, state):
+        seen.append((state.contended_seconds, state.may_be_small))
+        state.contended_seconds += 25
+        return dict.fromkeys(range(len(task.jobs)), rb.BlockTiming(hex="", status=rb.Status.NOISY)), False
 
-    monkeypatch.setattr(remote, "_time_on", starved)
+    monkeypatch.setattr(remote, "_time_on", contended)
     with ThreadPoolExecutor(1) as pool:
         rb.time_blocks([numbered_block(0)] * 100, executor=pool, workers=1)
         rb.time_blocks([numbered_block(0)], executor=pool)
@@ -168,7 +168,7 @@ def test_blocks_leave_a_shared_core_but_not_for_ever(
 
     def time_unordered(jobs, _clock, cpus, _workers, should_stop, state):
         seen.extend(cpus)
-        state.drought = 0 if cpus[0] in quiet else 5
+        state.contended_seconds = 0 if cpus[0] in quiet else 5
         if not should_stop():
             yield from ((index, rb.BlockTiming(hex=job.block, status=rb.Status.OK)) for index, job in jobs)
 
@@ -177,7 +177,7 @@ def test_blocks_leave_a_shared_core_but_not_for_ever(
     changes = {
         "timing_cpus": lambda: [[0, 1], [1, 0]][os.getpid() % 2],
         "_TASK_SECONDS": -1,
-        "_starved_cpus": set(),
+        "_contended_cpus": set(),
     }
     for name, value in (changes | {"time_unordered": time_unordered}).items():
         monkeypatch.setattr(remote, name, value)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from roofbench._blocks.case import Case
-from roofbench._blocks.settings import Settings
+from roofbench._blocks.settings import Job, Settings
 from roofbench._native import core
 
 pytestmark = pytest.mark.usefixtures("timing_host")
@@ -16,8 +16,8 @@ NOP = bytes.fromhex("1f2003d5" if platform.machine() == "aarch64" else "90")
 
 
 def monitor(block_error=0.0, loop_error=0.0):
-    handshake = SimpleNamespace(block_error=block_error, loop_error=loop_error)
-    return SimpleNamespace(cpu=0, chosen_clock="tsc", handshake=handshake)
+    handshake = SimpleNamespace(clock="tsc", block_error=block_error, loop_error=loop_error)
+    return SimpleNamespace(cpu=0, handshake=handshake)
 
 
 MONITOR = monitor()
@@ -31,7 +31,7 @@ def reply(cycles, seconds=1e-4, shared=0.0, resolution=0.0):
 
 
 def settle(visit, on=MONITOR, **options):
-    case = Case(0, NOP, Settings(**options))
+    case = Case(0, NOP, Job(NOP, Settings(**options)))
     for count in range(1, 1000):
         if timing := case.take(visit(count, case), on):
             return timing, count

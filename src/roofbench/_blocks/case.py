@@ -1,46 +1,42 @@
-"""One block on its way to a result: which start state to try, how often to visit it, and when to stop."""
+"""Decides, for one block, which start state to try, how many rounds to take, and when to stop.
+
+A visit is one request to a monitor. It takes several rounds, and each round gives one figure.
+"""
 
 import math
+from typing import Any
 
 from roofbench._base.options import DEFAULT_TOLERANCE
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._blocks.failures import explain
 from roofbench._blocks.monitor import Monitor
 from roofbench._blocks.results import BlockTiming, Conditions
-from roofbench._blocks.settings import Settings
+from roofbench._blocks.settings import Job
 from roofbench._blocks.starts import Start, on_one_page, starts
 from roofbench._blocks.unrolling import choose_unrolling
 from roofbench._code.isa.native import decoded
 from roofbench._host.processor import cpu_name, host_name
 from roofbench._native import core
 
-TOLERANCE_FLOOR = 0.02  # cycles
-_FIRST_ROUNDS, _LEAST_ROUNDS, _LEAST_VISITS = 5, 8, 2
-# A block that needs more rounds than the first figure would hold up a batch. A loop, or one of a few
-# blocks, is worth the second.
-_MOST_ROUNDS, _MOST_PATIENT_ROUNDS = 128, 1024
-# A starved visit ends after this long, so that another core can take the block.
-_VISIT_PATIENCE = 0.05
+_TOLERANCE_FLOOR = 0.02  # cycles
+_FIRST_ROUNDS, _MIN_ROUNDS, _MIN_VISITS = 5, 8, 2
+# More rounds than the first limit would hold up a batch. Loops, and the blocks of small runs, get the second.
+_MAX_ROUNDS, _MAX_EXTENDED_ROUNDS = 128, 1024
+# A visit waits at most this long for clean samples, so that another core can take the block.
+_MAX_WAIT_SECONDS = 0.05
 
 
 class Case:
-    """Alternate `next_message` and `take`, until `take` returns the result."""
+    """One block in progress. Call `next_message` and `take` in turn, until `take` returns the result."""
 
-    def __init__(
-        self,
-        index: int,
-        code: bytes,
-        settings: Settings,
-        flags: tuple[str, ...] = (),
-        is_from_source: bool = False,
-    ) -> None:
-        """Raises NotTimeableError for what is not a basic block."""
+    def __init__(self, index: int, code: bytes, job: Job) -> None:
+        """Raises NotTimeableError unless the code is a basic block."""
         self.index = index
-        self._settings = settings
-        self._decoded = decoded(code)
-        self._block = self._decoded.block if is_from_source else self._decoded.isa.check_order(self._decoded)
-        self._own_flags = flags + self._block.flags
-        self._starts = starts(self._block, settings)
+        self._settings = job.settings
+        self._decoded = decoding = decoded(code)
+        self._block = decoding.block if job.is_from_source else decoding.isa.check_order(decoding)
+        self._own_flags = job.flags + self._block.flags
+        self._starts = starts(self._block, job.settings)
         self._first_failure: tuple[core.Reply, Start] | None = None
         self._sampling_seconds = self._shared_seconds = 0.0
         self.is_gated = True
@@ -48,15 +44,15 @@ class Case:
 
     def _use(self, start: Start, *, may_overflow_cache: bool = False) -> None:
         settings = self._settings
-        unrolling = choose_unrolling(self._block, start.reloaded, settings)
+        copies, least_copies = choose_unrolling(self._block, start.reloaded, settings)
         self._start = start
         self._may_overflow_cache = may_overflow_cache or start.shared_page
         self._request = core.Request(
             self._block,
             start,
             loop=settings.mode == "loop",
-            copies=unrolling.copies,
-            least_copies=unrolling.least_copies,
+            copies=copies,
+            least_copies=least_copies,
             may_overflow_cache=self._may_overflow_cache,
             timeout=settings.timeout,
         )
@@ -67,9 +63,9 @@ class Case:
         self._copies: tuple[int, int] | None = None
         self._flags = dict.fromkeys(self._own_flags + (("reloaded",) if start.reloaded else ()))
 
-    def next_message(self, most_patience: float) -> bytes:
-        patience = min(self._settings.budget - self._sampling_seconds, _VISIT_PATIENCE, most_patience)
-        return self._request.message(self._wanted_rounds, self.is_gated, max(patience, 0))
+    def next_message(self, max_wait: float) -> bytes:
+        max_wait = min(self._settings.budget - self._sampling_seconds, _MAX_WAIT_SECONDS, max_wait)
+        return self._request.message(self._wanted_rounds, self.is_gated, max(max_wait, 0))
 
     def take(
         self, reply: core.Reply, monitor: Monitor, *, keep_waiting: bool = True, is_one_of_few: bool = False
@@ -86,11 +82,16 @@ class Case:
                 self._visits, self._copies = [], reply.copies
             self._visits.append(reply.cycles)
             self._resolution = reply.resolution
-            self._note_errors(reply, monitor)
+            # Keep the errors on known blocks of the worst core that has timed this one.
+            assert monitor.handshake
+            self._block_error = max(self._block_error, monitor.handshake.block_error)
+            if self._settings.mode == "loop":
+                short, long = reply.copies
+                self._loop_error = max(self._loop_error, monitor.handshake.loop_error / (long - short))
         self._pages = reply.pages or self._pages
         out_of_time = self._sampling_seconds >= self._settings.budget or not (keep_waiting or reply.cycles)
         rounds = sum(map(len, self._visits))
-        if rounds < _LEAST_ROUNDS // 2:
+        if rounds < _MIN_ROUNDS // 2:
             self.is_gated = not out_of_time
             return None
 
@@ -100,24 +101,26 @@ class Case:
         if reply.cycles:
             self._request.settle(reply, max(cycles, 1e-3))
         tolerance = self._settings.tolerance
-        target = max(tolerance * cycles, TOLERANCE_FLOOR)
-        is_confirmed = len(self._visits) >= _LEAST_VISITS and rounds >= _LEAST_ROUNDS
+        target = max(tolerance * cycles, _TOLERANCE_FLOOR)
+        is_confirmed = len(self._visits) >= _MIN_VISITS and rounds >= _MIN_ROUNDS
         if is_confirmed and uncertainty <= target and cycles > -uncertainty:
             return self._result(Status.OK, cycles, uncertainty, "", monitor)
-        most_rounds = _MOST_ROUNDS * max(DEFAULT_TOLERANCE / tolerance, 1) ** 2
+        max_rounds = _MAX_ROUNDS * max(DEFAULT_TOLERANCE / tolerance, 1) ** 2
         if is_one_of_few or self._settings.mode == "loop":
-            most_rounds = max(most_rounds, _MOST_PATIENT_ROUNDS)
+            max_rounds = max(max_rounds, _MAX_EXTENDED_ROUNDS)
         needed_rounds = rounds * (uncertainty / target) ** 2
-        is_hopeless = rounds >= most_rounds or (rounds >= most_rounds / 5 and needed_rounds > 2 * most_rounds)
+        cannot_converge = rounds >= max_rounds or (
+            rounds >= max_rounds / 5 and needed_rounds > 2 * max_rounds
+        )
         is_too_coarse = is_confirmed and math.hypot(self._resolution, bias) >= target
-        if out_of_time or is_hopeless or is_too_coarse or len(self._visits) == core.MAX_VISITS:
+        if out_of_time or cannot_converge or is_too_coarse or len(self._visits) == core.MAX_VISITS:
             if not is_confirmed:
                 detail = f"only {rounds} clean rounds were taken within the budget"
             elif is_too_coarse and bias > self._resolution:
                 detail = "blocks with known figures read wrong on this core; see `roofbench doctor`"
             elif is_too_coarse:
                 detail = "this processor's clock is too coarse for the tolerance"
-            elif is_hopeless:
+            elif cannot_converge:
                 detail = "its speed changes from one round to the next by more than the tolerance"
             else:
                 detail = "the budget ran out before the tolerance was met"
@@ -125,14 +128,6 @@ class Case:
         if is_confirmed:
             self._wanted_rounds = min(max(math.ceil(needed_rounds) - rounds, _FIRST_ROUNDS), core.MAX_ROUNDS)
         return None
-
-    def _note_errors(self, reply: core.Reply, monitor: Monitor) -> None:
-        """What known blocks were off by, on the worst core that this one was timed on."""
-        assert monitor.handshake
-        self._block_error = max(self._block_error, monitor.handshake.block_error)
-        if self._settings.mode == "loop":
-            short, long = reply.copies
-            self._loop_error = max(self._loop_error, monitor.handshake.loop_error / (long - short))
 
     def _from_shared_core(self, reply: core.Reply, monitor: Monitor) -> BlockTiming | None:
         if len(reply.cycles) < 2:
@@ -164,32 +159,24 @@ class Case:
             reply, self._start = self._first_failure
             status, detail = explain(reply, self._decoded, self._settings.timeout)
         self._copies = None
-        detail += self._block.advice
-        return BlockTiming(
-            hex=self._decoded.code.hex(), status=status, detail=detail, conditions=self._conditions(monitor)
-        )
+        return self._timing(status, detail + self._block.advice, monitor)
 
     def _result(
         self, status: Status, cycles: float, uncertainty: float, detail: str, monitor: Monitor
     ) -> BlockTiming:
-        return BlockTiming(
-            hex=self._decoded.code.hex(),
-            status=status,
-            cycles=round(max(cycles, 0.0), 4),
-            uncertainty=round(uncertainty, 4),
-            pages=self._pages,
-            flags=tuple(self._flags),
-            detail=detail,
-            conditions=self._conditions(monitor),
+        cycles, uncertainty, flags = round(max(cycles, 0.0), 4), round(uncertainty, 4), tuple(self._flags)
+        return self._timing(
+            status, detail, monitor, cycles=cycles, uncertainty=uncertainty, pages=self._pages, flags=flags
         )
 
-    def _conditions(self, monitor: Monitor) -> Conditions:
+    def _timing(self, status: Status, detail: str, monitor: Monitor, **figures: Any) -> BlockTiming:
+        assert monitor.handshake
         settings, sampled = self._settings, self._sampling_seconds
-        return Conditions(
+        conditions = Conditions(
             host=host_name(),
             cpu=cpu_name(monitor.cpu),
             core=monitor.cpu,
-            clock=monitor.chosen_clock,
+            clock=monitor.handshake.clock,
             mode=settings.mode,
             memory="bhive" if self._start.shared_page else "separate",
             tolerance=settings.tolerance,
@@ -198,3 +185,5 @@ class Case:
             start_values=self._start.describe(self._block),
             clean_share=round(1 - self._shared_seconds / sampled, 3) if sampled else None,
         )
+        text = self._decoded.code.hex()
+        return BlockTiming(hex=text, status=status, detail=detail, conditions=conditions, **figures)

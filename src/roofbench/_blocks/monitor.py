@@ -1,4 +1,4 @@
-"""The client's end of a monitor process: one core's sandbox and clock."""
+"""Starts and talks to a monitor, the process that owns one core's sandbox and clock."""
 
 import os
 import subprocess
@@ -36,7 +36,7 @@ class MonitorLostError(Exception):
 
 
 class Monitor:
-    """Starts at once; its first message, read with `receive`, says whether it works."""
+    """The process starts at once. The first `receive` reads its handshake, and raises if start-up failed."""
 
     def __init__(self, cpu: int, clock: str) -> None:
         self.cpu = cpu
@@ -60,11 +60,6 @@ class Monitor:
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
 
-    @property
-    def chosen_clock(self) -> str:
-        assert self.handshake
-        return self.handshake.clock
-
     def fileno(self) -> int:
         return self._replies.fileno()
 
@@ -72,7 +67,7 @@ class Monitor:
         return self._process.poll() is None
 
     def send(self, message: bytes = b"") -> None:
-        """Never waits: what the pipe cannot take goes with a later call. A death shows in `receive`."""
+        """Never blocks: a later call sends what the pipe cannot take. `receive` reports a dead monitor."""
         self._unsent += message
         with suppress(BrokenPipeError, BlockingIOError):
             while self._unsent:
@@ -85,22 +80,17 @@ class Monitor:
             raise MonitorLostError
         self._unread += received
         if self.handshake is None:
-            self._accept(core.Handshake(self._take(core.HANDSHAKE_BYTES)))
-        return [
-            core.Reply(self._take(core.REPLY_BYTES)) for _ in range(len(self._unread) // core.REPLY_BYTES)
-        ]
+            handshake = core.Handshake(self._take(core.HANDSHAKE_BYTES))
+            if step := handshake.failed_step:
+                reason = os.strerror(handshake.error_number)
+                raise UnsupportedHostError(_STARTUP_FAILURES[step].format(cpu=self.cpu, reason=reason))
+            self.handshake = handshake
+        count = len(self._unread) // core.REPLY_BYTES
+        return [core.Reply(self._take(core.REPLY_BYTES)) for _ in range(count)]
 
     def _take(self, size: int) -> bytes:
         message, self._unread = self._unread[:size], self._unread[size:]
         return message
-
-    def _accept(self, handshake: core.Handshake) -> None:
-        if handshake.failed_step:
-            reason = os.strerror(handshake.error_number)
-            raise UnsupportedHostError(
-                _STARTUP_FAILURES[handshake.failed_step].format(cpu=self.cpu, reason=reason)
-            )
-        self.handshake = handshake
 
     def close(self) -> None:
         self._process.terminate()
@@ -112,7 +102,7 @@ class Monitor:
             self._process.wait()
 
     def disown(self) -> None:
-        """Lets go of the pipes and leaves the process alone, as a forked copy of the client must."""
+        """Closes the pipes and leaves the process running, as a forked copy of the client must."""
         self._requests.close()
         self._replies.close()
         self._process.poll()

@@ -7,24 +7,28 @@ from collections import Counter
 
 from roofbench._blocks.monitor import Monitor
 
-_MOST_STRAY_MONITORS = 4
+_MAX_STRAY_MONITORS = 4
 
 _lock = threading.RLock()
 _idle: list[Monitor] = []
 _leased: list[Monitor] = []
 
 
+def rotated(cpus: list[int]) -> list[int]:
+    """Starts the list at a place that depends on the process, to spread concurrent programs over cores."""
+    first = os.getpid() % len(cpus)
+    return cpus[first:] + cpus[:first]
+
+
 def lease(cpus: list[int], clock: str) -> Monitor:
-    """A monitor on whichever of `cpus` this process uses least, for the caller alone."""
+    """Gives the caller sole use of a monitor, on whichever of `cpus` this process uses least."""
     with _lock:
         busy = Counter(monitor.cpu for monitor in _leased)
         for monitor in [monitor for monitor in _idle if not monitor.is_alive()]:
             _idle.remove(monitor)
             monitor.close()
         ready = {monitor.cpu: monitor for monitor in _idle if monitor.clock == clock}
-        # Starting from a place that depends on the process spreads concurrent programs over the cores.
-        first = os.getpid() % len(cpus)
-        cpu = min(cpus[first:] + cpus[:first], key=lambda cpu: (busy[cpu], cpu not in ready))
+        cpu = min(rotated(cpus), key=lambda cpu: (busy[cpu], cpu not in ready))
         if cpu in ready:
             _idle.remove(ready[cpu])
         _leased.append(ready.get(cpu) or Monitor(cpu, clock))
@@ -32,7 +36,7 @@ def lease(cpus: list[int], clock: str) -> Monitor:
 
 
 def release(monitor: Monitor, *, reusable: bool) -> None:
-    """`reusable` only if every request to it has been answered."""
+    """A monitor is `reusable` only if it has answered every request."""
     with _lock:
         if monitor not in _leased:  # it belongs to the process that this one was forked from
             return
@@ -49,9 +53,9 @@ def idle_cpus() -> set[int]:
 
 
 def make_room_for(cpu: int) -> None:
-    """A cluster's worker that has to move from core to core would otherwise leave a monitor on each."""
+    """Closes the oldest idle monitor, or a worker that moves from core to core would leave one on each."""
     with _lock:
-        if len(_idle) >= _MOST_STRAY_MONITORS and cpu not in idle_cpus():
+        if len(_idle) >= _MAX_STRAY_MONITORS and cpu not in idle_cpus():
             _idle.pop(0).close()
 
 

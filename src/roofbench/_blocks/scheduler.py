@@ -1,4 +1,4 @@
-"""Spreads blocks over monitors, and comes back to each until it has its result."""
+"""Spreads blocks over monitors, and visits each block again and again until it has a result."""
 
 import select
 from collections import deque
@@ -12,38 +12,39 @@ from roofbench._blocks.case import Case
 from roofbench._blocks.monitor import Monitor, MonitorLostError
 from roofbench._blocks.results import BlockTiming
 from roofbench._blocks.settings import Job
-from roofbench._code.hexcode import as_given, to_code
+from roofbench._code.hexcode import to_code
 
-# Requests that a monitor has at once. It never idles, and replies are read in groups.
+# A monitor is sent this many requests at once, so that it never idles and its replies are read in groups.
 _QUEUE_DEPTH = 24
-# Blocks that wait between two visits. The more, the less alike the core's state is at the two.
+# This many blocks wait between visits, which makes the core's state at one visit independent of the last.
 _WAITING_CASES = 64
 # No block starts this far ahead of an unfinished one, so putting results in order takes bounded memory.
-WINDOW = 4096
-# After this long without one clean round the core is taken to be shared for good, and blocks stop waiting.
-_LONGEST_DROUGHT, _DROUGHT_PATIENCE = 60.0, 0.002
+_WINDOW = 4096
+# After this long without a clean round, the core is taken to be always shared, and visits barely wait.
+_MAX_CONTENDED_SECONDS, _CONTENDED_WAIT_SECONDS = 60.0, 0.002
 FEW_BLOCKS = 16
-_MOST_LOSSES = 5
+_MAX_LOST_MONITORS = 5
 _STOP_CHECK_MILLISECONDS = 100
 
 
 @dataclass
 class RunState:
-    """What a batch must know of the whole run, if it is only one task of it."""
+    """What a batch needs to know of the whole run, when it is one of the run's tasks on a cluster."""
 
-    drought: float = 0.0  # seconds of sampling since the last clean round
+    contended_seconds: float = 0.0  # spent sampling since the last clean round
     may_be_small: bool = True
 
 
 def refusal_result(block: object, refusal: NotTimeableError) -> BlockTiming:
-    return BlockTiming(hex=as_given(block), status=refusal.status, detail=refusal.detail)
+    text = bytes(block).hex() if isinstance(block, bytes | bytearray | memoryview) else str(block)
+    return BlockTiming(hex=text, status=refusal.status, detail=refusal.detail)
 
 
 @dataclass
-class _Lane:
+class _Worker:
     monitor: Monitor
     sent: deque[Case] = field(default_factory=deque)
-    is_starved: bool = False  # its latest visit found no clean moment
+    is_contended: bool = False  # its latest visit found no clean sample
 
 
 class _Batch:
@@ -53,8 +54,8 @@ class _Batch:
         self._jobs = iter(jobs)
         self._clock = clock
         self._cpus = cpus
-        self._workers = workers
-        self._lanes: dict[int, _Lane] = {}
+        self._max_workers = workers
+        self._workers: dict[int, _Worker] = {}
         self._poll = select.poll()
         self._waiting: deque[Case] = deque()
         self._open: dict[int, int] = {}  # index to its place among the blocks started, oldest first
@@ -65,13 +66,10 @@ class _Batch:
         self.is_exhausted = False
 
     def _new_case(self) -> Case | None:
-        while (
-            not self.is_exhausted and self._started - next(iter(self._open.values()), self._started) < WINDOW
-        ):
-            if len(self.finished) >= WINDOW:
+        while not self.is_exhausted and len(self.finished) < _WINDOW:
+            if self._started - next(iter(self._open.values()), self._started) >= _WINDOW:
                 break
-            item = next(self._jobs, None)
-            if item is None:
+            if (item := next(self._jobs, None)) is None:
                 self.is_exhausted = True
                 break
             index, job = item
@@ -79,7 +77,7 @@ class _Batch:
             code = None
             try:
                 code = to_code(job.block)
-                case = Case(index, code, job.settings, job.flags, job.is_from_source)
+                case = Case(index, code, job)
             except NotTimeableError as refusal:
                 self.finished.append((index, refusal_result(code or job.block, refusal)))
                 continue
@@ -87,57 +85,53 @@ class _Batch:
             return case
         return None
 
-    def _next_case(self) -> Case | None:
-        case = self._new_case() if len(self._waiting) < _WAITING_CASES else None
-        return case or (self._waiting.popleft() if self._waiting else None)
-
-    def _free_lane(self) -> _Lane:
-        """The least loaded lane; a new one if every lane is occupied or starved and more are allowed."""
-        lane = min(self._lanes.values(), key=lambda lane: (len(lane.sent), lane.is_starved), default=None)
-        if lane is None or ((lane.sent or lane.is_starved) and len(self._lanes) < self._workers):
-            taken = {lane.monitor.cpu for lane in self._lanes.values()}
-            lane = _Lane(pool.lease([cpu for cpu in self._cpus if cpu not in taken], self._clock))
-            self._lanes[lane.monitor.fileno()] = lane
-            self._poll.register(lane.monitor, select.POLLIN)
-        return lane
-
-    def _capacity(self) -> int:
-        return self._workers * _QUEUE_DEPTH - sum(len(lane.sent) for lane in self._lanes.values())
+    def _free_worker(self) -> _Worker:
+        """Returns the least loaded worker, or a new one if all are busy or contended and more are allowed."""
+        worker = min(self._workers.values(), key=lambda one: (len(one.sent), one.is_contended), default=None)
+        may_add = len(self._workers) < self._max_workers
+        if worker is None or (may_add and (worker.sent or worker.is_contended)):
+            taken = {worker.monitor.cpu for worker in self._workers.values()}
+            worker = _Worker(pool.lease([cpu for cpu in self._cpus if cpu not in taken], self._clock))
+            self._workers[worker.monitor.fileno()] = worker
+            self._poll.register(worker.monitor, select.POLLIN)
+        return worker
 
     def feed(self) -> None:
-        for lane in self._lanes.values():
-            lane.monitor.send()
-        for _ in range(self._capacity()):
-            case = self._next_case()
-            if case is None:
+        for worker in self._workers.values():
+            worker.monitor.send()
+        in_flight = sum(len(worker.sent) for worker in self._workers.values())
+        for _ in range(self._max_workers * _QUEUE_DEPTH - in_flight):
+            case = self._new_case() if len(self._waiting) < _WAITING_CASES else None
+            if not (case or self._waiting):
                 return
-            lane = self._free_lane()
-            lane.sent.append(case)
-            is_hopeless = self._state.drought > _LONGEST_DROUGHT
-            lane.monitor.send(case.next_message(_DROUGHT_PATIENCE if is_hopeless else 1))
+            case = case or self._waiting.popleft()
+            worker = self._free_worker()
+            worker.sent.append(case)
+            is_always_shared = self._state.contended_seconds > _MAX_CONTENDED_SECONDS
+            worker.monitor.send(case.next_message(_CONTENDED_WAIT_SECONDS if is_always_shared else 1))
 
     def collect(self) -> None:
         if not self._open:
             return
         for descriptor, _ in self._poll.poll(_STOP_CHECK_MILLISECONDS):
-            lane = self._lanes[descriptor]
+            worker = self._workers[descriptor]
             try:
-                replies = lane.monitor.receive()
+                replies = worker.monitor.receive()
             except MonitorLostError:
                 self._replace(descriptor)
                 continue
             for reply in replies:
                 self._losses = 0
-                case = lane.sent.popleft()
-                lane.is_starved = reply.outcome == "ran" and not reply.cycles
-                if lane.is_starved:
-                    self._state.drought += reply.sampling_seconds / len(self._lanes)
+                case = worker.sent.popleft()
+                worker.is_contended = reply.outcome == "ran" and not reply.cycles
+                if worker.is_contended:
+                    self._state.contended_seconds += reply.sampling_seconds / len(self._workers)
                 elif reply.cycles and case.is_gated:
-                    self._state.drought = 0
+                    self._state.contended_seconds = 0
                 timing = case.take(
                     reply,
-                    lane.monitor,
-                    keep_waiting=self._state.drought <= _LONGEST_DROUGHT,
+                    worker.monitor,
+                    keep_waiting=self._state.contended_seconds <= _MAX_CONTENDED_SECONDS,
                     is_one_of_few=self._state.may_be_small and self._started <= FEW_BLOCKS,
                 )
                 if timing is None:
@@ -147,12 +141,12 @@ class _Batch:
                     self.finished.append((case.index, timing))
 
     def _replace(self, descriptor: int) -> None:
-        lane = self._lanes.pop(descriptor)
+        worker = self._workers.pop(descriptor)
         self._poll.unregister(descriptor)
-        pool.release(lane.monitor, reusable=False)
-        self._waiting.extendleft(lane.sent)
+        pool.release(worker.monitor, reusable=False)
+        self._waiting.extendleft(worker.sent)
         self._losses += 1
-        if self._losses > _MOST_LOSSES + self._workers:
+        if self._losses > _MAX_LOST_MONITORS + self._max_workers:
             raise UnsupportedHostError("the process that monitors the sandbox keeps dying before it answers")
 
     @property
@@ -160,8 +154,8 @@ class _Batch:
         return self.is_exhausted and not self._open
 
     def close(self) -> None:
-        for lane in self._lanes.values():
-            pool.release(lane.monitor, reusable=not lane.sent and lane.monitor.handshake is not None)
+        for worker in self._workers.values():
+            pool.release(worker.monitor, reusable=not worker.sent and worker.monitor.handshake is not None)
 
 
 def time_unordered(

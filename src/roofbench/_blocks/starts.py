@@ -15,7 +15,7 @@ _UNIFORM = 0x12345600
 _WORD_MASK = 2**64 - 1
 _PAGE, _LINE = 4096, 64
 _FIRST_REGION, _REGION_BYTES, _REGIONS = 0x10000000, 1 << 20, 64
-# Just above 1, with a full mantissa: thousands of products stay finite, and dividers take no shortcut.
+# These are just above 1, with a full mantissa, so that products stay finite and dividers take no shortcut.
 _SINGLE, _DOUBLE = struct.unpack("<QQ", struct.pack("<ffd", 1.0001234, 1.0001234, 1.0001234567))
 _SINGLE_AND_DOUBLE = _DOUBLE >> 32 << 32 | _SINGLE >> 32
 _FLOAT_WORDS = {
@@ -38,7 +38,7 @@ class Start:
     reloaded: int = 0  # bit set of the registers that are set again before each copy
 
     def describe(self, block: Block) -> str:
-        """The values that the block can see."""
+        """Lists the values that the block can see."""
         names = block.registers.names
         parts = [f"{names[register]}={self.registers[register]:#x}" for register in members(block.inputs)]
         if THREAD_BASE in block.roles.pointers:
@@ -119,21 +119,17 @@ def _uniform(block: Block) -> Start:
 
 
 def _high(block: Block) -> Start:
-    """A pointer that survives having its low half cleared, and a small accumulator."""
+    """Gives pointers that stay valid when their low half is cleared, and a small accumulator."""
     registers = [1 << 32] * len(block.registers.names)
     registers[block.registers.accumulator], registers[block.registers.stack] = 0x40, 0x200000800
     return replace(_uniform(block), name="high", registers=registers, memory_word=1 << 32)
 
 
-def _paired(start: Start) -> Start:
-    """Neither half of a memory word is zero, for 32-bit divisors and pointers."""
-    return replace(start, name="paired", memory_word=_UNIFORM << 32 | _UNIFORM)
-
-
 def _candidates(block: Block, settings: Settings) -> Iterator[Start]:
     first = _separate(block, settings) if settings.memory == "separate" else _uniform(block)
     yield first
-    others = [_high(block), _paired(first)]
+    # In "paired", neither half of a memory word is zero, which suits 32-bit divisors and pointers.
+    others = [_high(block), replace(first, name="paired", memory_word=_UNIFORM << 32 | _UNIFORM)]
     if settings.memory == "separate":
         others.insert(0, _uniform(block))
     else:
@@ -151,10 +147,7 @@ def _with_users_values(start: Start, settings: Settings) -> Start:
     if not settings.changes_start:
         return start
     start = replace(start, shared_page=settings.memory == "bhive")
-    if settings.general_registers:
-        start.registers = [
-            settings.general_registers.get(n, value) for n, value in enumerate(start.registers)
-        ]
+    start.registers = [settings.general_registers.get(n, value) for n, value in enumerate(start.registers)]
     if settings.memory_fill is not None:
         start.memory_word, start.fills = settings.memory_fill, []
     start.fills = start.fills + settings.memory_ranges
@@ -163,15 +156,15 @@ def _with_users_values(start: Start, settings: Settings) -> Start:
 
 
 def starts(block: Block, settings: Settings) -> Iterator[Start]:
-    """Start states to try in turn until one does not fault."""
+    """Yields the start states to try in turn, until one does not fault."""
     for start in _candidates(block, settings):
-        # Otherwise every copy after the first would repeat nothing, and that is all that the figure shows.
+        # Without a reload, `rep` would have a count of zero in every copy after the first.
         start.reloaded |= block.drained
         yield _with_users_values(start, settings)
 
 
 def on_one_page(start: Start, block: Block, settings: Settings) -> Start:
-    """The same registers over one physical page, for data that outgrows L1."""
+    """Keeps the registers and backs all memory with one physical page, for data that outgrows L1."""
     loads_pointers = any(pointer >= FIRST_MEMORY_INPUT for pointer in block.roles.pointers)
     word = _UNIFORM if loads_pointers and settings.memory_fill is None else start.memory_word
     return replace(start, shared_page=True, fills=[], memory_word=word)

@@ -3,8 +3,6 @@
 import gc
 import inspect
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -65,35 +63,40 @@ def time_call(
         callee = core.Callee.from_python(function, arguments)
 
     measurement = Measurement(callee, tolerance, budget)
-    with _garbage_collection_off():
-        verdict = measurement.run()
-    seconds = verdict.cycles / verdict.hertz
+    was_collecting = gc.isenabled()
+    gc.disable()  # As in timeit: a collection's cost depends on the whole process, not on the function.
+    try:
+        estimate = measurement.run()
+    finally:
+        if was_collecting:
+            gc.enable()
+    seconds = estimate.seconds
     return CallTiming(
         name=str(own_name if name is None else name),
-        status=Status.NOISY if verdict.doubt else Status.OK,
+        status=Status.NOISY if estimate.problem else Status.OK,
         seconds=seconds,
-        cycles=verdict.cycles,
-        uncertainty=verdict.uncertainty,
+        cycles=estimate.cycles,
+        uncertainty=estimate.uncertainty,
         flops=work,
         bytes=traffic,
         arithmetic_intensity=_intensity(work, traffic),
         achieved_throughput=None if work is None else work / seconds,
         achieved_bandwidth=None if traffic is None else traffic / seconds,
-        flags=verdict.flags,
-        detail=verdict.doubt,
+        flags=estimate.flags,
+        detail=estimate.problem,
         conditions=CallConditions(
             cpu=cpu_name(measurement.cpu),
             core=measurement.cpu,
             clock=core.TIMESTAMP_NAME,
-            clock_hertz=verdict.hertz,
+            clock_hertz=estimate.hertz,
             kind=kind,
             overlap=bool(overlap) and not measurement.is_long,
             tolerance=tolerance,
-            gated=verdict.is_gated,
+            gated=estimate.is_gated,
             repeats=measurement.repeats,
-            rounds=verdict.rounds,
+            rounds=estimate.rounds,
             clean_share=round(measurement.clean_share, 3),
-            cpu_share=round(verdict.cpu_share, 3),
+            cpu_share=round(estimate.cpu_share, 3),
         ),
     )
 
@@ -126,15 +129,3 @@ def _check_python_callable(function: Any, overlap: bool) -> None:
         )
     if overlap:
         raise InputError("overlap applies only to native functions")
-
-
-@contextmanager
-def _garbage_collection_off() -> Iterator[None]:
-    """As in timeit: a collection's cost depends on the whole process, not on the function."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -15,6 +15,7 @@ from roofbench._calls.native import (
     Parameter,
     cffi_elements,
     cffi_of,
+    ctypes_address,
     ctypes_elements,
     parameter_for,
 )
@@ -24,7 +25,7 @@ _REFERENCE = type(ctypes.byref(ctypes.c_int()))
 
 
 def pack(function: NativeFunction, values: tuple[Any, ...]) -> list[tuple[int, bool]]:
-    """Each value's bits, and whether it is floating-point. Pointers are valid while the values live."""
+    """Returns each value's bits and whether it is a float. Pointers are valid while the values live."""
     declared = function.parameters
     if len(values) < len(declared) or (len(values) > len(declared) and not function.takes_more):
         least = "at least " if function.takes_more else ""
@@ -79,24 +80,19 @@ def _address(value: Any, target: np.dtype[Any] | None) -> int:
     if isinstance(value, Integral):
         return _integer(value, np.dtype("u8"))
     if isinstance(value, ctypes.c_void_p | ctypes.c_char_p | ctypes.c_wchar_p | _REFERENCE):
-        return _ctypes_address(value)
+        return ctypes_address(value)
     if ffi := cffi_of(value):
         declared = ffi.typeof(value)
         if declared.kind not in ("pointer", "array", "function"):
             raise TypeError(f"expected a pointer, not a cffi {declared.cname}")
-        if declared.kind != "function":
-            _check_elements(cffi_elements(declared, ffi), target)
+        _check_elements(cffi_elements(declared, ffi), target)
         return int(ffi.cast("uintptr_t", value))
     if isinstance(value, ctypes._Pointer | CTYPES_FUNCTION):
         _check_elements(ctypes_elements(type(value)), target)
-        return _ctypes_address(value)
+        return ctypes_address(value)
     if isinstance(value, ctypes.Structure | ctypes.Union):
         return ctypes.addressof(value)
     return _buffer_address(value, target)
-
-
-def _ctypes_address(value: Any) -> int:
-    return ctypes.cast(value, ctypes.c_void_p).value or 0
 
 
 def _buffer_address(value: Any, target: np.dtype[Any] | None) -> int:
@@ -119,7 +115,7 @@ def _buffer_address(value: Any, target: np.dtype[Any] | None) -> int:
 
 
 def _check_elements(given: np.dtype[Any] | None, target: np.dtype[Any] | None) -> None:
-    """The wrong type would be read past its end, or time other arithmetic than was meant."""
+    """An array of the wrong type would be read past its end, or would time different arithmetic."""
     if given is None or target is None or (target.itemsize == 1 and target.kind != "b"):
         return
     # C code commonly takes complex numbers as pairs of reals.

@@ -3,10 +3,9 @@
 import ctypes
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,27 +18,22 @@ _CTYPES_NUMBERS, _CTYPES_POINTERS = frozenset("?bBhHiIlLqQfd"), frozenset("PzZ")
 _CFFI_NUMBERS = {"float": "f4", "double": "f8", "_Bool": "?"}
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     is_pointer: bool
-    dtype: np.dtype[Any] | None
-    """Its own type, or the type that it points to; None for a pointer to anything but numbers."""
-    check: Callable[[Any], object] | None = None
-    """The library's own test of a value, which raises TypeError."""
+    dtype: np.dtype[Any] | None  # its own type or its target's; None for a pointer to anything but numbers
+    check: Callable[[Any], object] | None = None  # the library's own test of a value, which raises TypeError
 
 
-@dataclass(frozen=True)
-class NativeFunction:
+class NativeFunction(NamedTuple):
     kind: str
     name: str
     address: int
     parameters: tuple[Parameter, ...] = ()
-    takes_more: bool = True
-    """Further arguments are passed according to their own types."""
+    takes_more: bool = True  # further arguments are passed according to their own types
 
 
 def cffi_of(value: Any) -> Any:
-    """An FFI object if `value` comes from cffi, else None. cffi is loaded if the user has such a value."""
+    """Returns an FFI object if `value` comes from cffi, in which case the user has already imported cffi."""
     backend = sys.modules.get("_cffi_backend")
     if backend and (
         isinstance(value, backend.FFI.CData) or isinstance(getattr(value, "__self__", None), backend.Lib)
@@ -49,7 +43,7 @@ def cffi_of(value: Any) -> Any:
 
 
 def recognise(function: Any) -> NativeFunction | None:
-    """None for what is not a native function."""
+    """Returns None unless it is a native function."""
     numba_callbacks = sys.modules.get("numba.core.ccallback")
     if isinstance(function, CTYPES_FUNCTION):
         native = _from_ctypes(function, "ctypes", getattr(function, "__name__", None))
@@ -94,6 +88,10 @@ def _ctypes_code(declared: Any) -> str | None:
     return code if isinstance(code, str) else None
 
 
+def ctypes_address(pointer: Any) -> int:
+    return ctypes.cast(pointer, ctypes.c_void_p).value or 0
+
+
 def ctypes_elements(pointer_type: Any) -> np.dtype[Any] | None:
     target: Any = getattr(pointer_type, "_type_", None)
     return np.dtype(target) if _ctypes_code(target) in _CTYPES_NUMBERS else None
@@ -120,7 +118,7 @@ def _from_ctypes(function: Any, kind: str, name: str | None) -> NativeFunction:
         raise InputError("a PyDLL or PYFUNCTYPE function needs the GIL: time it through Python, in a lambda")
     if isinstance(function.restype, type) and hasattr(function.restype, "from_param"):
         _ctypes_parameter(function.restype)
-    address = ctypes.cast(function, ctypes.c_void_p).value or 0
+    address = ctypes_address(function)
     parameters = tuple(map(_ctypes_parameter, function.argtypes or ()))
     return NativeFunction(kind, name or hex(address), address, parameters, function.argtypes is None)
 
@@ -143,13 +141,12 @@ def _cffi_number(declared: Any, ffi: Any) -> np.dtype[Any] | None:
 
 
 def cffi_elements(pointer_type: Any, ffi: Any) -> np.dtype[Any] | None:
-    return None if pointer_type.item.cname == "char" else _cffi_number(pointer_type.item, ffi)
+    is_untyped = pointer_type.kind == "function" or pointer_type.item.cname == "char"
+    return None if is_untyped else _cffi_number(pointer_type.item, ffi)
 
 
 def _cffi_parameter(declared: Any, ffi: Any) -> Parameter:
-    if declared.kind == "function":
-        return Parameter(True, None)
-    if declared.kind == "pointer":
+    if declared.kind in ("function", "pointer"):
         return Parameter(True, cffi_elements(declared, ffi))
     dtype = _cffi_number(declared, ffi)
     if dtype is None:
@@ -173,7 +170,7 @@ def _from_cffi(function: Any, ffi: Any) -> NativeFunction:
 
 
 def parameter_for(value: Any) -> Parameter:
-    """How a value is passed where no type is declared."""
+    """Chooses how to pass a value for which no type is declared."""
     if isinstance(value, ctypes._SimpleCData):
         return _ctypes_parameter(type(value))
     if isinstance(value, ctypes.Structure | ctypes.Union | complex | np.complexfloating | np.longdouble):

@@ -1,4 +1,4 @@
-"""Whether anything but the calling thread works while a function is timed."""
+"""Detects other threads and child processes that run while a function is timed."""
 
 import resource
 import time
@@ -25,7 +25,7 @@ class OtherThreads:
         self._readings = [(time.perf_counter(), _other_seconds())]
 
     def recent_share(self) -> float:
-        """Over about the later half of the time so far: threads left spinning by earlier work soon stop."""
+        """Covers about the later half of the time so far, as threads left spinning earlier soon stop."""
         now, used = time.perf_counter(), _other_seconds()
         middle = (self._readings[0][0] + now) / 2
         then, used_then = max(reading for reading in self._readings if reading[0] <= middle)

@@ -1,4 +1,4 @@
-"""A block as users give it, to its bytes."""
+"""Converts a block that a user gives, as hex or as a buffer, to bytes."""
 
 import re
 
@@ -8,19 +8,16 @@ from roofbench._native import core
 
 BlockLike = str | bytes | bytearray | memoryview
 
-# What debuggers, C arrays and Python literals put around bytes: 0x48, 0x0f and \x48\x0f.
+# Debuggers, C arrays and Python literals put these marks around bytes, as in 0x48, 0x0f and \x48\x0f.
 _BYTE_MARKS = re.compile(r"(?:,?\s*\b0x|\\x)(?=[0-9a-f])|(?<=0x[0-9a-f]{2}),\s*$", re.IGNORECASE)
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?e[+-]\d+", re.IGNORECASE)
 LONGEST_TEXT = 8 * core.MAX_BLOCK_BYTES
-
-
-def _too_long() -> NotTimeableError:
-    return NotTimeableError(Status.REJECTED, f"it is longer than {core.MAX_BLOCK_BYTES} bytes, the limit")
+_TOO_LONG = f"it is longer than {core.MAX_BLOCK_BYTES} bytes, the limit"
 
 
 def _parse(text: str) -> bytes:
     if len(text) > LONGEST_TEXT:
-        raise _too_long()
+        raise NotTimeableError(Status.REJECTED, _TOO_LONG)
     digits = " ".join(_BYTE_MARKS.sub(" ", text).split())
     try:
         return bytes.fromhex(digits)
@@ -50,10 +47,5 @@ def to_code(block: BlockLike) -> bytes:
     if not code:
         raise NotTimeableError(Status.INVALID, "the block is empty")
     if len(code) > core.MAX_BLOCK_BYTES:
-        raise _too_long()
+        raise NotTimeableError(Status.REJECTED, _TOO_LONG)
     return code
-
-
-def as_given(block: object) -> str:
-    """What a result's `hex` shows for a block that could not be read."""
-    return bytes(block).hex() if isinstance(block, bytes | bytearray | memoryview) else str(block)

@@ -1,1 +1,1 @@
-"""What timing needs to know of AArch64 code."""
+"""Decoding and analysis of AArch64 code."""

@@ -17,12 +17,12 @@ from roofbench._code.isa.work import Load
 from roofbench._native import core
 
 _LINE_BYTES = 64
-# So close that as many as a block can name stay within reach of the code. The first four hold the literals.
+# This spacing keeps as many arrays as a block can name within reach of pc. The first four hold the literals.
 _ARRAY_BYTES, _FIRST_ARRAY = (1 << 17) + PAGE_BYTES, 4
 
 
 class _Fixed(NamedTuple):
-    """An address that follows from the code's own."""
+    """An address that is computed from pc, in the original program and when the block is timed."""
 
     original: int  # counted from the start of the block; after adrp, from the start of its page
     is_from_page: bool
@@ -33,24 +33,22 @@ class _Fixed(NamedTuple):
 
 
 def _relocations(statements: Sequence[Statement]) -> list[Relocation]:
-    """A literal gets a line, the same for every copy. What adr or adrp names gets room for an array."""
+    """A literal gets a cache line that all copies share. A target of adr or adrp gets room for an array."""
     slots: dict[tuple[str, int], int] = {}
     relocations = []
     for number, statement in enumerate(statements):
         offset = number * WORD_BYTES
         if (target := target_of(statement, offset)) is not None:
             if statement.mnemonic.startswith("adr"):
-                slot = slots.setdefault(
-                    (statement.mnemonic, target), (_FIRST_ARRAY + len(slots)) * _ARRAY_BYTES
-                )
+                kind, place = statement.mnemonic, (_FIRST_ARRAY + len(slots)) * _ARRAY_BYTES
             else:
-                slot = slots.setdefault(("literal", target), len(slots) * _LINE_BYTES)
-            relocations.append((offset, offset + WORD_BYTES, slot))
+                kind, place = "literal", len(slots) * _LINE_BYTES
+            relocations.append((offset, offset + WORD_BYTES, slots.setdefault((kind, target), place)))
     return relocations
 
 
 def _fixed_bases(statements: Sequence[Statement], relocations: list[Relocation]) -> Iterator[_Fixed | None]:
-    """For each instruction, the base of its address if that is a literal's or comes from adr or adrp."""
+    """Yields each instruction's base address, if it loads a literal or the base comes from adr or adrp."""
     slots = {offset: core.NEAR_DATA + slot for offset, _, slot in relocations}
     known: dict[int, _Fixed] = {}
     for number, statement in enumerate(statements):

@@ -15,18 +15,22 @@ from roofbench._code.isa.block import Block
 from roofbench._code.isa.interface import Decoded
 
 _AS_NUMBERS = re.compile(r"\s*(0x[0-9a-f]{8}[\s,]*)+|\s*[0-9a-f]{8}(\s+[0-9a-f]{8})+\s*", re.IGNORECASE)
-# Rare in programs, though they take up much of the encoding space.
+# These are rare in programs, though they take up much of the encoding space.
 _RARE = re.compile(
     r"(ld|st)(np|t\w+|l?x\w+|[al][pu]\w+|l[al]\w+|z?2?g\w*|psw|ra[ab]|(clr|eor|set|[su]m[ai]|add)\w*)|(cpy|set)\w+"
     r"|bc\.\w+|eon|bics|extr|(add|sub)g|udf|sysl?|[su]q\w+|sm[34]\w+|bcax|xar|eor3"
 )
 _ODD_OPERAND = re.compile(r"\bror #|\b(asr|ls[lr]) #[3-6]\d|\bs\d_\d|\[x\d+\]?, #-?0x[0-9a-f]{3}(\]!|$)")
 _NEAR, _NEAR_PAGE = 1 << 14, 1 << 26
-_MOST_DIGITS_SHOWN = 64
+_MAX_DIGITS_SHOWN = 64
 _UNKNOWN = 4
 
 
-def _is_rare(statement: Statement) -> bool:
+@lru_cache(maxsize=32768)
+def _oddness(word: int) -> int:
+    """Scores 0 for a common instruction, 1 for a rare one, and more for a word that is none."""
+    if not (statement := parse(word)):
+        return _UNKNOWN
     reach = _NEAR_PAGE if statement.mnemonic in ("adrp", "bl") else _NEAR
     return (
         statement.is_scalable
@@ -36,18 +40,12 @@ def _is_rare(statement: Statement) -> bool:
     )
 
 
-@lru_cache(maxsize=32768)
-def _oddness(word: int) -> int:
-    statement = parse(word)
-    return _is_rare(statement) if statement else _UNKNOWN
-
-
 def _reversed(code: bytes) -> bytes:
     return struct.pack(f">{len(code) // WORD_BYTES}I", *words(code))
 
 
 def _explanation(other: bytes) -> str:
-    shown = f": {other.hex()}" if len(other.hex()) <= _MOST_DIGITS_SHOWN else ""
+    shown = f": {other.hex()}" if len(other.hex()) <= _MAX_DIGITS_SHOWN else ""
     return f"hex is read in memory order, so reverse the four bytes of each word that objdump prints{shown}"
 
 
@@ -73,7 +71,7 @@ def check_order(decoded: Decoded[Statement | None]) -> Block:
 
 
 def check_hex(text: str, code: bytes) -> None:
-    """Eight digits after 0x, or in groups, are how a listing writes numbers."""
+    """Rejects hex that is written as disassemblers print words: eight digits after 0x, or in groups."""
     other = _reversed(code)
     if _AS_NUMBERS.fullmatch(text) and other != code and all(map(parse, words(other))):
         raise NotTimeableError(

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
-from roofbench._code.aarch64.effects import displacement, effects_of
+from roofbench._code.aarch64.effects import PRODUCT_SUMS, displacement, effects_of
 from roofbench._code.aarch64.registers import FLAGS
 from roofbench._code.aarch64.statement import Statement
 from roofbench._code.aarch64.work import is_arithmetic
 from roofbench._code.isa.chains import Address, Chain, Step, longest_chain
+from roofbench._code.isa.instruction import by_mnemonic
 from roofbench._code.isa.registers import NO_REGISTER
 
 _LATENCIES = {
@@ -21,14 +21,10 @@ _LATENCIES = {
     r"fm(ax|in)\w*|aes\w+": 2,
     r"b?f(n?m\w+|cmla|dot|cvt\w*|rint\w+|recp\w|rsqrt\w)|[su]cvtf|sha\d\w+|\w*(mul|ml[as]|dot)\w*": 4,
 }
-# Cores pass the addend of an integer multiply-add on in a cycle, so only its factors wait for the product.
-_PRODUCT_SUMS, _PRODUCT_LATENCY, _PRODUCT = re.compile(r"[su]?m(add|sub)l?"), 2, FLAGS + 1
+# An integer multiply-add forwards its addend in one cycle, so the product is a step with its own register.
+_PRODUCT_LATENCY, _PRODUCT = 2, FLAGS + 1
 _STEP = re.compile(r"(add|sub)s?|add[vp]l|([su]q)?(inc|dec)[bhwd]")
-
-
-@cache
-def _latency(mnemonic: str) -> int:
-    return next((cycles for names, cycles in _LATENCIES.items() if re.fullmatch(names, mnemonic)), 1)
+_latency = by_mnemonic(_LATENCIES, 1)
 
 
 def _constant_step(statement: Statement) -> tuple[int, int] | None:
@@ -42,7 +38,7 @@ def _constant_step(statement: Statement) -> tuple[int, int] | None:
 def _steps(statement: Statement) -> Iterator[Step]:
     mnemonic, effects = statement.mnemonic, effects_of(statement)
     reads, writes, memory = set(effects.reads), set(effects.writes), effects.memory
-    if _PRODUCT_SUMS.fullmatch(mnemonic):
+    if PRODUCT_SUMS.fullmatch(mnemonic):
         _, *factors, addend = (register.number for register in statement.registers)
         yield Step(set(factors), {_PRODUCT}, [], [], _PRODUCT_LATENCY)
         reads = {_PRODUCT, addend}

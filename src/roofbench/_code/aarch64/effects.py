@@ -9,6 +9,7 @@ from roofbench._code.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR, FLA
 from roofbench._code.aarch64.statement import Memory, Register, Statement
 from roofbench._code.isa.registers import NO_REGISTER
 
+PRODUCT_SUMS = re.compile(r"[su]?m(add|sub)l?")
 _NO_RESULT = re.compile(
     r"cmpp?|cmn|tst|ccm[pn]|fcc?mpe?|rmif|setf\d+|cterm..|ptest|wrffr|msr|sys|[di]c|at|tlbi|wf[ei]t|cfp|cpp|dvp"
     r"|[ct]bn?z|bl?r(a[ab]z?)?|ret"
@@ -61,12 +62,8 @@ class Effects(NamedTuple):
 
 
 def is_bulk(statement: Statement) -> bool:
-    """True for the instructions that copy or set any number of bytes."""
+    """A bulk instruction copies or sets any number of bytes."""
     return bool(_BULK.fullmatch(statement.mnemonic))
-
-
-def at_register(base: int) -> Memory:
-    return Memory(base, NO_REGISTER, "", 1, 0, False, None, NO_REGISTER)
 
 
 def _numbers(registers: tuple[Register, ...]) -> frozenset[int]:
@@ -149,7 +146,7 @@ def _keeps_old_result(statement: Statement) -> bool:
 
 @lru_cache(maxsize=32768)
 def effects_of(statement: Statement) -> Effects:
-    """The first register is the result and the others are sources, but for what is listed above."""
+    """The first register is the result and the others are sources, unless a pattern above matches."""
     mnemonic, registers = statement.mnemonic, statement.registers
     if statement.uses_matrix:
         unknown = (Transfer(NO_REGISTER, None, True, True),) if statement.memory else ()
@@ -157,15 +154,15 @@ def effects_of(statement: Statement) -> Effects:
     if statement.memory:
         return _memory_effects(statement, statement.memory)
     if statement.distance is not None and mnemonic.startswith(("ldr", "prfm")):
-        return _memory_effects(statement, at_register(NO_REGISTER))
+        return _memory_effects(statement, Memory(NO_REGISTER))
     if is_bulk(statement):
         copies = mnemonic.startswith("cpy")
         changed = _numbers(registers if copies else registers[:2]) | {FLAGS}
         unknown = (Transfer(NO_REGISTER, None, copies, True),)
-        return Effects(_numbers(registers), changed, at_register(registers[0].number), unknown, False)
+        return Effects(_numbers(registers), changed, Memory(registers[0].number), unknown, False)
     if mnemonic in ("dc", "ic") and registers:
         zeroes = (Transfer(NO_REGISTER, None, False, True),) * ("zva" in statement.operands)
-        return Effects(frozenset(), frozenset(), at_register(registers[0].number), zeroes, not zeroes)
+        return Effects(frozenset(), frozenset(), Memory(registers[0].number), zeroes, not zeroes)
     reads, writes = _implicit_registers(statement)
     results = 0 if _NO_RESULT.fullmatch(mnemonic) or not registers else 1
     sources = registers if results and _keeps_old_result(statement) else registers[results:]
@@ -173,7 +170,7 @@ def effects_of(statement: Statement) -> Effects:
 
 
 def displacement(effects: Effects) -> int:
-    """Of the first transfer, in bytes."""
+    """Returns the offset of the first transfer, in bytes."""
     assert effects.memory
     if not effects.memory.in_vector_lengths:
         return effects.memory.offset

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from roofbench._code.aarch64.effects import Effects, displacement, effects_of, is_bulk
+from roofbench._code.aarch64.effects import PRODUCT_SUMS, Effects, displacement, effects_of, is_bulk
 from roofbench._code.aarch64.flow import control_of
 from roofbench._code.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR
 from roofbench._code.aarch64.statement import Statement
@@ -18,7 +18,6 @@ _ADDITIVE = re.compile(
     r"movk?|(ad[cd]|sub|sbc|and|bic)s?|orr|eor|cs(el|inc)|cinc|add[vp]l|(inc|dec)[bhwdp]|(pac|aut|xpac)(?!ga)\w+"
     r"|m(add|sub)|[su]m(add|sub)l|addg|subg|irg"
 )
-_PRODUCT_SUMS = re.compile(r"[su]?m(add|sub)l?")
 _FLOAT_ARITHMETIC = re.compile(r"f(?!mov|csel|abs|neg)\w+")
 _FLOAT_TRAITS = {4: core.TRAIT_SINGLE, 8: core.TRAIT_DOUBLE}
 _EXTENSIONS = {"": 0, "uxtw": core.ACCESS_INDEX_UXTW, "sxtw": core.ACCESS_INDEX_SXTW}
@@ -32,7 +31,7 @@ def _general(numbers: Iterable[int]) -> int:
 def _refusal(statement: Statement) -> str:
     if statement.mnemonic in ("svc", "hvc", "smc"):
         return SYSTEM_CALL
-    if control_of(statement) >= Control.CALL:
+    if control_of(statement.mnemonic) >= Control.CALL:
         return BRANCH
     return "uses SME, whose streaming mode cannot be timed" if statement.uses_matrix else ""
 
@@ -49,7 +48,7 @@ def _traits(statement: Statement, effects: Effects) -> int:
 
 
 def _value_flow(statement: Statement, whole: Instruction) -> Instruction:
-    """Of an instruction that touches no memory."""
+    """Adds how values flow between the registers of an instruction that touches no memory."""
     mnemonic, registers = statement.mnemonic, statement.registers
     if mnemonic.startswith("whilel"):
         # A small counter stays below its limit, so that every lane is active.
@@ -64,7 +63,7 @@ def _value_flow(statement: Statement, whole: Instruction) -> Instruction:
     if not _ADDITIVE.fullmatch(mnemonic) or (registers and registers[0].size != 8):
         return whole._replace(flow=Flow.SCALED, scaled_sources=whole.reads)
     scaled = registers[:0]
-    if _PRODUCT_SUMS.fullmatch(mnemonic):
+    if PRODUCT_SUMS.fullmatch(mnemonic):
         scaled = registers[1:3]
     elif len(registers) == 3 and (statement.is_shifted or mnemonic.startswith(("sub", "sbc", "bic"))):
         scaled = registers[2:]
@@ -73,7 +72,7 @@ def _value_flow(statement: Statement, whole: Instruction) -> Instruction:
 
 
 def _operands(effects: Effects) -> list[Operand]:
-    """One for each register, since that is how a core splits a pair or a structure."""
+    """Returns an operand for each register, since that is how a core splits a pair or a structure."""
     memory = effects.memory
     assert memory
     base, index = (
@@ -89,9 +88,8 @@ def _operands(effects: Effects) -> list[Operand]:
 
 
 def _bulk_parts(statement: Statement, whole: Instruction) -> tuple[Instruction, ...]:
-    *pointers, count = (
-        register.number for register in statement.registers[: 3 if "cpy" in statement.mnemonic else 2]
-    )
+    registers = statement.registers[: 3 if "cpy" in statement.mnemonic else 2]
+    *pointers, count = (register.number for register in registers)
     operands = tuple(Operand(pointer, NO_REGISTER, 1, 0, 1, 0) for pointer in pointers)
     return (whole._replace(operands=operands, wants_small=_general([count]), drains=_general([count])),)
 
@@ -122,7 +120,7 @@ def _memory_parts(effects: Effects, whole: Instruction) -> tuple[Instruction, ..
 
 @lru_cache(maxsize=32768)
 def describe(statement: Statement) -> tuple[Instruction, ...]:
-    """An address that is relative to the instruction has no base, and is yet to be placed."""
+    """A pc-relative operand has no base here. block.py gives it an address later."""
     effects = effects_of(statement)
     used = effects.reads | effects.writes
     if effects.memory:

@@ -47,16 +47,16 @@ class Register(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """What stands in square brackets, and after them."""
+    """The address in square brackets, and any update of its base register."""
 
     base: int
-    index_register: int
-    extension: str  # uxtw or sxtw if the index is a register's low half
-    scale: int
-    offset: int
-    in_vector_lengths: bool  # the offset's unit
-    step: int | None  # a constant that is added to the base register for good
-    step_register: int  # or a register that is
+    index_register: int = NO_REGISTER
+    extension: str = ""  # uxtw or sxtw if the index is a register's low half
+    scale: int = 1
+    offset: int = 0
+    in_vector_lengths: bool = False  # the offset counts vectors, not bytes
+    step: int | None = None  # a constant that pre- or post-indexing adds to the base register
+    step_register: int = NO_REGISTER  # a register that post-indexing adds to it
 
 
 class Statement(NamedTuple):
@@ -72,7 +72,7 @@ class Statement(NamedTuple):
 
 
 def words(code: bytes) -> tuple[int, ...]:
-    """Without any bytes that are left over."""
+    """Ignores any bytes after the last whole word."""
     return struct.unpack_from(f"<{len(code) // WORD_BYTES}I", code)
 
 
@@ -107,24 +107,18 @@ def _memory(inside: str, mark: str, after: str) -> Memory:
     )
 
 
-def _text(word: int) -> tuple[str, str] | None:
-    """A handle serves one thread at a time."""
-    if not hasattr(_local, "decoder"):
-        _local.decoder = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
-    decoded = list(_local.decoder.disasm_lite(word.to_bytes(WORD_BYTES, "little"), 0))
-    return (decoded[0][2], decoded[0][3]) if decoded else None
-
-
 @lru_cache(maxsize=32768)
 def parse(word: int) -> Statement | None:
-    """None unless the word is an instruction."""
-    if not (text := _text(word)):
+    """Returns None unless the word is an instruction."""
+    if not hasattr(_local, "decoder"):  # Threads cannot share a Capstone handle.
+        _local.decoder = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+    if not (decoded := list(_local.decoder.disasm_lite(word.to_bytes(WORD_BYTES, "little"), 0))):
         return None
-    mnemonic, operands = text
+    _, _, mnemonic, operands = decoded[0]
     # The brackets of SVE's adr hold no address, and those of a bulk copy hold several.
     address = None if mnemonic.startswith(("adr", "cpy", "set")) else _ADDRESS.search(operands)
     outside = operands[: address.start()] if address else operands
-    # A lane after a list is that of each register in it.
+    # A lane index after a list applies to each register in the list.
     registers = tuple(
         _register(found, bool(_LANE.match(outside, found.end())) or "}[" in outside)
         for found in _REGISTER.finditer(outside)

@@ -3,13 +3,13 @@
 import struct
 
 from roofbench._base.errors import InputError
-from roofbench._code.aarch64.relative import PAGE_BYTES, with_distance, with_field
+from roofbench._code.aarch64.relative import PAGE_BYTES, pages_between, with_distance, with_field
 from roofbench._code.isa.interface import Reference, Toolchain
 
 # LLVM ignores the features that it does not know, and knows `all` from release 15.
 _FEATURES = "+all,+v8.6a,+fullfp16,+fp16fml,+aes,+sha2,+sha3,+sm4,+sve2,+f32mm,+f64mm,+mte,+rand,+mops"
 
-# Relocation types, each after R_AARCH64_.
+# These are relocation types. Their names in the comments lack the prefix R_AARCH64_.
 _LITERAL, _ABS64 = 273, 257  # LD_PREL_LO19
 _RELATIVE = {_LITERAL, 274, 279, 280, 282, 283}  # ADR_PREL_LO21, TSTBR14, CONDBR19, JUMP26, CALL26
 _PAGE = {275, 276}  # ADR_PREL_PG_HI21, and its _NC
@@ -29,10 +29,6 @@ def _choose_syntax(statements: str, syntax: str | None) -> str:
     return statements
 
 
-def _pages_between(place: int, target: int) -> int:
-    return (target // PAGE_BYTES - place // PAGE_BYTES) * PAGE_BYTES
-
-
 def _relocate(code: bytearray, offset: int, reference: Reference) -> None:
     kind, place, target, entry, thread_offset, addend = reference
     (word,) = struct.unpack_from("<I", code, offset)
@@ -42,7 +38,7 @@ def _relocate(code: bytearray, offset: int, reference: Reference) -> None:
     if kind in _RELATIVE or kind == _TABLE_LITERAL:
         word = with_distance(word, (entry if kind == _TABLE_LITERAL else target) - place)
     elif kind in _PAGE or kind in _TABLE_PAGE:
-        word = with_distance(word, _pages_between(place, target if kind in _PAGE else entry))
+        word = with_distance(word, pages_between(place, target if kind in _PAGE else entry))
     elif kind in _IN_PAGE:
         word = with_field(word, 10, 12, target % PAGE_BYTES >> _IN_PAGE[kind])
     elif kind in _IN_TABLE_PAGE:
@@ -60,7 +56,7 @@ TOOLCHAIN = Toolchain(
         "llvm-mc": ["-triple=aarch64-linux-gnu", f"-mattr={_FEATURES}", "-filetype=obj", "-save-temp-labels"],
     },
     comment="//",
-    # Elsewhere it starts a constant.
+    # Anywhere else, `#` starts a constant.
     hash_comment=r"^[ \t]*#|#(?=[ \t]*LLVM-)",
     choose_syntax=_choose_syntax,
     prefixed_register=None,

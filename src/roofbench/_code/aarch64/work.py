@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from functools import cache
 
 from roofbench._code.aarch64 import scalable
 from roofbench._code.aarch64.effects import effects_of
 from roofbench._code.aarch64.statement import Register, Statement
+from roofbench._code.isa.instruction import by_mnemonic
 from roofbench._code.isa.work import Work
 from roofbench._roofline.labels import Precision
 
@@ -19,15 +19,10 @@ _OPERATIONS = {
     r"bfmmla": 8,
 }
 _REDUCTION = re.compile(r"f(add|m(ax|in)(nm)?)v|fadda")
-
-
-@cache
-def _per_lane(mnemonic: str) -> int:
-    return next((flops for names, flops in _OPERATIONS.items() if re.fullmatch(names, mnemonic)), 0)
+_per_lane = by_mnemonic(_OPERATIONS, 0)
 
 
 def is_arithmetic(mnemonic: str) -> bool:
-    """True for an instruction that counts as FLOPs."""
     return bool(_per_lane(mnemonic) or _REDUCTION.fullmatch(mnemonic))
 
 
@@ -37,7 +32,7 @@ def _lanes(register: Register) -> int | None:
 
 
 def _flops(statement: Statement) -> tuple[Precision, int | None]:
-    """The precision is that of the factors, which a widening instruction's result exceeds."""
+    """A widening instruction counts at the precision of its factors, not of its result."""
     mnemonic, result, source = statement.mnemonic, statement.registers[0], statement.registers[-1]
     precision = Precision.BF16 if mnemonic.startswith("bf") else _PRECISIONS[source.element]
     if _REDUCTION.fullmatch(mnemonic):

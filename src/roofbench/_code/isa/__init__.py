@@ -1,1 +1,1 @@
-"""What timing does with machine code of any instruction set. `interface.py` is what each set provides."""
+"""Analysis that all instruction sets share. `interface.py` defines what each set provides."""

@@ -9,7 +9,7 @@ from roofbench._code.isa.pointers import Roles, find_roles
 from roofbench._code.isa.registers import Registers
 from roofbench._native import core
 
-Relocation = tuple[int, int, int]  # field, end of its instruction, target within the near data
+Relocation = tuple[int, int, int]  # offsets of the field, its instruction's end, and its target in NEAR_DATA
 
 _X87_REGISTERS = 8
 
@@ -29,7 +29,7 @@ class Block:
     free_register: int
     inputs: int  # bit set of the registers that it reads before writing them
     carried: int  # those of them that it also writes
-    drained: int  # those that one copy uses up: the count of a repeated string instruction
+    drained: int  # those that one copy counts down to zero, as `rep movsb` does to rcx
     zeroed: int  # those that should start at zero
     roles: Roles
     flags: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """Finds the longest dependency chain that a block carries from one iteration to the next.
 
-Latencies are round figures for recent large cores. They decide what to call a timing, and never enter one.
+Latencies are round figures for recent large cores. They only label a block's bound, and never enter a timing.
 """
 
 from collections import defaultdict
@@ -9,7 +9,7 @@ from itertools import count
 from typing import NamedTuple
 
 CHAIN_FLAG = "dependency_chain"
-# The numbers that a step gives to a stack of registers, such as the x87 unit's, from its top.
+# A step uses these numbers for a stack of registers, such as the x87 unit's, counting from its top.
 STACKED = range(1000, 1008)
 
 _LOAD_LATENCY = 4
@@ -20,11 +20,11 @@ _ITERATIONS = 6
 
 class Chain(NamedTuple):
     cycles: float  # per iteration; 0 if only induction variables are carried
-    dominates: bool  # it takes longer than starting the block's instructions does
+    dominates: bool  # the chain takes longer than issuing the block's instructions does
 
 
 class Address(NamedTuple):
-    """A register that it lacks is one that nothing writes."""
+    """A missing base or index is given as a register number that nothing writes."""
 
     base: int
     index_register: int
@@ -33,7 +33,7 @@ class Address(NamedTuple):
 
 
 class Step(NamedTuple):
-    """An instruction, or a part of one. Registers are whole ones, and the flags count as such."""
+    """An instruction, or a part of one. It names full registers, and the flags count as registers."""
 
     reads: set[int]
     writes: set[int]
@@ -47,7 +47,7 @@ class Step(NamedTuple):
 
 
 def _is_induction(step: Step, changing: set[int]) -> bool:
-    """True if it adds something that never changes to its own destination."""
+    """An induction step adds a loop-invariant value to its own destination."""
     if not step.may_be_induction:
         return False
     if step.stores and step.loads:
@@ -77,7 +77,7 @@ class _Machine:
         return base, index, memory.scale, offset % 2**32
 
     def run(self, step: Step, is_free: bool) -> int:
-        """Returns when its result is ready."""
+        """Returns the cycle in which the step's result is ready. A free step has no latency."""
         start = max((self.ready[self._place(register)] for register in step.reads), default=0)
         for load in step.loads:
             inputs = load.base, load.index_register, self._address(load)

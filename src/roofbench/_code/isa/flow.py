@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
-from itertools import pairwise
 from typing import NamedTuple
 
 
 class Control(IntEnum):
-    NEXT = 0  # a system call too: it stays, so that timing turns its block away
+    NEXT = 0  # includes system calls, which stay in their block so that timing rejects it
     PADDING = 1
     TRAP = 2
     CALL = 3
@@ -37,17 +36,12 @@ class Piece(NamedTuple):
 class _Basic(NamedTuple):
     start: int
     body: list[Located]
-    closing: Located | None
-
-    @property
-    def target(self) -> int | None:
-        return self.closing.target if self.closing else None
+    closing: Located | None = None  # the branch, call or trap that ends it
+    target: int | None = None
 
 
 def function_size(instructions: Sequence[Located], room: int) -> int:
-    """For a label without a size: up to the first return or jump that no earlier branch passes over.
-
-    The instructions start at address 0."""
+    """A function at address 0 ends with the first return or jump that no earlier branch passes over."""
     furthest = 0
     for instruction in instructions:
         if instruction.target is not None and instruction.target < room:
@@ -79,22 +73,20 @@ def without_data(instructions: list[Located], marked: Sequence[range]) -> list[L
 def _basic_blocks(instructions: list[Located], is_function: bool) -> list[_Basic]:
     targets = {instruction.target for instruction in instructions}
     least_closing = Control.TRAP if is_function else Control.CALL
-    closes = [each.control >= least_closing for each in instructions]
-    firsts = [
-        index
-        for index, each in enumerate(instructions)
-        if not index or closes[index - 1] or each.address in targets
-    ]
-    return [
-        _Basic(instructions[first].address, instructions[first : end - 1], instructions[end - 1])
-        if closes[end - 1]
-        else _Basic(instructions[first].address, instructions[first:end], None)
-        for first, end in pairwise([*firsts, len(instructions)])
-    ]
+    blocks: list[_Basic] = []
+    for each in instructions:
+        if not blocks or blocks[-1].closing or each.address in targets:
+            blocks.append(_Basic(each.address, []))
+        if each.control >= least_closing:
+            blocks[-1] = blocks[-1]._replace(closing=each, target=each.target)
+        else:
+            blocks[-1].body.append(each)
+    return blocks
 
 
 def _path(blocks: list[_Basic], numbers: dict[int | None, int], first: int, last: int) -> list[int] | None:
-    """The way through an innermost loop on which no conditional branch is taken, if it makes no call."""
+    """Follows a loop without taking a conditional branch. Returns None unless it is innermost, and the path
+    reaches its last block without a call."""
     path, following = [], first
     for number in range(first, last):
         closing, target = blocks[number].closing, numbers.get(blocks[number].target, -1)
@@ -130,7 +122,7 @@ def _joined(instructions: list[Located], code: bytes, address: int, move: Move) 
 def cut(
     code: bytes, address: int, instructions: list[Located], move: Move, *, is_function: bool
 ) -> Iterator[Piece]:
-    """The loops, then the other blocks. Those of nothing but a branch or padding are left out."""
+    """Yields the loops, then the other blocks. It leaves out blocks that hold only a branch or padding."""
     blocks = _basic_blocks(instructions, is_function)
     numbers: dict[int | None, int] = {block.start: number for number, block in enumerate(blocks)}
     loops = [

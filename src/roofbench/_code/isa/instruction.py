@@ -1,7 +1,12 @@
 """What one instruction does, as far as running it needs to know."""
 
+import re
+from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+_T = TypeVar("_T")
 
 
 class Operand(NamedTuple):
@@ -24,7 +29,7 @@ class Flow(IntEnum):
 
 
 class Instruction(NamedTuple):
-    """One with several unrelated results is described as a series of these."""
+    """An instruction with several unrelated results is described as a series of these."""
 
     reads: int = 0  # bit sets of general registers
     writes: int = 0
@@ -46,3 +51,8 @@ class Instruction(NamedTuple):
 
 SYSTEM_CALL = "makes a system call"
 BRANCH = "changes the flow of control, so this is not a basic block"
+
+
+def by_mnemonic(table: dict[str, _T], default: _T) -> Callable[[str], _T]:
+    """Makes a cached function that gives the value of the first pattern to match a whole mnemonic."""
+    return cache(lambda name: next((table[each] for each in table if re.fullmatch(each, name)), default))

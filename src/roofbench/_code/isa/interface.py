@@ -32,21 +32,14 @@ class Reference(NamedTuple):
 class Toolchain:
     """How assemblers and ELF files write this instruction set."""
 
-    assemblers: Mapping[str, Sequence[str]]
-    """Programs in the order to try them, with their options."""
-    comment: str
-    """What starts a comment after an instruction."""
-    hash_comment: str
-    """A pattern for a `#` that starts a comment."""
-    choose_syntax: Callable[[str, str | None], str]
-    """Adds to the statements any directive that the requested or detected syntax needs."""
-    prefixed_register: Pattern[str] | None
-    """Names that are registers only after a `%`."""
+    assemblers: Mapping[str, Sequence[str]]  # the programs to try in turn, with their options
+    comment: str  # starts a comment after an instruction
+    hash_comment: str  # a pattern for a `#` that starts a comment
+    choose_syntax: Callable[[str, str | None], str]  # adds the directive for a requested or detected syntax
+    prefixed_register: Pattern[str] | None  # matches names that are registers only after a `%`
     elf_machine: str
-    relocate: Callable[[bytearray, int, Reference], None]
-    """Fills in the field at an offset. A kind that it does not know leaves the field as it is."""
-    bare_word_relocations: Set[int]
-    """The relocations that an assembler emits for an unknown word, such as a mistyped register."""
+    relocate: Callable[[bytearray, int, Reference], None]  # fills in a field, unless its kind is unknown
+    bare_word_relocations: Set[int]  # the kinds emitted for an unknown word, such as a mistyped register
 
 
 class Decoded(Generic[_T]):

@@ -14,7 +14,7 @@ from roofbench._native import core
 # Inputs 0 to 31 are the registers. These two are pointers that no register holds, though an instruction
 # may name them among its sources. Memory inputs follow.
 THREAD_BASE, ABSOLUTE, FIRST_MEMORY_INPUT = 32, 33, 34
-_MOST_INPUTS = FIRST_MEMORY_INPUT + 30
+_MAX_INPUTS = FIRST_MEMORY_INPUT + 30
 _SURE_POINTERS = 1 << THREAD_BASE | 1 << ABSOLUTE
 _OWN_VALUES = [1 << source for source in range(FIRST_MEMORY_INPUT)]
 _LOWEST_ADDRESS = 65536
@@ -24,7 +24,7 @@ class Slot(NamedTuple):
     """Memory that an input is loaded from."""
 
     owner: int  # the input that points at it
-    offset: int | None  # None: somewhere that varies
+    offset: int | None  # None if the address varies
     size: int
 
 
@@ -71,7 +71,7 @@ class _Tracker:
         return origin
 
     def loaded(self, operand: Operand, origin: int) -> int:
-        """The input that a load of this operand yields, as a bit set."""
+        """Returns the input that a load of this operand yields, as a bit set."""
         base = operand.base
         is_fixed = operand.index_register == NO_REGISTER and (
             base == NO_REGISTER or not self.written >> base & 1
@@ -82,7 +82,7 @@ class _Tracker:
             return 1 << origin  # a chain of pointers ends in memory that points at itself
         else:
             slot = Slot(origin, None, 8)
-        if slot not in self.slots and FIRST_MEMORY_INPUT + len(self.slots) == _MOST_INPUTS:
+        if slot not in self.slots and FIRST_MEMORY_INPUT + len(self.slots) == _MAX_INPUTS:
             return 0
         return 1 << self.slots.setdefault(slot, FIRST_MEMORY_INPUT + len(self.slots))
 

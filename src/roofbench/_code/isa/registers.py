@@ -1,4 +1,4 @@
-"""An instruction set's registers. These need no decoder, so checking options loads none."""
+"""An instruction set's registers. They are kept apart so that checking options imports no decoder."""
 
 import re
 from collections.abc import Mapping
@@ -10,16 +10,11 @@ NO_REGISTER = -1
 
 @dataclass(frozen=True, eq=False)
 class Registers:
-    names: tuple[str, ...]
-    """Of the general registers, in encoding order."""
-    parts: Mapping[str, tuple[int, int, int]]
-    """For each name of a general register or of a part of one: its number, first bit and width."""
-    vectors: Mapping[str, tuple[int, int]]
-    """For each name of a vector register: its number and width in bits."""
-    others: re.Pattern[str]
-    """The names of the registers that users cannot set."""
-    settable: str
-    """Those that they can, in words."""
+    names: tuple[str, ...]  # of the general registers, in encoding order
+    parts: Mapping[str, tuple[int, int, int]]  # number, first bit and width of each general register or part
+    vectors: Mapping[str, tuple[int, int]]  # number and width in bits of each vector register
+    others: re.Pattern[str]  # matches the registers that users cannot set
+    settable: str  # describes those that they can set, for a message
     stack: int
     accumulator: int
     thread_base: str
@@ -27,5 +22,5 @@ class Registers:
 
 @lru_cache(maxsize=4096)
 def members(bit_set: int) -> tuple[int, ...]:
-    """The numbers in a bit set, ascending."""
+    """Returns the numbers in a bit set, ascending."""
     return tuple([number for number in range(bit_set.bit_length()) if bit_set >> number & 1])

@@ -1,7 +1,6 @@
-"""What comments for llvm-mca and llvm-exegesis ask for: regions to time, and start values."""
+"""Reads regions to time from llvm-mca's comments, and start values from llvm-exegesis's."""
 
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from roofbench._base.errors import InputError
@@ -21,29 +20,27 @@ _FORMS = {
 
 class Region(NamedTuple):
     begin: Note
-    end: Note | None  # None: the end of the section
+    end: Note | None  # None if it runs to the end of the section
 
 
 def find_regions(notes: list[Note], name: str) -> list[Region]:
-    """In the order that they begin. Regions with different names may nest or overlap."""
+    """Returns them in the order that they begin. Regions with different names may nest or overlap."""
     regions: list[Region] = []
     unfinished: dict[str, int] = {}
     for note in notes:
+        where = f"{name}:{note.line}"
         if note.keyword == "LLVM-MCA-BEGIN":
             if note.text in unfinished:
                 earlier = regions[unfinished[note.text]].begin.line
-                raise InputError(
-                    f"{name}:{note.line}: the region from line {earlier} needs an LLVM-MCA-END first"
-                )
+                raise InputError(f"{where}: the region from line {earlier} needs an LLVM-MCA-END first")
             unfinished[note.text] = len(regions)
             regions.append(Region(note, None))
         elif note.keyword == "LLVM-MCA-END":
+            if not unfinished:
+                raise InputError(f"{where}: this LLVM-MCA-END has no LLVM-MCA-BEGIN before it")
             label = next(iter(unfinished)) if len(unfinished) == 1 and not note.text else note.text
             if label not in unfinished:
-                cause = (
-                    "must name one of the open regions" if unfinished else "has no LLVM-MCA-BEGIN before it"
-                )
-                raise InputError(f"{name}:{note.line}: this LLVM-MCA-END {cause}")
+                raise InputError(f"{where}: this LLVM-MCA-END must name one of the open regions")
             index = unfinished.pop(label)
             regions[index] = regions[index]._replace(end=note)
     return regions
@@ -61,14 +58,22 @@ def _decimal(text: str) -> int:
     return int(text) if text.isdigit() else int(text, 16)
 
 
-@dataclass
 class StartValues:
-    registers: dict[str, int] = field(default_factory=dict)
-    memory: list[MemoryValue] = field(default_factory=list)
-    is_complete: bool = True
-    _definitions: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    """The values that a file's LLVM-EXEGESIS comments set. It is incomplete if one had to be ignored."""
 
-    def take(self, keyword: str, arguments: list[str]) -> None:
+    def __init__(self, notes: list[Note], name: str) -> None:
+        self.registers: dict[str, int] = {}
+        self.memory: list[MemoryValue] = []
+        self.is_complete = True
+        self._definitions: dict[str, tuple[int, bytes]] = {}
+        for note in notes:
+            if note.keyword.startswith("LLVM-EXEGESIS-"):
+                try:
+                    self._apply(note.keyword.removeprefix("LLVM-EXEGESIS-"), note.text.split())
+                except InputError as error:
+                    raise InputError(f"{name}:{note.line}: {error}") from None
+
+    def _apply(self, keyword: str, arguments: list[str]) -> None:
         match keyword, arguments:
             case "DEFREG", [register, value]:
                 self._define_register(_known_register(register), _digits(value))
@@ -76,10 +81,8 @@ class StartValues:
                 _known_register(register)  # Every register has a value, and loops count in a free one.
             case "MEM-DEF", [label, size, value]:
                 digits = _digits(value)
-                self._definitions[label] = (
-                    _decimal(size),
-                    int(digits, 16).to_bytes(-(-len(digits) // 2), "little"),
-                )
+                pattern = int(digits, 16).to_bytes(-(-len(digits) // 2), "little")
+                self._definitions[label] = _decimal(size), pattern
             case "MEM-MAP", [label, address]:
                 self._map(label, _decimal(address))
             case "SNIPPET-ADDRESS", [address]:
@@ -132,14 +135,3 @@ def _known_register(text: str) -> str:
     if register in registers.parts or register in registers.vectors or registers.others.fullmatch(register):
         return register
     raise InputError(f"{text!r} is not an {native_isa().name} register")
-
-
-def find_start_values(notes: list[Note], name: str) -> StartValues:
-    values = StartValues()
-    for note in notes:
-        if note.keyword.startswith("LLVM-EXEGESIS-"):
-            try:
-                values.take(note.keyword.removeprefix("LLVM-EXEGESIS-"), note.text.split())
-            except InputError as error:
-                raise InputError(f"{name}:{note.line}: {error}") from None
-    return values

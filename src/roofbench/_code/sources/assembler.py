@@ -12,8 +12,8 @@ from roofbench._base.errors import InputError, InputWarning, UnsupportedHostErro
 from roofbench._base.files import file_errors
 from roofbench._code.isa.native import native_isa
 
-_MOST_SECONDS = 60
-_MOST_MESSAGES = 10
+_MAX_SECONDS = 60
+_MAX_MESSAGES = 10
 _MESSAGE = re.compile(r"(.*?):(?:(\d+):)?(?:\d+:)? (error|warning|fatal error): (.*)", re.IGNORECASE)
 
 
@@ -35,18 +35,18 @@ def _messages(output: str, source: Path, name: str, lines: list[str], *, wants_w
         else:
             messages.append(f"{name}: {message}")
     messages = list(dict.fromkeys(messages))
-    more = len(messages) - _MOST_MESSAGES
-    return messages[:_MOST_MESSAGES] + ([f"and {more:,} more"] if more > 0 else [])
+    more = len(messages) - _MAX_MESSAGES
+    return messages[:_MAX_MESSAGES] + ([f"and {more:,} more"] if more > 0 else [])
 
 
 def assemble_object(statements: str, name: str, lines: list[str], folder: Path) -> bytes:
-    """An object file from the first assembler that takes the text. `.include` looks in `folder`."""
+    """Returns the object file of the first assembler that accepts the text. `.include` searches `folder`."""
     assemblers = native_isa().toolchain.assemblers
     commands = [[path, *options] for tool, options in assemblers.items() if (path := shutil.which(tool))]
     if not commands:
         raise UnsupportedHostError("assembly needs GNU as (in binutils) or llvm-mc, and neither is on PATH")
     for number, statement in enumerate(statements.split("\n"), 1):
-        # llvm-mc assembles `add rax, [rbx` without a word, as a load from address 0.
+        # llvm-mc assembles `add rax, [rbx` silently, as a load from address 0.
         if statement.count("[") != statement.count("]") and not re.search("[\"']", statement):
             raise InputError(f"{name}:{number}: unmatched bracket\n    {statement.strip()!a:.200}")
     failures = []
@@ -62,16 +62,15 @@ def assemble_object(statements: str, name: str, lines: list[str], folder: Path) 
                     encoding="utf-8",
                     errors="replace",
                     env=os.environ | {"LC_ALL": "C"},
-                    timeout=_MOST_SECONDS,
+                    timeout=_MAX_SECONDS,
                 )
             except subprocess.TimeoutExpired:
-                raise InputError(f"{name} takes over {_MOST_SECONDS} s to assemble, the limit") from None
+                raise InputError(f"{name} takes over {_MAX_SECONDS} s to assemble, the limit") from None
             messages = _messages(run.stderr, source, name, lines, wants_warnings=run.returncode == 0)
             if run.returncode == 0:
                 for message in messages:
                     warnings.warn(message, InputWarning, stacklevel=2)
                 return output.read_bytes()
-            failures.append(
-                "\n".join(messages) or f"{command[0]} failed on {name}: {run.stderr.strip():.300}"
-            )
+            unparsed = f"{command[0]} failed on {name}: {run.stderr.strip():.300}"
+            failures.append("\n".join(messages) or unparsed)
     raise InputError(failures[0])

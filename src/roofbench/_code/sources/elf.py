@@ -48,7 +48,7 @@ class ElfSymbol(NamedTuple):
 
     @property
     def marks(self) -> str:
-        """`$x` or `$d` if it only says where code or data begins, as on Arm."""
+        """Is `$x` or `$d` for one of Arm's mapping symbols, which only mark where code or data begins."""
         return self.name[:2] if self.kind == LABEL and self.name[:3] in ("$x", "$d", "$x.", "$d.") else ""
 
 
@@ -59,7 +59,7 @@ def elf_errors(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (ELFError, struct.error, IndexError, OverflowError, TypeError, ValueError, OSError) as error:
-        # Seeking to an absurd offset is the only failure of the system's that the file's content causes.
+        # The only OSError that a file's content can cause is EINVAL, from a seek to an absurd offset.
         if isinstance(error, OSError) and error.errno != errno.EINVAL:
             raise
         raise InputError(f"{name} is a damaged or cut-off ELF file: {error}") from error
@@ -87,15 +87,10 @@ class Elf:
             flags, size = header["sh_flags"], header["sh_size"]
             is_loaded = bool(flags & SH_FLAGS.SHF_ALLOC)
             has_bytes = is_loaded and header["sh_type"] != "SHT_NOBITS"
-            self.sections.append(
-                Section(
-                    free if self.is_object else header["sh_addr"],
-                    header["sh_offset"],
-                    size,
-                    is_code=has_bytes and bool(flags & SH_FLAGS.SHF_EXECINSTR),
-                    is_constant=has_bytes and not flags & SH_FLAGS.SHF_WRITE,
-                )
-            )
+            is_code = has_bytes and bool(flags & SH_FLAGS.SHF_EXECINSTR)
+            is_constant = has_bytes and not flags & SH_FLAGS.SHF_WRITE
+            address = free if self.is_object else header["sh_addr"]
+            self.sections.append(Section(address, header["sh_offset"], size, is_code, is_constant))
             free += (size + -size % 64 + _SECTION_GAP) * is_loaded
         self._linked: dict[int, bytes] = {}
 
@@ -113,7 +108,7 @@ class Elf:
 
     @cached_property
     def symbols(self) -> list[ElfSymbol]:
-        """The full table, or in a stripped file the dynamic one."""
+        """These come from the full table, or from the dynamic one if the file is stripped."""
         tables = self._of_type("SHT_SYMTAB") or self._of_type("SHT_DYNSYM")
         if not tables:
             return []
@@ -130,12 +125,11 @@ class Elf:
         return symbols
 
     def address(self, symbol: ElfSymbol) -> int:
-        """Of a symbol that has a section."""
         assert symbol.section is not None
         return symbol.value + (self.sections[symbol.section].address if self.is_object else 0)
 
     def code(self, index: int, address: int, size: int) -> bytes:
-        """Part of a section, with relocations applied."""
+        """Returns part of a section, with relocations applied."""
         section = self.sections[index]
         start = address - section.address
         if not 0 <= start <= start + size <= section.size:
@@ -147,7 +141,7 @@ class Elf:
         return self._linked[index][start : start + size]
 
     def constant(self, address: int, size: int) -> bytes | None:
-        """None unless the data is read-only."""
+        """Returns None unless the data is read-only."""
         for index, section in enumerate(self.sections):
             if section.is_constant and 0 <= address - section.address <= section.size - size:
                 if section.is_code:  # a literal pool can hold addresses
@@ -156,7 +150,7 @@ class Elf:
         return None
 
     def marked_data(self, index: int, address: int, size: int) -> list[range]:
-        """The stretches of a part of a code section that the assembler marked as data."""
+        """Finds the ranges in part of a code section that the assembler marked as data."""
         marks, end = self._marks.get(index, []), address + size
         inside = marks[bisect_left(marks, (address, "")) : bisect_left(marks, (end, ""))]
         return [
@@ -167,7 +161,7 @@ class Elf:
     def _marks(self) -> dict[int, list[tuple[int, str]]]:
         marks = defaultdict(list)
         for symbol in self.symbols:
-            if symbol.kind == LABEL and symbol.marks and symbol.section is not None:
+            if symbol.marks and symbol.section is not None:
                 marks[symbol.section].append((self.address(symbol), symbol.marks))
         return {section: sorted(own) for section, own in marks.items()}
 
@@ -179,12 +173,12 @@ class Elf:
         return tables
 
     def _relocations(self, index: int) -> Iterator[tuple[int, int, int, int]]:
-        """Offset, type, symbol number and addend."""
+        """Yields the offset, type, symbol number and addend of each relocation of a section."""
         for table in self._relocation_tables.get(index, ()):
             yield from _RELOCATION.iter_unpack(self._contents(table))
 
     def unknown_addresses(self) -> list[str]:
-        """The undefined symbols that code uses as it would a mistyped register."""
+        """Names the undefined symbols that may be mistyped registers, judging by how the code uses them."""
         used = {
             number
             for index, section in enumerate(self.sections)

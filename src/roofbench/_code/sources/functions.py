@@ -14,7 +14,7 @@ from roofbench._code.sources.block import Symbol
 from roofbench._code.sources.elf import FUNCTION, LABEL, RESOLVER, SOURCE_FILE, Elf, ElfSymbol
 from roofbench._code.sources.text import MARK_PREFIX
 
-_MOST_NAMES_SHOWN = 6
+_MAX_NAMES_SHOWN = 6
 
 
 class Function(NamedTuple):
@@ -30,7 +30,7 @@ class Function(NamedTuple):
 
 
 def numbered(names: Sequence[str]) -> list[str]:
-    """Tells equal names apart."""
+    """Appends #1, #2 and so on to names that occur more than once."""
     totals, seen = Counter(names), Counter[str]()
     result = []
     for name in names:
@@ -64,7 +64,7 @@ def _is_plain_label(function: Function) -> bool:
 
 
 def find_functions(elf: Elf) -> list[Function]:
-    """By address. Hand-written code may lack `.type` and `.size`, so a label outside a function is one."""
+    """Sorts by address. A label outside a function counts as one, as assembly may lack .type and .size."""
     candidates = _candidates(elf)
     starts = [function.address for function in candidates if not _is_plain_label(function)]
     functions, covered = [], 0
@@ -85,7 +85,7 @@ def find_functions(elf: Elf) -> list[Function]:
 
 
 def matching(functions: Sequence[Function], pattern: str) -> list[Function]:
-    """By name, with or without its number or version, or else by glob."""
+    """Matches by name, with or without its number or version, or else by glob."""
     exact = [
         function
         for function in functions
@@ -95,18 +95,17 @@ def matching(functions: Sequence[Function], pattern: str) -> list[Function]:
 
 
 def some_names(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES_SHOWN
-    return ", ".join(map(repr, names[:_MOST_NAMES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMES_SHOWN
+    return ", ".join(map(repr, names[:_MAX_NAMES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def no_such_function(pattern: str, functions: Iterable[Function], where: str) -> InputError:
     names = [function.name for function in functions]
     if not names:
         return InputError(f"{where} names no functions: it is stripped, or holds no machine code")
-    # A C++ function's name is part of its symbol's.
+    # A mangled C++ name contains the function's name.
     word = pattern.strip("*").lower()
-    similar = [name for name in names if word in name.lower()] or get_close_matches(
-        pattern, names, cutoff=0.75
-    )
+    similar = [name for name in names if word in name.lower()]
+    similar = similar or get_close_matches(pattern, names, cutoff=0.75)
     hint = f"did you mean {some_names(similar)}?" if similar else f"it has {some_names(names)}"
     return InputError(f"{where} has no function {pattern!r}; {hint}")

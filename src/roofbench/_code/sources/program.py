@@ -1,4 +1,4 @@
-"""Assembly or an ELF file, opened: its functions, and the blocks in any part of it."""
+"""Opens assembly or an ELF file, and finds its functions and the blocks in any part of it."""
 
 import io
 import warnings
@@ -15,7 +15,7 @@ from roofbench._code.isa.chains import CHAIN_FLAG
 from roofbench._code.isa.flow import Piece, cut, without_data
 from roofbench._code.isa.native import decoded, native_isa
 from roofbench._code.isa.work import UNCOUNTED_FLAG
-from roofbench._code.sources.annotations import find_regions, find_start_values
+from roofbench._code.sources.annotations import StartValues, find_regions
 from roofbench._code.sources.assembler import assemble_object
 from roofbench._code.sources.block import MemoryValue, SourceBlock, memory_values
 from roofbench._code.sources.elf import FUNCTION, RESOLVER, Elf, elf_errors
@@ -29,8 +29,8 @@ from roofbench._code.sources.functions import (
 )
 from roofbench._code.sources.text import Note, prepare
 
-MOST_ASSEMBLY_BYTES = 64 << 20
-MOST_CODE_BYTES = 4 << 20
+MAX_ASSEMBLY_BYTES = 64 << 20
+MAX_CODE_BYTES = 4 << 20
 _ELF_MAGIC = b"\x7fELF"
 _OTHER_BINARIES = {
     (b"!<arch>\n", b"!<thin>\n"): "an archive: take an object out of it with `ar x`",
@@ -58,7 +58,7 @@ class Program:
             self._elf = Elf(stream, name)
         self._is_assembly = notes is not None
         self._regions = find_regions(notes or [], name)
-        self._start = find_start_values(notes or [], name)
+        self._start = StartValues(notes or [], name)
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -66,12 +66,12 @@ class Program:
             return find_functions(self._elf)
 
     def blocks(self, functions: Sequence[Function] | None, *, names_file: bool = False) -> list[SourceBlock]:
-        """Of these functions, or else of what the file itself points to."""
+        """Returns the blocks of `functions`, or else of the file's regions, only function or whole code."""
         with elf_errors(self.name):
             spans = self._default_spans() if functions is None else _function_spans(functions)
-            if sum(span.size for span in spans) > MOST_CODE_BYTES:
+            if sum(span.size for span in spans) > MAX_CODE_BYTES:
                 raise InputError(
-                    f"that is over {MOST_CODE_BYTES >> 20} MiB of code from {self.name}, the limit"
+                    f"that is over {MAX_CODE_BYTES >> 20} MiB of code from {self.name}, the limit"
                 )
             groups = [list(self._span_blocks(span, names_file)) for span in spans]
         if not any(groups):
@@ -87,11 +87,7 @@ class Program:
     def _default_spans(self) -> list[_Span]:
         if self._regions:
             return self._region_spans()
-        declared = [
-            function
-            for function in self.functions
-            if function.symbol.kind == FUNCTION or not self._is_assembly
-        ]
+        declared = [each for each in self.functions if each.symbol.kind == FUNCTION or not self._is_assembly]
         if len({function.address for function in declared}) > 1:
             names = some_names([function.name for function in declared])
             raise InputError(f"choose a symbol, or '*' for all: {self.name} has the functions {names}")
@@ -167,7 +163,7 @@ class Program:
         )
 
     def _constants(self, piece: Piece) -> tuple[MemoryValue, ...]:
-        """The read-only data that it loads, at the addresses where it will look for it when timed."""
+        """Returns the read-only data that a block loads, at the addresses that it will use when timed."""
         try:
             loads = self._isa.fixed_loads(decoded(piece.code), piece.address)
         except NotTimeableError:
@@ -212,22 +208,22 @@ def from_text(text: str, name: str, syntax: str | None, folder: Path = Path()) -
 
 @contextmanager
 def open_program(path: Path, name: str, syntax: str | None) -> Iterator[Program]:
-    """ELF by its content, and otherwise assembly. `name` is what messages call the file."""
+    """Reads ELF if the content says so, and assembly otherwise. `name` is what messages call the file."""
     with file_errors("read", name), path.open("rb") as file:
         if file.peek(len(_ELF_MAGIC)).startswith(_ELF_MAGIC):
             yield Program(file, name)
             return
-        data = file.read(MOST_ASSEMBLY_BYTES + 1)
+        data = file.read(MAX_ASSEMBLY_BYTES + 1)
         for magics, kind in _OTHER_BINARIES.items():
             if data.startswith(magics):
                 raise InputError(f"{name} is {kind}")
-        if len(data) > MOST_ASSEMBLY_BYTES:
-            raise InputError(f"{name} is over {MOST_ASSEMBLY_BYTES >> 20} MiB, the limit for assembly")
+        if len(data) > MAX_ASSEMBLY_BYTES:
+            raise InputError(f"{name} is over {MAX_ASSEMBLY_BYTES >> 20} MiB, the limit for assembly")
         yield from_text(data.decode("utf-8-sig", "surrogateescape"), name, syntax, path.parent)
 
 
 def choose_functions(programs: Sequence[Program], patterns: Sequence[str]) -> list[list[Function]]:
-    """For each program, the functions that the patterns name. Each pattern must name one somewhere."""
+    """Returns the functions that the patterns match in each program. Every pattern must match somewhere."""
     chosen: list[dict[Function, None]] = [{} for _ in programs]
     for pattern in patterns:
         matches = [matching(program.functions, pattern) for program in programs]

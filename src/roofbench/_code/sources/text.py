@@ -23,7 +23,7 @@ class Note(NamedTuple):
     line: int
     keyword: str
     text: str
-    mark: str  # for llvm-mca's, the label that now stands in its place
+    mark: str  # the label that replaces it, if it is for llvm-mca
 
 
 def prepare(text: str, name: str, syntax: str | None) -> tuple[str, list[Note]]:

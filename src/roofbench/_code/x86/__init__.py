@@ -1,1 +1,1 @@
-"""What timing needs to know of x86-64 code."""
+"""Decoding and analysis of x86-64 code."""

@@ -8,6 +8,7 @@ import iced_x86 as iced
 from iced_x86 import Mnemonic, OpAccess, OpKind, Register, RflagsBits
 
 from roofbench._code.isa.chains import STACKED, Address, Chain, Step, longest_chain
+from roofbench._code.isa.instruction import by_mnemonic
 from roofbench._code.x86.instruction import MNEMONIC_NAMES, READS, WRITES, info_of
 from roofbench._code.x86.work import arithmetic_of, transfers
 
@@ -25,12 +26,7 @@ _STEP = re.compile(r"ADD|SUB|INC|DEC|LEA|V?P(ADD|SUB)[BWDQ]")
 _SIGNS = {Mnemonic.ADD: 1, Mnemonic.INC: 1, Mnemonic.SUB: -1, Mnemonic.DEC: -1}
 _IMMEDIATES = {OpKind.IMMEDIATE8TO32, OpKind.IMMEDIATE8TO64, OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64}
 _CARRY, _OTHER_FLAGS = -1, -2
-
-
-@cache
-def _latency(mnemonic: int) -> int:
-    name = MNEMONIC_NAMES[mnemonic]
-    return next((cycles for pattern, cycles in _LATENCIES.items() if re.fullmatch(pattern, name)), 1)
+_latency = by_mnemonic(_LATENCIES, 1)
 
 
 @cache
@@ -62,7 +58,7 @@ def _address(memory: iced.UsedMemory) -> Address:
 
 
 def _describe(instruction: iced.Instruction) -> Step:
-    info = info_of(instruction)
+    info, name = info_of(instruction), MNEMONIC_NAMES[instruction.mnemonic]
     memory = transfers(instruction, info)
     reads, writes = _flags(instruction.rflags_read), _flags(instruction.rflags_modified)
     for used in info.used_registers():
@@ -81,8 +77,8 @@ def _describe(instruction: iced.Instruction) -> Step:
         writes,
         [_address(operand) for operand in memory if operand.access in READS],
         [_address(operand) for operand in memory if operand.access in WRITES],
-        _latency(instruction.mnemonic),
-        instruction.is_string_instruction or bool(_STEP.fullmatch(MNEMONIC_NAMES[instruction.mnemonic])),
+        _latency(name),
+        instruction.is_string_instruction or bool(_STEP.fullmatch(name)),
         constant_step,
         arithmetic_of(instruction.mnemonic) is not None,
         instruction.fpu_stack_increment_info().increment,

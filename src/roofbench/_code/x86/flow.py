@@ -1,4 +1,4 @@
-"""Where x86-64 instructions lead."""
+"""The control flow of x86-64 instructions."""
 
 import iced_x86 as iced
 from iced_x86 import FlowControl, Mnemonic, OpKind
@@ -22,15 +22,10 @@ def locate(code: bytes, address: int) -> list[Located]:
     located = []
     for one in iced.Decoder(64, code, ip=address):
         branch = _BY_FLOW.get(one.flow_control)
-        located.append(
-            Located(
-                one.ip,
-                one.next_ip,
-                branch or _BY_MNEMONIC.get(one.mnemonic, Control.NEXT),
-                one.near_branch_target if branch and one.op0_kind == OpKind.NEAR_BRANCH64 else None,
-                one.memory_displacement if one.is_ip_rel_memory_operand else None,
-            )
-        )
+        control = branch or _BY_MNEMONIC.get(one.mnemonic, Control.NEXT)
+        target = one.near_branch_target if branch and one.op0_kind == OpKind.NEAR_BRANCH64 else None
+        refers_to = one.memory_displacement if one.is_ip_rel_memory_operand else None
+        located.append(Located(one.ip, one.next_ip, control, target, refers_to))
     return located
 
 

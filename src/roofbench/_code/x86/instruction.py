@@ -52,7 +52,7 @@ def _mnemonic_traits(mnemonic: int) -> int:
 
 @cache
 def _general(register: Any) -> int:
-    """The number of the general register that this one is part of."""
+    """Returns the number of the general register that this one is part of."""
     full: int = iced.RegisterExt.full_register(register)
     return full - Register.RAX if Register.RAX <= full <= Register.R15 else NO_REGISTER
 
@@ -61,9 +61,8 @@ def _refusal(instruction: iced.Instruction) -> str:
     mnemonic = instruction.mnemonic
     if mnemonic in _SYSTEM_CALLS or (mnemonic == Mnemonic.INT and instruction.immediate8 == 0x80):
         return SYSTEM_CALL
-    if instruction.flow_control in (FlowControl.NEXT, FlowControl.EXCEPTION, FlowControl.INTERRUPT):
-        return ""
-    return BRANCH
+    falls_through = FlowControl.NEXT, FlowControl.EXCEPTION, FlowControl.INTERRUPT
+    return "" if instruction.flow_control in falls_through else BRANCH
 
 
 def _operand(used: iced.UsedMemory) -> Operand:
@@ -95,7 +94,7 @@ def _is_untraceable(instruction: iced.Instruction, used: iced.UsedMemory) -> boo
 def _value_flow(
     instruction: iced.Instruction, reads: int, writes: int, operands: list[Operand]
 ) -> tuple[Flow, int, int, int]:
-    """The kind of flow, and its sources, scaled sources and targets."""
+    """Returns the kind of flow, and its sources, scaled sources and targets."""
     mnemonic = instruction.mnemonic
     if instruction.is_stack_instruction and mnemonic != Mnemonic.LEAVE:
         reads, writes = 0, writes & ~(1 << RSP)
@@ -164,19 +163,14 @@ def describe(encoding: bytes) -> Instruction:
         traits |= core.TRAIT_SETS_CONTROL
 
     is_relative = instruction.is_ip_rel_memory_operand
-    repeats = instruction.is_string_instruction and (
-        instruction.has_rep_prefix or instruction.has_repne_prefix
-    )
+    has_repeat_prefix = instruction.has_rep_prefix or instruction.has_repne_prefix
+    repeats = instruction.is_string_instruction and has_repeat_prefix
     divides = mnemonic in _DIVISIONS
-    flow, sources, scaled_sources, targets = _value_flow(instruction, reads, writes, operands)
     return Instruction(
         reads,
         writes,
         tuple(operands),
-        flow,
-        sources,
-        scaled_sources,
-        targets,
+        *_value_flow(instruction, reads, writes, operands),
         1 << RCX if repeats else reads & (1 << RAX | 1 << RDX) if divides else 0,
         1 << RCX if repeats else 0,
         1 << RDX if divides else 0,

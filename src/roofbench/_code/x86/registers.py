@@ -5,18 +5,17 @@ import re
 from roofbench._code.isa.registers import Registers
 
 _NAMES = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{number}" for number in range(8, 16)))
-RAX, RCX, RDX, RBX, RSP, RBP = range(6)
+RAX, RCX, RDX, RSP = 0, 1, 2, 4
 
 
 def _parts() -> dict[str, tuple[int, int, int]]:
     parts: dict[str, tuple[int, int, int]] = {}
     for number, full in enumerate(_NAMES):
         word = full[1:]
-        low = (
-            [full + "d", full + "w", full + "b"]
-            if word.isdigit()
-            else ["e" + word, word, word.rstrip("x") + "l"]
-        )
+        if word.isdigit():
+            low = [full + "d", full + "w", full + "b"]
+        else:
+            low = ["e" + word, word, word.rstrip("x") + "l"]
         parts |= {name: (number, 0, bits) for name, bits in zip([full, *low], (64, 32, 16, 8), strict=True)}
     return parts | {f"{letter}h": (number, 8, 8) for number, letter in enumerate("acdb")}
 

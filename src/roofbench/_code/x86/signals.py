@@ -10,6 +10,7 @@ from roofbench._code.x86.instruction import describe
 from roofbench._native import core
 
 _SI_KERNEL, _FPE_INTDIV = 0x80, 1
+_PROTECTION_CAUSES = "a non-canonical address, a misaligned vector or a lack of privilege"
 
 
 def _vector_bytes_needed(encoding: bytes) -> int:
@@ -28,9 +29,7 @@ def explain_signal(
         culprit = decoded.name_instruction(widest.ip)
         return Status.ILLEGAL, f"{culprit} uses AVX or AVX-512 registers that this processor lacks"
     if (reply.signal, reply.signal_code) == (signal.SIGSEGV, _SI_KERNEL):
-        cause = (
-            "raised a protection fault: a non-canonical address, a misaligned vector or a lack of privilege"
-        )
+        cause = f"raised a protection fault: {_PROTECTION_CAUSES}"
     elif (reply.signal, reply.signal_code) == (signal.SIGFPE, _FPE_INTDIV):
         cause = "divided by zero, or its quotient overflowed"
     elif reply.signal == signal.SIGBUS:

@@ -16,7 +16,7 @@ _INTEL_OPERAND = re.compile(
 _STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 _BARE_INTEL_DIRECTIVE = re.compile(r"\.intel_syntax(?=[ \t]*(?:;|$))", re.MULTILINE)
 
-# Relocation types, each after R_X86_64_.
+# These are relocation types. Their names in the comments lack the prefix R_X86_64_.
 _ABSOLUTE = {1, 10, 11}  # 64, 32, 32S
 _RELATIVE = {2, 4, 24}  # PC32, PLT32, PC64
 _THROUGH_TABLE = {9, 19, 20, 22, 41, 42}  # GOTPCREL, TLSGD, TLSLD, GOTTPOFF, GOTPCRELX, REX_GOTPCRELX

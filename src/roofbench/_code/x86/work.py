@@ -13,7 +13,7 @@ from roofbench._code.x86.instruction import MNEMONIC_NAMES, READS, WRITES, info_
 from roofbench._roofline.labels import Precision
 
 _ELEMENTS = {"D": (Precision.FP64, 8), "S": (Precision.FP32, 4), "H": (Precision.FP16, 2)}
-# FLOPs for each element of the result, and elements in a scalar form: a complex number has two.
+# These give the FLOPs per element of the result, and the elements of a scalar form (two if it is complex).
 _OPERATIONS = {
     r"V?(?:H?ADD|H?SUB|ADDSUB|MUL|DIV|SQRT|MIN|MAX|(?:RCP|RSQRT)(?:14|28)?)": (1, 1),
     r"VFN?M(?:ADD|SUB|ADDSUB|SUBADD)\d*": (2, 1),
@@ -30,7 +30,7 @@ _register_bytes = cache(iced.RegisterExt.size)
 class _Arithmetic(NamedTuple):
     precision: Precision
     flops: int
-    per_bytes: int | None = None  # of the destination; None if its width does not matter
+    per_bytes: int | None = None  # the FLOPs are for this many bytes of the result; None for a scalar
 
 
 @cache
@@ -73,9 +73,8 @@ def count_work(instructions: list[iced.Instruction]) -> Work:
     for instruction in instructions:
         if arithmetic := arithmetic_of(instruction.mnemonic):
             precision, each, per_bytes = arithmetic
-            flops[precision] += each * (
-                _register_bytes(instruction.op0_register) // per_bytes if per_bytes else 1
-            )
+            count = _register_bytes(instruction.op0_register) // per_bytes if per_bytes else 1
+            flops[precision] += each * count
         for memory in transfers(instruction, info_of(instruction)):
             size = _transfer_bytes(instruction, memory)
             is_known &= size > 0

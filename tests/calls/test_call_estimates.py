@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from roofbench._calls import measurement
-from roofbench._calls.verdict import Usage, Visit, allow_for_threads, judge_long, judge_short
+from roofbench._calls.estimate import Usage, Visit, estimate_long, estimate_short
 
 HERTZ = 3e9
 
@@ -32,88 +32,89 @@ def long(seconds, *, clean=1, on_cpu=1, waits=0, preemptions=0, hertz=HERTZ):
     )
 
 
-def judge(visits):
-    return judge_long(visits, 0.02, 0.02)
+def estimate_of(visits):
+    return estimate_long(visits, 0.02, 0.02)
 
 
 def test_gated_visits_alone_give_the_figure():
-    verdict = judge_short([short(450, gated=False), *[short(300)] * 3], 0.02)
-    assert (verdict.cycles, verdict.doubt, verdict.is_gated) == (300, "", True)
-    assert 0 < verdict.uncertainty < 6
+    estimate = estimate_short([short(450, gated=False), *[short(300)] * 3], 0.02)
+    assert (estimate.cycles, estimate.problem, estimate.is_gated) == (300, "", True)
+    assert 0 < estimate.uncertainty < 6
 
 
 def test_a_coarse_clock_widens_visits_that_agree():
     visit = msgspec.structs.replace(short(300), resolution=9)
-    verdict = judge_short([visit] * 3, 0.02)
-    assert verdict.uncertainty > 9
-    assert "tolerance" in verdict.doubt
+    estimate = estimate_short([visit] * 3, 0.02)
+    assert estimate.uncertainty > 9
+    assert "tolerance" in estimate.problem
 
 
 def test_one_clean_visit_is_not_enough():
-    assert "only 8 clean rounds" in judge_short([short(300)], 0.02).doubt
+    assert "only 8 clean rounds" in estimate_short([short(300)], 0.02).problem
 
 
 @pytest.mark.parametrize(
-    "verdict", [judge_short([short(450, gated=False)] * 20, 0.02), judge([long(0.01, clean=0)] * 20)]
+    "estimate",
+    [estimate_short([short(450, gated=False)] * 20, 0.02), estimate_of([long(0.01, clean=0)] * 20)],
 )
-def test_a_steady_figure_from_a_shared_core_is_not_ok(verdict):
-    assert "as low as half" in verdict.doubt
-    assert verdict.uncertainty == verdict.cycles / 2
+def test_a_steady_figure_from_a_shared_core_is_not_ok(estimate):
+    assert "as low as half" in estimate.problem
+    assert estimate.uncertainty == estimate.cycles / 2
 
 
 def test_clean_ends_picked_from_a_busy_phase_prove_nothing():
-    assert judge([long(0.1, clean=index % 2) for index in range(40)]).doubt
+    assert estimate_of([long(0.1, clean=index % 2) for index in range(40)]).problem
 
 
 def test_a_quiet_stretch_after_a_busy_one_is_found():
-    verdict = judge([long(0.15, clean=0)] * 20 + [long(0.1)] * 8)
-    assert (verdict.cycles, verdict.doubt) == (pytest.approx(0.1 * HERTZ), "")
+    estimate = estimate_of([long(0.15, clean=0)] * 20 + [long(0.1)] * 8)
+    assert (estimate.cycles, estimate.problem) == (pytest.approx(0.1 * HERTZ), "")
 
 
 def test_a_shared_core_gives_its_fastest_visits():
-    verdict = judge([long(0.15, clean=0)] * 14 + [long(0.1, clean=0)] * 2)
-    assert verdict.cycles == pytest.approx(0.1 * HERTZ)
+    estimate = estimate_of([long(0.15, clean=0)] * 14 + [long(0.1, clean=0)] * 2)
+    assert estimate.cycles == pytest.approx(0.1 * HERTZ)
 
 
 @pytest.mark.parametrize("preemptions", [0, 9])
 def test_calls_that_steadily_lose_the_cpu_are_not_ok(preemptions):
-    verdict = judge([long(0.2, on_cpu=0.5, preemptions=preemptions)] * 20)
-    assert "other work took the CPU" in verdict.doubt
-    assert verdict.cycles == pytest.approx(0.1 * HERTZ)
-    assert not verdict.flags
+    estimate = estimate_of([long(0.2, on_cpu=0.5, preemptions=preemptions)] * 20)
+    assert "other work took the CPU" in estimate.problem
+    assert estimate.cycles == pytest.approx(0.1 * HERTZ)
+    assert not estimate.flags
 
 
 def test_too_few_long_calls_are_not_ok():
-    assert "only 4 of the 5" in judge([long(1)] * 4).doubt
-    assert not judge([long(1)] * 5).doubt
+    assert "only 4 of the 5" in estimate_of([long(1)] * 4).problem
+    assert not estimate_of([long(1)] * 5).problem
 
 
 def test_work_keeps_its_cycles_and_sleep_its_seconds_as_the_clock_drifts():
     rates = [2.7e9, 3.3e9] * 4
-    work = judge([long(3e8 / rate, hertz=rate) for rate in rates])
-    assert (work.cycles, work.doubt) == (pytest.approx(3e8), "")
-    sleep = judge([long(0.1, hertz=rate, on_cpu=0.001, waits=1, clean=0) for rate in rates])
-    assert (sleep.cycles / sleep.hertz, sleep.doubt, sleep.flags) == (pytest.approx(0.1), "", ("waits",))
+    work = estimate_of([long(3e8 / rate, hertz=rate) for rate in rates])
+    assert (work.cycles, work.problem) == (pytest.approx(3e8), "")
+    sleep = estimate_of([long(0.1, hertz=rate, on_cpu=0.001, waits=1, clean=0) for rate in rates])
+    assert (sleep.cycles / sleep.hertz, sleep.problem, sleep.flags) == (pytest.approx(0.1), "", ("waits",))
 
 
 def test_a_call_that_half_works_needs_an_unshared_core():
-    assert judge([long(0.1, on_cpu=0.5, waits=1, clean=0)] * 8).doubt
+    assert estimate_of([long(0.1, on_cpu=0.5, waits=1, clean=0)] * 8).problem
 
 
 def test_rare_slow_calls_count():
-    verdict = judge_short([short(100, mean=150)] * 8, 0.02)
-    assert (verdict.cycles, verdict.uncertainty, verdict.flags) == (150, 50, ("uneven",))
-    assert verdict.doubt
+    estimate = estimate_short([short(100, mean=150)] * 8, 0.02)
+    assert (estimate.cycles, estimate.uncertainty, estimate.flags) == (150, 50, ("uneven",))
+    assert estimate.problem
 
 
 def test_one_stall_does_not():
-    assert not judge_short([short(100, mean=5000), *[short(100)] * 8], 0.02).doubt
+    assert not estimate_short([short(100, mean=5000), *[short(100)] * 8], 0.02).problem
 
 
 def test_other_threads_matter_only_to_a_call_that_could_use_them():
-    assert not allow_for_threads(judge_short([short(300)] * 3, 0.02), 1).doubt
-    assert not allow_for_threads(judge([long(0.1)] * 5), 0.001).doubt
-    assert allow_for_threads(judge([long(0.1)] * 5), 1).flags == ("threads",)
+    assert not estimate_short([short(300)] * 3, 0.02).allowing_for_threads(1).problem
+    assert not estimate_of([long(0.1)] * 5).allowing_for_threads(0.001).problem
+    assert estimate_of([long(0.1)] * 5).allowing_for_threads(1).flags == ("threads",)
 
 
 class Simulated:
@@ -145,7 +146,7 @@ class Simulated:
             "usage": {"seconds": elapsed, "own_seconds": elapsed, "waits": 0, "preemptions": 0},
         }
 
-    def visit_short(self, _meter, count, gated, _patience):
+    def visit_short(self, _meter, count, gated, _max_wait):
         return self.visit(count, 8, 4, gated)
 
     def visit_long(self, _meter, count, _watch):
@@ -167,24 +168,26 @@ def simulate(monkeypatch):
 @pytest.mark.parametrize("first", [1e-8, 1e-3, 3])
 @pytest.mark.parametrize("seconds", [3e-8, 1e-6, 9e-5, 2e-4, 1e-3, 0.05, 0.9])
 def test_any_length_is_found_whatever_the_first_call_took(simulate, first, seconds):
-    verdict, callee = simulate(itertools.chain([first], itertools.repeat(seconds)))
-    assert (verdict.cycles, verdict.doubt) == (pytest.approx(seconds * HERTZ), "")
+    estimate, callee = simulate(itertools.chain([first], itertools.repeat(seconds)))
+    assert (estimate.cycles, estimate.problem) == (pytest.approx(seconds * HERTZ), "")
     assert callee.now - first < max(0.04, 7 * seconds)
 
 
 @pytest.mark.parametrize("period", [10, 100, 1000, 5000])
 def test_a_cost_that_few_calls_pay_is_averaged_in(simulate, period):
-    verdict, _ = simulate(itertools.cycle([1e-7] * (period - 1) + [1e-7 + 1e-7 * period]), budget=0.3)
-    assert verdict.cycles == pytest.approx(2e-7 * HERTZ, abs=max(verdict.uncertainty, 0.04 * verdict.cycles))
-    assert verdict.cycles == pytest.approx(2e-7 * HERTZ, rel=0.1)
+    estimate, _ = simulate(itertools.cycle([1e-7] * (period - 1) + [1e-7 + 1e-7 * period]), budget=0.3)
+    assert estimate.cycles == pytest.approx(
+        2e-7 * HERTZ, abs=max(estimate.uncertainty, 0.04 * estimate.cycles)
+    )
+    assert estimate.cycles == pytest.approx(2e-7 * HERTZ, rel=0.1)
 
 
 def test_a_function_that_speeds_up_gets_more_repeats(simulate):
-    verdict, _ = simulate(itertools.chain([0.02, 0.02], itertools.repeat(1e-6)))
-    assert (verdict.cycles, verdict.doubt, verdict.is_gated) == (pytest.approx(1e-6 * HERTZ), "", True)
+    estimate, _ = simulate(itertools.chain([0.02, 0.02], itertools.repeat(1e-6)))
+    assert (estimate.cycles, estimate.problem, estimate.is_gated) == (pytest.approx(1e-6 * HERTZ), "", True)
 
 
 def test_a_very_slow_call_is_made_twice(simulate):
-    verdict, callee = simulate(itertools.repeat(60))
-    assert (callee.calls, verdict.cycles) == (2, 60 * HERTZ)
-    assert verdict.doubt
+    estimate, callee = simulate(itertools.repeat(60))
+    assert (callee.calls, estimate.cycles) == (2, 60 * HERTZ)
+    assert estimate.problem
