@@ -1,4 +1,3 @@
-import dataclasses
 import multiprocessing
 import os
 import random
@@ -11,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import roofbench as rb
@@ -43,7 +43,7 @@ def undecoded():
     monitor.receive()
 
     def run(code):
-        block = dataclasses.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
+        block = msgspec.structs.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
         start = next(starts(block, Settings()))
         options = {
             "loop": False,

@@ -2,8 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from roofbench._blocks.settings import Settings
 from roofbench._code.isa.block import Block
@@ -25,8 +27,7 @@ _FLOAT_WORDS = {
 }
 
 
-@dataclass(slots=True)
-class Start:
+class Start(Struct, gc=False):
     name: str
     registers: list[int]
     thread_base: int
@@ -52,6 +53,7 @@ class Start:
         return " ".join(parts)
 
 
+@lru_cache(maxsize=4096)
 def _region_pointer(region: int, page_offset: int) -> int:
     """Regions differ in their low page bits too, which pick the TLB set and AMD's L1 way tag."""
     region %= _REGIONS

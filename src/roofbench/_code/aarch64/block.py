@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.aarch64.effects import displacement, effects_of, is_bulk
 from roofbench._code.aarch64.instruction import describe
@@ -76,7 +78,7 @@ def _at(instruction: Instruction, base: int) -> Instruction:
         each._replace(base=NO_REGISTER, displacement=base + each.displacement)
         for each in instruction.operands
     )
-    return instruction._replace(operands=tuple(operands))
+    return replace(instruction, operands=tuple(operands))
 
 
 def _statements(decoded: Decoded[Statement | None]) -> list[Statement]:

@@ -6,8 +6,9 @@ the other way round, and a third of all numbers are some instruction.
 
 import re
 import struct
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.aarch64.statement import WORD_BYTES, Statement, parse, words

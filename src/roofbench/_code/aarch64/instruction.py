@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from roofbench._code.aarch64.effects import PRODUCT_SUMS, Effects, displacement, effects_of, is_bulk
 from roofbench._code.aarch64.flow import control_of
 from roofbench._code.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR
@@ -52,23 +54,23 @@ def _value_flow(statement: Statement, whole: Instruction) -> Instruction:
     mnemonic, registers = statement.mnemonic, statement.registers
     if mnemonic.startswith("whilel"):
         # A small counter stays below its limit, so that every lane is active.
-        return whole._replace(flow=Flow.SCALED, wants_small=_general([registers[1].number]))
+        return replace(whole, flow=Flow.SCALED, wants_small=_general([registers[1].number]))
     if not whole.writes:
         return whole
-    whole = whole._replace(flow=Flow.ADDITIVE, targets=whole.writes)
+    whole = replace(whole, flow=Flow.ADDITIVE, targets=whole.writes)
     if mnemonic in ("adr", "adrp"):
-        return whole._replace(sources=1 << ABSOLUTE)
+        return replace(whole, sources=1 << ABSOLUTE)
     if mnemonic == "mrs" and statement.operands.endswith("tpidr_el0"):
-        return whole._replace(sources=1 << THREAD_BASE)
+        return replace(whole, sources=1 << THREAD_BASE)
     if not _ADDITIVE.fullmatch(mnemonic) or (registers and registers[0].size != 8):
-        return whole._replace(flow=Flow.SCALED, scaled_sources=whole.reads)
+        return replace(whole, flow=Flow.SCALED, scaled_sources=whole.reads)
     scaled = registers[:0]
     if PRODUCT_SUMS.fullmatch(mnemonic):
         scaled = registers[1:3]
     elif len(registers) == 3 and (statement.is_shifted or mnemonic.startswith(("sub", "sbc", "bic"))):
         scaled = registers[2:]
     scaled_sources = _general(register.number for register in scaled)
-    return whole._replace(sources=whole.reads & ~scaled_sources, scaled_sources=scaled_sources)
+    return replace(whole, sources=whole.reads & ~scaled_sources, scaled_sources=scaled_sources)
 
 
 def _operands(effects: Effects) -> list[Operand]:
@@ -91,7 +93,7 @@ def _bulk_parts(statement: Statement, whole: Instruction) -> tuple[Instruction, 
     registers = statement.registers[: 3 if "cpy" in statement.mnemonic else 2]
     *pointers, count = (register.number for register in registers)
     operands = tuple(Operand(pointer, NO_REGISTER, 1, 0, 1, 0) for pointer in pointers)
-    return (whole._replace(operands=operands, wants_small=_general([count]), drains=_general([count])),)
+    return (replace(whole, operands=operands, wants_small=_general([count]), drains=_general([count])),)
 
 
 def _memory_parts(effects: Effects, whole: Instruction) -> tuple[Instruction, ...]:
@@ -100,15 +102,15 @@ def _memory_parts(effects: Effects, whole: Instruction) -> tuple[Instruction, ..
     assert memory
     address, stride = _general([memory.base, memory.index_register]), _general([memory.step_register])
     updated = _general([memory.base]) if memory.step is not None or stride else 0
-    whole = whole._replace(
-        reads=whole.reads | address | stride, writes=whole.writes | updated, wants_small=stride
+    whole = replace(
+        whole, reads=whole.reads | address | stride, writes=whole.writes | updated, wants_small=stride
     )
     operands = _operands(effects)
     results = _general(effects.writes)
     loaded = [results & _general([each.register]) if each.is_load else 0 for each in effects.transfers]
     if not any(loaded):
         flow = Flow.SCALED if results else Flow.NONE  # the status of an exclusive store
-        return (whole._replace(operands=tuple(operands), flow=flow, targets=results),)
+        return (replace(whole, operands=tuple(operands), flow=flow, targets=results),)
     parts = [
         Instruction(
             operands=(operand,), flow=Flow.ADDITIVE if operand.size == 8 else Flow.SCALED, targets=target

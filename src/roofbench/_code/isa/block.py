@@ -1,7 +1,8 @@
 """What the monitor needs to know of a block in order to run it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.isa.instruction import Instruction, Operand
@@ -14,8 +15,7 @@ Relocation = tuple[int, int, int]  # offsets of the field, its instruction's end
 _X87_REGISTERS = 8
 
 
-@dataclass(slots=True)
-class Block:
+class Block(msgspec.Struct, frozen=True, gc=False):
     code: bytes
     registers: Registers
     instruction_count: int

@@ -6,6 +6,8 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 _T = TypeVar("_T")
 
 
@@ -28,7 +30,7 @@ class Flow(IntEnum):
     SCALED = 2  # the result can serve only as an offset
 
 
-class Instruction(NamedTuple):
+class Instruction(msgspec.Struct, frozen=True, gc=False):
     """An instruction with several unrelated results is described as a series of these."""
 
     reads: int = 0  # bit sets of general registers

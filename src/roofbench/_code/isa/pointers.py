@@ -5,7 +5,8 @@ exact: a wrong guess ends in a fault, and other start values are tried.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from roofbench._code.isa.instruction import Flow, Instruction, Operand
 from roofbench._code.isa.registers import NO_REGISTER, members
@@ -18,9 +19,10 @@ _MAX_INPUTS = FIRST_MEMORY_INPUT + 30
 _SURE_POINTERS = 1 << THREAD_BASE | 1 << ABSOLUTE
 _OWN_VALUES = [1 << source for source in range(FIRST_MEMORY_INPUT)]
 _LOWEST_ADDRESS = 65536
+_SCALED = Flow.SCALED  # looking up an enum's member is slow
 
 
-class Slot(NamedTuple):
+class Slot(msgspec.Struct, frozen=True, gc=False):
     """Memory that an input is loaded from."""
 
     owner: int  # the input that points at it
@@ -28,7 +30,7 @@ class Slot(NamedTuple):
     size: int
 
 
-class Roles(NamedTuple):
+class Roles(msgspec.Struct, frozen=True, gc=False):
     pointers: list[int]  # inputs, by first use
     offsets: int  # bit set of inputs
     slots: list[Slot]  # of inputs from FIRST_MEMORY_INPUT on
@@ -107,7 +109,7 @@ class _Tracker:
                 scaled |= self.scaled[register]
             for register in members(instruction.scaled_sources):
                 scaled |= self.added[register] | self.scaled[register]
-            if instruction.flow is Flow.SCALED:
+            if instruction.flow is _SCALED:
                 added, scaled = 0, scaled | added
             for register in members(instruction.targets):
                 self.added[register], self.scaled[register] = added, scaled

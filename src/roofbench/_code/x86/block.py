@@ -2,6 +2,7 @@
 
 import iced_x86 as iced
 from iced_x86 import CodeSize, OpAccess, Register
+from msgspec.structs import replace
 
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.isa.block import Block, Relocation, build_block
@@ -48,7 +49,7 @@ def _point_at_slot(
         operand._replace(displacement=core.NEAR_DATA + target) if operand.base == NO_REGISTER else operand
         for operand in instruction.operands
     )
-    return instruction._replace(operands=operands), (offset + field, offset + len(encoding), target)
+    return replace(instruction, operands=operands), (offset + field, offset + len(encoding), target)
 
 
 def to_block(decoded: Decoded[iced.Instruction]) -> Block:

@@ -14,6 +14,8 @@ _REGISTER_FIELD = 0x08  # gs is one more than fs in each ModRM or opcode byte be
 
 def without_gs(encoding: bytes, instruction: iced.Instruction) -> bytes:
     """Returns the same instruction on fs. Its length does not change."""
+    if not MAY_USE_GS.search(encoding):
+        return encoding
     body = bytearray(encoding.lstrip(_PREFIXES))
     prefixes = encoding[: len(encoding) - len(body)].replace(_GS_PREFIX, _FS_PREFIX)
     mnemonic = instruction.mnemonic
