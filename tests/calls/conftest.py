@@ -12,12 +12,8 @@ import roofbench as rb
 
 
 @pytest.fixture
-def quickly():
+def quickly(timing_host):
     """time_call that does not wait for a quiet core."""
-    try:
-        rb.time_call(int, budget=0.001)
-    except rb.UnsupportedHostError as error:
-        pytest.skip(str(error))
     return functools.partial(rb.time_call, budget=0.002)
 
 

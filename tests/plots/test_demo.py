@@ -54,11 +54,7 @@ def test_each_kernel_does_the_work_that_it_claims():
     assert (min(intensities), max(intensities)) == (1 / 24, 64 / 6)
 
 
-def test_the_demo_puts_each_kernel_under_its_own_roof(cli, tmp_path, monkeypatch):
-    try:
-        rb.time_call(int, budget=0.01)
-    except rb.UnsupportedHostError as error:
-        pytest.skip(str(error))
+def test_the_demo_puts_each_kernel_under_its_own_roof(cli, timing_host, tmp_path, monkeypatch):
     monkeypatch.setattr("roofbench._cli.demo_run.measure_host", {1: CORE}.get)
     monkeypatch.setattr("roofbench._cli.demo_run.print_measurement", lambda _: None)
     monkeypatch.setattr("roofbench._cli.demo_run._SECONDS_A_KERNEL", 0.01)

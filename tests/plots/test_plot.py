@@ -267,11 +267,8 @@ def test_every_public_ert_file_draws(corpus):
         assert len(segments(rb.plot(model))) == len(model.peak_compute) + len(model.peak_bandwidth)
 
 
-def test_a_timed_call_is_a_named_point():
-    try:
-        timing = rb.time_call(sum, ([1.0] * 100,), flops=100, bytes=800, budget=0.01, name="total")
-    except rb.UnsupportedHostError as error:
-        pytest.skip(str(error))
+def test_a_timed_call_is_a_named_point(timing_host):
+    timing = rb.time_call(sum, ([1.0] * 100,), flops=100, bytes=800, budget=0.01, name="total")
     figure = rb.plot(MODEL, timing)
     assert markers(figure) == [(0.125, timing.achieved_throughput)]
     assert "total" in words(figure)

@@ -1,4 +1,4 @@
-"""No test here depends on a speed. What a block saw is told by blocks that fault unless it was right."""
+"""No test here fails on a busy machine. To check what a block saw, it is made to fault on a wrong value."""
 
 import functools
 import random

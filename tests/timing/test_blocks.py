@@ -1,10 +1,15 @@
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 
 import roofbench as rb
 
 RAN = ("ok", "noisy")
+# Intel's family 6 models that have only small cores, from Bonnell to Darkmont, and the Xeon Phis.
+ATOM_MODELS = {28, 38, 39, 53, 54, 55, 74, 76, 77, 87, 90, 92, 93, 95, 117, 122, 133, 134, 138, 150, 156}
+ATOM_MODELS |= {175, 182, 190, 221}
 
 
 def unless_zero(register):
@@ -25,6 +30,30 @@ def test_a_result_is_whole_immutable_and_picklable(quickly):
     assert pickle.loads(pickle.dumps(timing)) == timing
     with pytest.raises(AttributeError):
         timing.cycles = 1
+
+
+def has_slow_multiplier():
+    """Atom-class cores, the Pentium 4 and AMD's cores before Zen take over 3 cycles. Others are unknown."""
+    info = Path("/proc/cpuinfo").read_text()
+    vendor, family, model = (
+        re.search(rf"^{key}\s*: *(\w+)", info, re.MULTILINE)[1]
+        for key in ("vendor_id", "cpu family", "model")
+    )
+    if vendor in ("AuthenticAMD", "HygonGenuine"):
+        return int(family) < 0x17
+    return vendor != "GenuineIntel" or family == "15" or (family == "6" and int(model) in ATOM_MODELS)
+
+
+@pytest.mark.usefixtures("x86_host", "timing_host")
+def test_a_chain_of_multiplies_reads_three_cycles():
+    if has_slow_multiplier():
+        pytest.skip("a 64-bit multiply is not known to take 3 cycles on this processor")
+    timings = rb.time_blocks(["480fafc0"] * 5, budget=2)  # imul rax, rax
+    assert all(timing.status in RAN for timing in timings)
+    figures = [timing.cycles for timing in timings if timing.status == "ok"]
+    if not figures:
+        pytest.skip(f"no result was ok: {timings[0].detail}")
+    assert figures == pytest.approx([3] * len(figures), rel=0.05)
 
 
 def test_results_come_in_input_order_with_a_row_for_every_failure(timing_host, sample):

@@ -283,19 +283,21 @@ def test_descriptors_do_not_pile_up(quickly, sample):
     assert len(list(Path("/proc/self/fd").iterdir())) <= before + 2 * os.cpu_count()
 
 
-def test_an_ordinary_user_can_time_blocks(tmp_path, sample):
+def test_an_ordinary_user_can_time_blocks(sample):
     if os.getuid() != 0:
         pytest.skip("every other test already runs as an ordinary user")
-    # The programs are opened first, as the checkout may lie where that user cannot look.
+    # Python and the package may lie where that user cannot look, so root first imports what timing needs, by
+    # timing a block, and copies the programs. The user then starts a monitor of its own.
     program = f"""
         import os, shutil, tempfile, pathlib, roofbench as rb
-        from roofbench._blocks import scheduler as batch
-        from roofbench._blocks import monitor
+        from roofbench._blocks import monitor, pool
+        rb.time_block("{sample.nop}", budget=0.01)
+        pool.close_all()
         with tempfile.TemporaryDirectory(dir="/tmp") as folder:
             os.chown(folder, 65534, 65534)
             monitor._MONITOR = pathlib.Path(shutil.copy(monitor._MONITOR, folder))
             monitor._RUNNER = pathlib.Path(shutil.copy(monitor._RUNNER, folder))
-            os.setgid(65534), os.setuid(65534)
+            os.setgroups([]), os.setgid(65534), os.setuid(65534)
             print(rb.time_block("{sample.load}", budget=0.01).status)
     """
     with python(program, text=True) as process:

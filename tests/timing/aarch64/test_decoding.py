@@ -9,6 +9,8 @@ from roofbench._base.status import NotTimeableError
 from roofbench._blocks.settings import Settings
 from roofbench._blocks.starts import starts
 from roofbench._code.hexcode import to_code
+from roofbench._code.isa import interface
+from roofbench._code.isa.native import decoded
 from roofbench._native import core
 
 READ, WRITE = core.ACCESS_READ, core.ACCESS_WRITE
@@ -186,3 +188,14 @@ def test_only_the_hosts_decoder_is_loaded(package, own, other):
         f"assert '{own}' in sys.modules and '{other}' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_block_is_decoded_once_and_its_flag_is_not_shared(isa, code, monkeypatch):
+    reversed_word, passes, split = code("add x4, x4, x6")[::-1], [], isa.split
+    interface.short_blocks.cache_clear()
+    monkeypatch.setitem(vars(isa), "split", lambda code: passes.append(code) or split(code))
+    assert isa.check_order(decoded(reversed_word)).flags == ("byte_order",)
+    assert decoded(reversed_word).block.flags == ()
+    assert all(getattr(decoded(reversed_word), name) for name in ("work", "chain", "listing"))
+    assert isa.fixed_loads(decoded(reversed_word), 0) == []
+    assert passes == [reversed_word]
