@@ -151,9 +151,8 @@ class _Dispatcher:
             self._tasks.submit(chunk[0].place, task)
 
     def collect(self) -> None:
-        for place, (timings, has_given_up, host, contended_seconds) in self._tasks.finished(
-            _STOP_CHECK_SECONDS
-        ):
+        for place, outcome in self._tasks.finished(_STOP_CHECK_SECONDS):
+            timings, has_given_up, host, contended_seconds = outcome
             chunk = self._sent.pop(place)
             self.finished += ((chunk[index].number, timing) for index, timing in timings.items())
             left = [entry for index, entry in enumerate(chunk) if index not in timings]

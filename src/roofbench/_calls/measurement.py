@@ -125,7 +125,7 @@ class Measurement:
         self._call_seconds = max(cycles, 1) / visit.hertz
         waits = 2 * visit.usage.waits >= (self.repeats if self.is_long else len(visit.cycles) + 1)
         is_long, repeats = _plan(self._call_seconds, waits)
-        # Once the budget is spent, start again only if the calls have turned out much faster.
+        # Once the budget is spent, start again only if long calls have turned out much faster, and so cheap.
         is_affordable = self._spent < self._budget or (self.is_long and repeats > 2 * self.repeats)
         if is_affordable and (is_long != self.is_long or not repeats / 2 <= self.repeats <= 2 * repeats):
             self._replans_left -= 1
