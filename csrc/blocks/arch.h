@@ -1,4 +1,4 @@
-/* All that the monitor needs to know of an architecture. A port implements this in a folder of its own. */
+/* The monitor's interface to an architecture. Each port implements it in a folder of its own. */
 #ifndef ROOFBENCH_BLOCKS_ARCH_H
 #define ROOFBENCH_BLOCKS_ARCH_H
 
@@ -39,32 +39,41 @@ typedef struct {
     rb_clock_kind clock;
 } rb_timed_shape;
 
-/* An upper bound on what either emitter writes. */
+/* Returns an upper bound on the size of a trial or timed routine. */
 size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced);
 
-/* Whether the architecture's encodings allow such a routine. */
+/* Returns whether the architecture can encode such a routine. */
 bool rb_arch_can_emit(const rb_task *task, uint32_t copies, bool traced);
 
-/* A routine that runs the copies once. If `traced`, it records each access's registers in rb_control. */
-rb_layout rb_arch_emit_rehearsal(rb_writer *writer, const rb_task *task, uint32_t copies, bool traced);
+/* Writes one run of the copies as a function, and returns its address. It traces if `layout` says so, and
+ * fills in the rest of `layout` except the entry. Fences make each run start and end with an idle core. */
+uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, uint32_t copies, uint32_t restored_lines,
+                          bool loop, rb_layout *layout);
 
-/* A routine that warms up with one run, times the repeats and returns their ticks. */
-rb_layout rb_arch_emit_timed(rb_writer *writer, const rb_task *task, const rb_timed_shape *shape);
+/* Starts a routine, and returns its entry. The code saves the runner's registers and calls `run` once. */
+uint64_t rb_arch_emit_prologue(rb_writer *writer, const rb_task *task, uint64_t run);
 
-/* What a traced routine puts before an instruction, to record one of its accesses. */
+/* Writes calls of `run` between two clock reads, whose difference becomes the routine's return value. */
+void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, uint64_t run);
+
+void rb_arch_emit_epilogue(rb_writer *writer);
+
+/* Returns the size of the code that a traced routine puts before an instruction to record one access. */
 uint32_t rb_arch_tracing_bytes(const rb_access *access);
 
-/* Gives the control area what the routines of this task read, and reports on what they left there. */
+/* Copies into the control area the values that this task's routines read. */
 void rb_arch_prepare(rb_control *control, const rb_task *task);
+
+/* Returns whether the routines left a sign of floating-point microcode assists in the control area. */
 bool rb_arch_saw_float_assists(const rb_control *control, const rb_task *task);
 
-/* Register control, on a stopped runner. Each returns false if the runner is gone. */
-bool rb_arch_adopt(pid_t runner, uint64_t control_address);
+/* These read and set the registers of a stopped runner. Each returns false if the runner is gone. */
+bool rb_arch_init_registers(pid_t runner, uint64_t control_address);
 bool rb_arch_reset_extended_state(pid_t runner);
-bool rb_arch_aim(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base);
+bool rb_arch_set_entry(pid_t runner, uint64_t entry, uint64_t control_address, uint64_t thread_base);
 bool rb_arch_instruction_pointer(pid_t runner, uint64_t *pointer);
 
-/* An address in the instruction that raised a signal. Some are reported after their instruction. */
-uint64_t rb_arch_culprit(uint64_t pointer, int signal);
+/* Returns an address inside the instruction that raised a signal, as some signals report the next one's. */
+uint64_t rb_arch_faulting_address(uint64_t pointer, int signal);
 
 #endif

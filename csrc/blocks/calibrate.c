@@ -1,50 +1,32 @@
-/* Start-up: choose the runner's clock, and calibrate it. */
+#include "blocks/calibrate.h"
+
 #include <errno.h>
 
-#include "blocks/bench.h"
 #include "clock/calibration.h"
 #include "clock/timestamp.h"
+#ifdef __aarch64__
+#include "blocks/aarch64/known_blocks.h"
+#endif
 
 static const double BASELINE_SECONDS = 3;
 _Static_assert((int)RB_CHECK_ROUNDS <= (int)RB_MAX_ROUNDS, "the check must fit one job");
 
-void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
-                          double patience) {
-    rb_control *control = bench->child.control;
-    control->job = job;
-    control->shuffle_ways = false;
-    control->use_counter = bench->clock.kind == RB_CLOCK_CYCLE_COUNTER;
-    control->round_count = rounds;
-    control->samples_per_round = samples;
-    control->sampler.gate = gate;
-    control->sampler.doublings = bench->clock.doublings;
-    control->patience = (uint64_t)(patience * bench->timestamp_hertz);
-}
-
-rb_round rb_bench_round(rb_bench *bench, uint32_t index) {
-    const rb_control *control = bench->child.control;
-    uint32_t count = control->samples_per_round;
-    rb_round round = rb_reduce_round(&bench->clock, control->samples + index * count, count);
-    rb_contention_observe(&bench->contention, &round);
-    return round;
-}
-
-static uint32_t check_in_runner(void *context, rb_gate gate, double patience, const rb_sample **samples) {
+static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, const rb_sample **samples) {
     rb_bench *bench = context;
-    rb_bench_plan_rounds(bench, RB_JOB_CHECK_CLOCK, RB_CHECK_ROUNDS, RB_CHECK_ROUND_SAMPLES, gate, patience);
+    rb_bench_plan_rounds(bench, RB_JOB_CHECK_CLOCK, RB_CHECK_ROUNDS, RB_CHECK_ROUND_SAMPLES, gate, max_wait);
     *samples = bench->child.control->samples;
     return rb_child_run(&bench->child, 0, 5).kind == RB_STOP_DONE ? bench->child.control->rounds_done : 0;
 }
 
-rb_greeting rb_bench_open(rb_bench *bench, bool may_use_counter) {
-    rb_greeting greeting = {.startup = rb_child_start(&bench->child, may_use_counter)};
-    if (greeting.startup != RB_READY) {
-        greeting.error_number = bench->child.error_number;
-        return greeting;
+rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter) {
+    rb_handshake handshake = {.startup = rb_child_start(&bench->child, may_use_counter)};
+    if (handshake.startup != RB_READY) {
+        handshake.error_number = bench->child.error_number;
+        return handshake;
     }
     bench->pages.child = &bench->child;
     bench->core = rb_this_core();
-    greeting.timestamp_hertz = bench->timestamp_hertz = rb_measure_timestamp_hertz();
+    handshake.timestamp_hertz = bench->timestamp_hertz = rb_measure_timestamp_hertz();
 
     rb_calibration calibration = {.source = check_in_runner,
                                   .context = bench,
@@ -52,19 +34,19 @@ rb_greeting rb_bench_open(rb_bench *bench, bool may_use_counter) {
                                   .baseline_seconds = BASELINE_SECONDS,
                                   .clock = &bench->clock,
                                   .contention = &bench->contention};
-    greeting.counter_error = may_use_counter ? bench->child.control->counter_error : ECANCELED;
-    if ((greeting.counter_error || !rb_calibrate(&calibration, RB_CLOCK_CYCLE_COUNTER)) &&
+    handshake.counter_error = may_use_counter ? bench->child.control->counter_error : ECANCELED;
+    if ((handshake.counter_error || !rb_calibrate(&calibration, RB_CLOCK_CYCLE_COUNTER)) &&
         !rb_calibrate(&calibration, RB_CLOCK_TIMESTAMP))
-        greeting.startup = RB_FAILED_CLOCK;
+        handshake.startup = RB_FAILED_CLOCK;
     bench->step_cycles = bench->clock.step / calibration.ticks_per_cycle;
-    greeting.check_error = calibration.check_error;
-    greeting.ticks_per_cycle = calibration.ticks_per_cycle;
-    greeting.baseline_is_plausible = calibration.baseline_is_plausible;
-    greeting.clock = bench->clock.kind;
-    greeting.multiply_latency = bench->clock.multiply_latency;
+    handshake.check_error = calibration.check_error;
+    handshake.ticks_per_cycle = calibration.ticks_per_cycle;
+    handshake.baseline_is_plausible = calibration.baseline_is_plausible;
+    handshake.clock = bench->clock.kind;
+    handshake.multiply_latency = bench->clock.multiply_latency;
 #ifdef __aarch64__
-    if (greeting.startup == RB_READY)
-        rb_bench_check_blocks(bench, &greeting);
+    if (handshake.startup == RB_READY)
+        rb_bench_check_blocks(bench, &handshake);
 #endif
-    return greeting;
+    return handshake;
 }

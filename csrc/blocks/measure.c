@@ -1,22 +1,24 @@
-/* One visit to a block: rehearse it until its pages are mapped, fit the unrolling to its data, then time
- * it at several places in memory. */
+/* A visit to a block has three steps. Trial runs map its pages, the unrolling shrinks until its data fits L1,
+ * and then it is timed at several code addresses. */
+#include "blocks/measure.h"
+
 #include <math.h>
 #include <signal.h>
 #include <string.h>
 
-#include "blocks/bench.h"
 #include "blocks/footprint.h"
+#include "blocks/routines.h"
 #include "clock/timestamp.h"
 
 /* Routines cycle through this much of the arena, which stays in L2. Larger ones take what they need. */
 enum { ROTATING_CODE_BYTES = 256 << 10 };
-enum { MOST_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
-/* What the long side of a sample should exceed the short by: about fifty steps of a coarse clock. */
+enum { MAX_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
+/* A sample's long run should take this much more than its short one: about fifty steps of a coarse clock. */
 static const double SAMPLE_CYCLES = 1500;
-/* Operations a cycle that the mildest rationing lets through. */
-static const double UNRATIONED_DEMAND = 2.4;
-/* Vector work is rationed before plain loads are: its probe is this slow while theirs still reads true. */
-static const double DENSE_VECTOR_WORK = 1.2, UNRATIONED_LOADS_VECTOR_SLOWDOWN = 1.3;
+/* Zen 3's lightest throttling still allows this many loads and vector operations a cycle. */
+static const double UNTHROTTLED_DEMAND = 2.4;
+/* Vector work is throttled before loads are: the vector probe gets this slow while loads run at full rate. */
+static const double DENSE_VECTOR_WORK = 1.2, UNTHROTTLED_LOADS_VECTOR_SLOWDOWN = 1.3;
 /* A run longer than this is interrupted too often, and gains nothing from its length. */
 static const double SLOW_RUN_CYCLES = 100000;
 
@@ -29,6 +31,28 @@ typedef struct {
     uint32_t restored_lines;
     uint32_t faults;
 } visit;
+
+void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
+                          double max_wait) {
+    rb_control *control = bench->child.control;
+    control->job = job;
+    control->shuffle_ways = false;
+    control->use_counter = bench->clock.kind == RB_CLOCK_CYCLE_COUNTER;
+    control->round_count = rounds;
+    control->samples_per_round = samples;
+    control->sampler.gate = gate;
+    control->sampler.doublings = bench->clock.doublings;
+    control->max_wait_ticks = (uint64_t)(max_wait * bench->timestamp_hertz);
+}
+
+/* Reduces a finished round, and updates the contention baseline from its probes. */
+static rb_round read_round(rb_bench *bench, uint32_t index) {
+    const rb_control *control = bench->child.control;
+    uint32_t count = control->samples_per_round;
+    rb_round round = rb_reduce_round(&bench->clock, control->samples + index * count, count);
+    rb_contention_observe(&bench->contention, &round);
+    return round;
+}
 
 static rb_writer reserve_code(rb_bench *bench, size_t bytes) {
     if (bench->code_offset + bytes > ROTATING_CODE_BYTES)
@@ -71,20 +95,20 @@ static void record_stop(visit *current, const rb_stop *stop, rb_outcome outcome)
     reply->address = stop->address;
     reply->instruction = -1;
     reply->copy = 0;
-    uint64_t pointer = rb_arch_culprit(stop->pointer, stop->signal);
+    uint64_t pointer = rb_arch_faulting_address(stop->pointer, stop->signal);
     for (uint32_t index = 0; index < current->layout_count; index++)
         if (locate(&current->layouts[index], current->task, pointer, &reply->copy, &reply->instruction))
             break;
 }
 
-/* Runs the planned job, from the start again after each page it turns out to need. */
-static bool run_job(visit *current, uint32_t most_faults, double patience) {
+/* Runs the planned job. After each page fault it maps the page and restarts the job. */
+static bool run_job(visit *current, uint32_t max_faults, double max_wait) {
     rb_bench *bench = current->bench;
     const rb_request *request = &current->task->request;
     rb_stop fault = {0};
     for (;;) {
         rb_stop stop =
-            rb_child_run(&bench->child, request->start.thread_base, request->method.timeout + patience);
+            rb_child_run(&bench->child, request->start.thread_base, request->method.timeout + max_wait);
         switch (stop.kind) {
         case RB_STOP_DONE:
             current->reply.outcome = RB_RAN;
@@ -110,8 +134,8 @@ static bool run_job(visit *current, uint32_t most_faults, double patience) {
             record_stop(current, &stop, RB_SIGNALLED);
             return false;
         }
-        if (++current->faults > most_faults || !rb_pages_add(&bench->pages, stop.address)) {
-            record_stop(current, &stop, most_faults < RB_MAX_PAGES ? RB_OVERFLOWS_CACHE : RB_TOO_MANY_PAGES);
+        if (++current->faults > max_faults || !rb_pages_add(&bench->pages, stop.address)) {
+            record_stop(current, &stop, max_faults < RB_MAX_PAGES ? RB_OVERFLOWS_CACHE : RB_TOO_MANY_PAGES);
             return false;
         }
         fault = stop;
@@ -122,17 +146,17 @@ static bool run_job(visit *current, uint32_t most_faults, double patience) {
     }
 }
 
-/* Runs `copies` once, and returns how many of them got through. */
-static uint32_t rehearse(visit *current, uint32_t copies, bool traced, uint32_t most_faults) {
+/* Runs `copies` once, untimed, and returns how many of them completed. */
+static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t max_faults) {
     rb_bench *bench = current->bench;
     rb_writer writer = reserve_code(bench, rb_arch_routine_bytes(current->task, copies, traced));
-    current->layouts[0] = rb_arch_emit_rehearsal(&writer, current->task, copies, traced);
+    current->layouts[0] = rb_emit_trial(&writer, current->task, copies, traced);
     current->layout_count = 1;
     commit_code(bench, &writer);
     bench->child.control->job = RB_JOB_TRACE;
     bench->child.control->trace_routine = current->layouts[0].entry;
     rb_pages_refill(&bench->pages);
-    if (run_job(current, most_faults, 0))
+    if (run_job(current, max_faults, 0))
         return copies;
     return current->reply.outcome == RB_RUNNER_LOST ? 0 : current->reply.copy;
 }
@@ -164,8 +188,8 @@ static void fetch_before_each_round(visit *current, const uint64_t *lines, uint3
     control->fetched_count = count;
 }
 
-/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. False if the block has no
- * prefetch. */
+/* Prefetching an unmapped page takes no fault, only a slow walk of the page tables. Returns false if the
+ * block has no prefetch. */
 static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_t copies) {
     const rb_task *task = current->task;
     uint32_t count = task->request.block.access_count;
@@ -176,8 +200,8 @@ static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_
             continue;
         prefetches = true;
         for (uint32_t copy = 0; copy < copies; copy++)
-            rb_pages_offer(&current->bench->pages,
-                           rb_access_address(task, access, &trace[copy * count + index]));
+            rb_pages_add_if_safe(&current->bench->pages,
+                                 rb_access_address(task, access, &trace[copy * count + index]));
     }
     return prefetches;
 }
@@ -188,10 +212,10 @@ static bool plan_from_trace(visit *current) {
     const rb_method *method = &task->request.method;
     const rb_traced *trace = current->bench->child.control->trace;
     uint64_t page_bytes = current->bench->child.control->page_bytes;
-    uint32_t copies = rehearse(current, method->long_copies, true, RB_RESIDENT_PAGES);
+    uint32_t copies = run_trial(current, method->long_copies, true, RB_RESIDENT_PAGES);
     if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
         method->may_overflow_cache)
-        copies = rehearse(current, method->least_copies, true, RB_MAX_PAGES);
+        copies = run_trial(current, method->least_copies, true, RB_MAX_PAGES);
     if (copies < method->least_copies)
         return false;
     copies =
@@ -210,8 +234,7 @@ static bool plan_from_trace(visit *current) {
     current->reply.flags |= footprint.flags;
     restore_before_each_run(current, footprint.restored, footprint.restored_count);
     fetch_before_each_round(current, footprint.written, footprint.written_count);
-    current->reply.may_skip_rehearsal =
-        !prefetches && footprint.restored_count + footprint.written_count == 0;
+    current->reply.may_skip_trial = !prefetches && footprint.restored_count + footprint.written_count == 0;
     return true;
 }
 
@@ -221,11 +244,11 @@ static bool plan_from_faults(visit *current) {
     const rb_method *method = &current->task->request.method;
     rb_pages *pages = &current->bench->pages;
     enum { L1_PAGES = 8 };
-    uint32_t copies = rehearse(current, method->long_copies, false, L1_PAGES);
+    uint32_t copies = run_trial(current, method->long_copies, false, L1_PAGES);
     if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
         method->may_overflow_cache) {
         current->reply.flags |= pages->shared ? RB_FLAG_ALIASING : RB_FLAG_CACHE_MISSES;
-        copies = rehearse(current, method->least_copies, false, RB_MAX_PAGES);
+        copies = run_trial(current, method->least_copies, false, RB_MAX_PAGES);
     }
     if (copies < method->least_copies)
         return false;
@@ -250,7 +273,7 @@ static bool plan(visit *current) {
     rb_pages_begin(&current->bench->pages, current->task, !traceable);
     if (!traceable)
         return plan_from_faults(current);
-    if (request->block.access_count && !request->method.skip_rehearsal)
+    if (request->block.access_count && !request->method.skip_trial)
         return plan_from_trace(current);
     if (request->block.access_count)
         rb_pages_refill(&current->bench->pages);
@@ -270,7 +293,7 @@ static void place(visit *current, uint32_t rounds, uint32_t repeats) {
     rb_layout *layouts = current->layouts;
     for (uint32_t index = 0; index < 2 * places; index++) {
         shape.copies = index % 2 ? reply->long_copies : reply->short_copies;
-        layouts[index] = rb_arch_emit_timed(&writer, current->task, &shape);
+        layouts[index] = rb_emit_timed(&writer, current->task, &shape);
     }
     current->layout_count = 2 * places;
     commit_code(bench, &writer);
@@ -279,7 +302,7 @@ static void place(visit *current, uint32_t rounds, uint32_t repeats) {
             (rb_placement){layouts[2 * (round % places)].entry, layouts[2 * (round % places) + 1].entry};
 }
 
-/* A rough figure for one copy from a few single runs, or 0 if they failed. Shortens very slow runs. */
+/* Estimates one copy's cycles from a few single runs, or returns 0 if they fail. Shortens very slow runs. */
 static double pilot(visit *current) {
     const rb_method *method = &current->task->request.method;
     rb_reply *reply = &current->reply;
@@ -288,7 +311,7 @@ static double pilot(visit *current) {
         rb_bench_plan_rounds(current->bench, RB_JOB_SAMPLE, 1, PILOT_SAMPLES, RB_GATE_OPEN, 0);
         if (!run_job(current, RB_MAX_PAGES, 0))
             return 0;
-        /* The fastest of each, because the first sample is cold and any other can be interrupted. */
+        /* Take the fastest of each, because the first sample is cold and any other can be interrupted. */
         const rb_sample *samples = current->bench->child.control->samples;
         rb_sample best = samples[0];
         for (int index = 1; index < PILOT_SAMPLES; index++) {
@@ -306,7 +329,8 @@ static double pilot(visit *current) {
     }
 }
 
-/* The gate for a block of about `cycles` a copy. The denser it is, the less rationing it can bear. */
+/* Chooses the limits for clean samples of a block of about `cycles` a copy. The more loads and vector work it
+ * has per cycle, the less throttling is allowed. */
 static rb_gate choose_gate(const visit *current, double cycles) {
     const rb_bench *bench = current->bench;
     const rb_block *block = &current->task->request.block;
@@ -315,9 +339,9 @@ static rb_gate choose_gate(const visit *current, double cycles) {
     int full_rate = bench->core.rationed_loads_per_cycle;
     double density = (block->vector_work / 32.0 + block->access_count) / cycles;
     bool is_vector_dense = block->vector_work && density >= DENSE_VECTOR_WORK && bench->core.has_vector_probe;
-    double slowdown = fmax(UNRATIONED_DEMAND / density, RB_UNRATIONED_SLOWDOWN);
+    double slowdown = fmax(UNTHROTTLED_DEMAND / density, RB_UNRATIONED_SLOWDOWN);
     if (is_vector_dense)
-        slowdown = fmin(slowdown, UNRATIONED_LOADS_VECTOR_SLOWDOWN);
+        slowdown = fmin(slowdown, UNTHROTTLED_LOADS_VECTOR_SLOWDOWN);
     double allowance = full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
     rb_gate gate = rb_contention_gate(&bench->contention, &bench->clock, allowance);
     gate.uses_vectors = is_vector_dense;
@@ -330,21 +354,21 @@ static void take_rounds(visit *current, double cycles) {
     rb_control *control = bench->child.control;
     rb_reply *reply = &current->reply;
     uint32_t counted_copies = reply->long_copies - reply->short_copies;
-    /* A slow clock needs more. */
+    /* A coarse clock needs longer samples. */
     double sample_cycles = fmax(SAMPLE_CYCLES, RB_LEAST_STEPS * bench->step_cycles);
     uint32_t repeats = (uint32_t)fmin(ceil(sample_cycles / (cycles * counted_copies)),
-                                      MOST_REPEATS << bench->clock.doublings);
+                                      MAX_REPEATS << bench->clock.doublings);
     if (current->task->request.block.size)
         place(current, method->rounds, repeats);
     else
         memset(control->placements, 0, sizeof control->placements);
     rb_gate gate = choose_gate(current, cycles);
-    rb_bench_plan_rounds(bench, RB_JOB_SAMPLE, method->rounds, ROUND_SAMPLES, gate, method->patience);
+    rb_bench_plan_rounds(bench, RB_JOB_SAMPLE, method->rounds, ROUND_SAMPLES, gate, method->max_wait);
     control->shuffle_ways = current->task->request.block.access_count > 0;
-    if (!run_job(current, RB_MAX_PAGES, method->patience))
+    if (!run_job(current, RB_MAX_PAGES, method->max_wait))
         return;
     for (uint32_t index = 0; index < control->rounds_done; index++) {
-        rb_round round = rb_bench_round(bench, index);
+        rb_round round = read_round(bench, index);
         if (!(round.ticks_per_cycle > 0) ||
             (method->gated && !rb_contention_is_clean(&bench->contention, &round)))
             continue;
@@ -395,6 +419,6 @@ static rb_reply visit_block(rb_bench *bench, const rb_task *task) {
 
 rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task) {
     rb_reply reply = visit_block(bench, task);
-    /* No block can end its runner, so the cause lay outside and the block deserves a new one. */
+    /* A block cannot kill its runner, so the cause lay outside. Retry once with a new runner. */
     return reply.outcome == RB_RUNNER_LOST ? visit_block(bench, task) : reply;
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "blocks/bench.h"
+#include "blocks/calibrate.h"
 #include "blocks/turns.h"
 #include "platform/affinity.h"
 
@@ -21,7 +21,7 @@ enum { ORPHAN_CHECK_MILLISECONDS = 200 };
 static rb_bench bench;
 static rb_task task;
 
-/* Quick replies go out in groups: a client that wakes for each keeps taking the core and its caches. */
+/* Quick replies are sent in groups, since a client that woke for each would disturb the core's caches. */
 static const double QUICK_SECONDS = 0.005;
 static rb_reply held[12];
 static size_t held_count;
@@ -99,13 +99,13 @@ int main(int count, char **arguments) {
     rb_turns turns =
         count == 8 ? rb_turns_open(arguments[5], arguments[6], atoi(arguments[7])) : rb_turns_open("", "", 0);
     rb_turn_begin(&turns, &bench.child);
-    /* The runner inherits this. The two take turns, so they never compete for the core. */
-    rb_greeting greeting = rb_pin_thread(atoi(arguments[2]))
-                               ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
-                               : (rb_greeting){.startup = RB_FAILED_PIN, .error_number = errno};
+    /* The runner inherits the pinning. Each waits while the other runs, so they never compete. */
+    rb_handshake handshake = rb_pin_thread(atoi(arguments[2]))
+                                 ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
+                                 : (rb_handshake){.startup = RB_FAILED_PIN, .error_number = errno};
     rb_turn_end(&turns);
-    send_message(&greeting, sizeof greeting);
-    while (greeting.startup == RB_READY) {
+    send_message(&handshake, sizeof handshake);
+    while (handshake.startup == RB_READY) {
         receive(&task.request, sizeof task.request);
         if (!is_within_limits(&task.request)) {
             fputs("roofbench-monitor: a request is past the limits of the protocol\n", stderr);
@@ -123,7 +123,7 @@ int main(int count, char **arguments) {
         rb_turn_end(&turns);
         held[held_count++] = reply;
         if (held_count == sizeof held / sizeof *held ||
-            (double)(rb_timestamp() - held_since) > QUICK_SECONDS * greeting.timestamp_hertz)
+            (double)(rb_timestamp() - held_since) > QUICK_SECONDS * handshake.timestamp_hertz)
             send_replies();
     }
     finish(0);

@@ -1,16 +1,19 @@
-/* What a client and a monitor say to each other. Both come from one build, so structs travel as they are.
+/* The messages between a client and a monitor. Both come from one build, so structs are sent as they are.
  *
  *   client --pipes--> monitor (one per core; owns the tracing) --ptrace--> runner (runs the block)
  *
  * Start `roofbench-monitor RUNNER CPU CLIENT_PID CLOCK`, where CLOCK is "auto" or RB_TIMESTAMP_NAME. It
- * writes one rb_greeting, then answers each request on its standard input with one rb_reply on its standard
+ * writes one rb_handshake, then answers each request on its standard input with one rb_reply on its standard
  * output, in order. It ends, with its runner, on end of input, on SIGTERM, or when the client is gone.
  * Three more arguments, those of rb_turns_open, make it take turns with other monitors on its core.
  *
  * The client decodes blocks, and must send only straight-line code. System calls are stopped here regardless.
  * Pages have the system's size.
  *
- * x86-64: a block must leave the gs segment alone, because gs is all that hides the timings from it.
+ * A request is one visit to a block. A visit takes several rounds, each of which reduces a few samples to one
+ * figure. A sample is clean if the probes around it saw no other thread on the core.
+ *
+ * x86-64: a block must leave the gs segment alone, because the timings are stored behind gs.
  *
  * AArch64:
  * - Registers 0 to 30 are x0 to x30, and 31 is sp. xzr is RB_NO_REGISTER. `thread_base` is tpidr_el0.
@@ -35,7 +38,7 @@ enum {
     RB_REGISTER_COUNT = 32,
     RB_VECTOR_BYTES = 16,
     RB_RELOAD_BYTES = 32,              /* the most that reloading one register adds to a copy */
-    RB_LEAST_RELOCATED_BYTES = 4,      /* of an instruction that has a relocation */
+    RB_MIN_RELOCATED_BYTES = 4,        /* of an instruction that has a relocation */
     RB_MAX_UNROLLED_BYTES = 768 << 10, /* a literal load reaches 1 MiB */
 };
 #define RB_TIMESTAMP_NAME "cntvct"
@@ -46,7 +49,7 @@ enum {
     RB_REGISTER_COUNT = 16,
     RB_VECTOR_BYTES = 64,
     RB_RELOAD_BYTES = 10,
-    RB_LEAST_RELOCATED_BYTES = 6,
+    RB_MIN_RELOCATED_BYTES = 6,
     RB_MAX_UNROLLED_BYTES = 4 << 20,
 };
 #define RB_TIMESTAMP_NAME "tsc"
@@ -56,7 +59,7 @@ enum {
 enum {
     RB_MAX_BLOCK_BYTES = 32768,
     RB_MAX_ACCESSES = 32768,
-    RB_MAX_RELOCATIONS = RB_MAX_BLOCK_BYTES / RB_LEAST_RELOCATED_BYTES + 1,
+    RB_MAX_RELOCATIONS = RB_MAX_BLOCK_BYTES / RB_MIN_RELOCATED_BYTES + 1,
     RB_MAX_FILLS = 64,
     RB_MAX_PAGES = 1024,
     RB_MAX_COPIES = 1 << 20,
@@ -131,15 +134,15 @@ typedef struct {
     uint32_t short_copies, long_copies; /* wanted; both shrink in proportion if the data does not fit */
     uint32_t least_copies;              /* long_copies never shrinks below this */
     uint32_t may_overflow_cache;        /* at least_copies, run even if the data does not fit */
-    uint32_t skip_rehearsal;            /* an earlier reply allowed it */
+    uint32_t skip_trial;                /* skip the untimed run, as an earlier reply allowed */
     uint32_t rounds;
     uint32_t gated;      /* take only clean samples */
     double known_cycles; /* per copy, from an earlier visit; 0 for none */
-    double patience;     /* seconds to wait for clean samples */
+    double max_wait;     /* seconds to wait for clean samples */
     double timeout;      /* CPU seconds that the block may take */
 } rb_method;
 
-/* Followed by the accesses, the fills, the relocations and the code. */
+/* The accesses, the fills, the relocations and the code follow it. */
 typedef struct {
     rb_block block;
     rb_start start;
@@ -172,7 +175,7 @@ typedef struct {
     uint64_t address;
     uint32_t pages, flags;
     uint32_t short_copies, long_copies;
-    uint32_t may_skip_rehearsal; /* on later visits with these copies; they report no pages or flags */
+    uint32_t may_skip_trial; /* on later visits with these copies; they report no pages or flags */
     uint32_t round_count;
     double cycles[RB_MAX_ROUNDS]; /* per copy, a figure for each round */
     double resolution; /* cycles per copy that the clock's steps can hide, however many rounds agree */
@@ -204,6 +207,6 @@ typedef struct {
     double block_error; /* relative, on blocks whose figures are known; 0 if they read true */
     double loop_error;  /* cycles a run by which a short loop disagrees with a long one; 0 if they agree */
     uint32_t baseline_is_plausible;
-} rb_greeting;
+} rb_handshake;
 
 #endif

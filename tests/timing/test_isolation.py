@@ -1,4 +1,3 @@
-import dataclasses
 import multiprocessing
 import os
 import random
@@ -11,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import roofbench as rb
@@ -37,13 +37,13 @@ def undecoded():
     """Runs code that the decoder would have turned away, to test what stands behind it."""
     from roofbench._blocks.monitor import Monitor
     from roofbench._blocks.starts import starts
-    from roofbench._code.x86.block import decode
+    from roofbench._code.isa.native import decoded
 
     monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
     monitor.receive()
 
     def run(code):
-        block = dataclasses.replace(decode(b"\x90"), code=bytes.fromhex(code))
+        block = msgspec.structs.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
         start = next(starts(block, Settings()))
         options = {
             "loop": False,
@@ -152,7 +152,7 @@ def test_no_encoding_keeps_a_use_of_gs():
     import iced_x86 as iced
 
     from roofbench._base.status import NotTimeableError
-    from roofbench._code.x86.block import decode
+    from roofbench._code.isa.native import decoded
 
     choose = random.Random(0)
     opcodes = [
@@ -172,7 +172,7 @@ def test_no_encoding_keeps_a_use_of_gs():
         raw = prefixes + choose.choice(opcodes) + choose.randbytes(6)
         code = raw[: iced.Decoder(64, raw).decode().len]
         try:
-            after = decode(code).code
+            after = decoded(code).block.code
         except NotTimeableError:
             continue
         (instruction,) = iced.Decoder(64, after)
@@ -283,19 +283,21 @@ def test_descriptors_do_not_pile_up(quickly, sample):
     assert len(list(Path("/proc/self/fd").iterdir())) <= before + 2 * os.cpu_count()
 
 
-def test_an_ordinary_user_can_time_blocks(tmp_path, sample):
+def test_an_ordinary_user_can_time_blocks(sample):
     if os.getuid() != 0:
         pytest.skip("every other test already runs as an ordinary user")
-    # The programs are opened first, as the checkout may lie where that user cannot look.
+    # Python and the package may lie where that user cannot look, so root first imports what timing needs, by
+    # timing a block, and copies the programs. The user then starts a monitor of its own.
     program = f"""
         import os, shutil, tempfile, pathlib, roofbench as rb
-        from roofbench._blocks import scheduler as batch
-        from roofbench._blocks import monitor
+        from roofbench._blocks import monitor, pool
+        rb.time_block("{sample.nop}", budget=0.01)
+        pool.close_all()
         with tempfile.TemporaryDirectory(dir="/tmp") as folder:
             os.chown(folder, 65534, 65534)
             monitor._MONITOR = pathlib.Path(shutil.copy(monitor._MONITOR, folder))
             monitor._RUNNER = pathlib.Path(shutil.copy(monitor._RUNNER, folder))
-            os.setgid(65534), os.setuid(65534)
+            os.setgroups([]), os.setgid(65534), os.setuid(65534)
             print(rb.time_block("{sample.load}", budget=0.01).status)
     """
     with python(program, text=True) as process:

@@ -10,7 +10,7 @@ from roofbench._base.errors import InputError
 from roofbench._base.status import Status
 from roofbench._blocks.rows import PRECISIONS, Row
 from roofbench._code.isa.chains import CHAIN_FLAG, Chain
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded
 from roofbench._code.isa.work import UNCOUNTED_FLAG, Work
 from roofbench._host.processor import cpu_name
 from roofbench._roofline.ceilings import find_level, find_precision, universal_ceiling
@@ -83,8 +83,8 @@ class CoreRoof:
         """The row with the roofline's columns that apply to it."""
         if row["status"] in (Status.INVALID, Status.REJECTED):
             return row
-        code, isa = bytes.fromhex(row["hex"]), native_isa()
-        work, chain = isa.count_work(code), isa.find_chain(code)
+        block = decoded(bytes.fromhex(row["hex"]))
+        work, chain = block.work, block.chain
         flags = {
             CHAIN_FLAG: chain.dominates,
             UNCOUNTED_FLAG: work.flops is None,

@@ -10,7 +10,8 @@ from roofbench._base.status import NotTimeableError
 from roofbench._code.hexcode import to_code
 from roofbench._code.hexfiles import hex_cells, looks_like_hex
 from roofbench._code.inputs import Assembly, find_symbols, holds_code, open_file, source_blocks
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded
+from roofbench._code.isa.work import Work
 from roofbench._code.sources.block import SourceBlock, Symbol
 
 Syntax = Literal["att", "intel"]
@@ -55,15 +56,12 @@ def list_symbols(
 def _from_hex(text: str, name: str) -> SourceBlock:
     try:
         code = to_code(text)
-        native_isa().decode(code)
+        _, work = decoded(code).block, decoded(code).work  # The first raises for what is no basic block.
     except NotTimeableError:
-        return SourceBlock(
-            name=name, hex=text, from_hex=True, flops=None, bytes_loaded=None, bytes_stored=None
-        )
-    work = native_isa().count_work(code)
+        code, work = b"", Work(None, None, None)
     return SourceBlock(
         name=name,
-        hex=code.hex(),
+        hex=code.hex() or text,
         from_hex=True,
         flops=work.total_flops,
         bytes_loaded=work.bytes_loaded,

@@ -44,9 +44,9 @@ cdef extern from "blocks/protocol.h":
         uint8_t[RB_VECTOR_COUNT][RB_VECTOR_BYTES] vectors
 
     ctypedef struct rb_method:
-        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_rehearsal
+        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_trial
         uint32_t rounds, gated
-        double known_cycles, patience, timeout
+        double known_cycles, max_wait, timeout
 
     ctypedef struct rb_request:
         rb_block block
@@ -58,11 +58,11 @@ cdef extern from "blocks/protocol.h":
         int32_t signal, signal_code, instruction
         uint32_t copy
         uint64_t address
-        uint32_t pages, flags, short_copies, long_copies, may_skip_rehearsal, round_count
+        uint32_t pages, flags, short_copies, long_copies, may_skip_trial, round_count
         double[RB_MAX_ROUNDS] cycles
         double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
 
-    ctypedef struct rb_greeting:
+    ctypedef struct rb_handshake:
         uint32_t startup
         int32_t error_number
         uint32_t clock
@@ -80,7 +80,7 @@ MAX_ROUNDS = RB_MAX_ROUNDS
 NEAR_DATA = RB_NEAR_DATA
 RELOAD_BYTES = RB_RELOAD_BYTES
 TIMESTAMP_NAME = RB_TIMESTAMP_NAME.decode()
-GREETING_BYTES = sizeof(rb_greeting)
+HANDSHAKE_BYTES = sizeof(rb_handshake)
 REPLY_BYTES = sizeof(rb_reply)
 
 ACCESS_READ = RB_ACCESS_READ
@@ -158,7 +158,7 @@ cdef class Request:
         cdef rb_fill fill
         cdef rb_relocation relocation
         memset(&access, 0, sizeof(access))
-        for (instruction, operand), origin in zip(accesses, block.origins, strict=True):
+        for (instruction, operand), origin in zip(accesses, block.roles.origins, strict=True):
             access.instruction, access.origin = instruction, origin
             access.base, access.index, access.scale, access.displacement, access.size, access.kind = operand
             cursor = append(cursor, &access, sizeof(access))
@@ -184,16 +184,16 @@ cdef class Request:
             memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
 
     def settle(self, Reply reply, cycles):
-        """Makes later visits use what the first one found."""
+        """Makes later visits reuse the unrolling and the figure that this reply found."""
         self.header.method.short_copies, self.header.method.long_copies = reply.copies
-        self.header.method.skip_rehearsal |= reply.may_skip_rehearsal
+        self.header.method.skip_trial |= reply.may_skip_trial
         self.header.method.least_copies = min(self.header.method.least_copies, self.header.method.long_copies)
         self.header.method.known_cycles = cycles
 
-    def message(self, rounds, gated, patience):
+    def message(self, rounds, gated, max_wait):
         self.header.method.rounds = rounds
         self.header.method.gated = gated
-        self.header.method.patience = patience
+        self.header.method.max_wait = max_wait
         return PyBytes_FromStringAndSize(<char *>&self.header, sizeof(rb_request)) + self.arrays
 
 
@@ -214,7 +214,7 @@ cdef class Reply:
     cdef readonly uint64_t address
     cdef readonly tuple flags, copies
     cdef readonly list cycles
-    cdef bint may_skip_rehearsal
+    cdef bint may_skip_trial
     cdef readonly double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
 
     def __init__(self, bytes message):
@@ -224,14 +224,14 @@ cdef class Reply:
         self.signal, self.signal_code, self.address = reply.signal, reply.signal_code, reply.address
         self.instruction, self.copy, self.pages = reply.instruction, reply.copy, reply.pages
         self.flags = tuple([name for bit, name in FLAGS.items() if reply.flags & bit]) if reply.flags else ()
-        self.may_skip_rehearsal = reply.may_skip_rehearsal
+        self.may_skip_trial = reply.may_skip_trial
         self.copies = reply.short_copies, reply.long_copies
         self.cycles = [reply.cycles[index] for index in range(min(reply.round_count, <uint32_t>RB_MAX_ROUNDS))]
         self.sampling_seconds, self.shared_seconds = reply.sampling_seconds, reply.shared_seconds
         self.resolution, self.ticks_per_cycle = reply.resolution, reply.ticks_per_cycle
 
 
-cdef class Greeting:
+cdef class Handshake:
     cdef readonly object failed_step
     cdef readonly str clock
     cdef readonly int error_number, counter_error
@@ -240,12 +240,12 @@ cdef class Greeting:
     cdef readonly bint baseline_is_plausible
 
     def __init__(self, bytes message):
-        cdef rb_greeting greeting
-        unpack(message, &greeting, sizeof(greeting))
-        self.failed_step = STARTUP_STEPS[greeting.startup]
-        self.clock = "counter" if greeting.clock == RB_CLOCK_CYCLE_COUNTER else TIMESTAMP_NAME
-        self.error_number, self.counter_error = greeting.error_number, greeting.counter_error
-        self.multiply_latency, self.check_error = greeting.multiply_latency, greeting.check_error
-        self.ticks_per_cycle, self.timestamp_hertz = greeting.ticks_per_cycle, greeting.timestamp_hertz
-        self.block_error, self.loop_error = greeting.block_error, greeting.loop_error
-        self.baseline_is_plausible = greeting.baseline_is_plausible
+        cdef rb_handshake handshake
+        unpack(message, &handshake, sizeof(handshake))
+        self.failed_step = STARTUP_STEPS[handshake.startup]
+        self.clock = "counter" if handshake.clock == RB_CLOCK_CYCLE_COUNTER else TIMESTAMP_NAME
+        self.error_number, self.counter_error = handshake.error_number, handshake.counter_error
+        self.multiply_latency, self.check_error = handshake.multiply_latency, handshake.check_error
+        self.ticks_per_cycle, self.timestamp_hertz = handshake.ticks_per_cycle, handshake.timestamp_hertz
+        self.block_error, self.loop_error = handshake.block_error, handshake.loop_error
+        self.baseline_is_plausible = handshake.baseline_is_plausible

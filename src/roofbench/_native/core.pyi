@@ -70,7 +70,7 @@ MAX_ROUNDS: int
 NEAR_DATA: int
 RELOAD_BYTES: int
 TIMESTAMP_NAME: str
-GREETING_BYTES: int
+HANDSHAKE_BYTES: int
 REPLY_BYTES: int
 ACCESS_READ: int
 ACCESS_WRITE: int
@@ -100,7 +100,7 @@ class Request:
         timeout: float,
     ) -> None: ...
     def settle(self, reply: Reply, cycles: float) -> None: ...
-    def message(self, rounds: int, gated: bool, patience: float) -> bytes: ...
+    def message(self, rounds: int, gated: bool, max_wait: float) -> bytes: ...
 
 class Reply:
     outcome: Literal["ran", "signalled", "timed_out", "too_many_pages", "overflows_cache", "runner_lost"]
@@ -119,7 +119,7 @@ class Reply:
     ticks_per_cycle: float
     def __init__(self, message: bytes) -> None: ...
 
-class Greeting:
+class Handshake:
     failed_step: str | None
     clock: str
     error_number: int

@@ -12,7 +12,7 @@ from roofbench._blocks.diagnosis import QUIET_SHARE, Diagnosis
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import Row
 from roofbench._code.hexcode import to_code
-from roofbench._code.isa.native import native_isa
+from roofbench._code.isa.native import decoded
 from roofbench._code.sources.block import Symbol
 from roofbench._report.messages import printable
 from roofbench._report.terminal import print_parts, text_table
@@ -63,7 +63,7 @@ def _code_lines(row: Row, room: int) -> list[str]:
     text = row["hex"]
     if row["status"] != Status.INVALID:
         with suppress(NotTimeableError):
-            return [instruction for _, instruction in native_isa().disassemble(to_code(text))]
+            return [instruction for _, instruction in decoded(to_code(text)).listing]
     return [text if len(text) <= room else text[: room - 3] + "..."]
 
 

@@ -2,7 +2,7 @@
 #ifndef ROOFBENCH_TESTS_AARCH64_FIXTURE_H
 #define ROOFBENCH_TESTS_AARCH64_FIXTURE_H
 
-#include "blocks/bench.h"
+#include "blocks/calibrate.h"
 
 enum { SP = 31, SHORT_COPIES = 4, LONG_COPIES = 16 };
 enum { READ = RB_ACCESS_READ, WRITE = RB_ACCESS_WRITE, NONE = RB_NO_REGISTER };
@@ -11,7 +11,7 @@ extern rb_bench bench;
 extern rb_task task;
 
 /* The runner lies beside `program`. */
-rb_greeting open_bench(const char *program);
+rb_handshake open_bench(const char *program);
 
 /* Makes the bench map pages of this size, which is a multiple of the system's. */
 void use_page_size(uint64_t bytes);

@@ -1,27 +1,30 @@
-"""Decodes a block into what the monitor needs in order to run it."""
+"""Turns decoded instructions into a block that the monitor can run."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.aarch64.effects import displacement, effects_of, is_bulk
 from roofbench._code.aarch64.instruction import describe
 from roofbench._code.aarch64.registers import REGISTERS
 from roofbench._code.aarch64.relative import PAGE_BYTES, target_of
-from roofbench._code.aarch64.statement import WORD_BYTES, Statement, disassemble, parse, words
-from roofbench._code.isa.block import Block, Relocation, build_block, name_instruction
+from roofbench._code.aarch64.statement import WORD_BYTES, Statement
+from roofbench._code.isa.block import Block, Relocation, build_block
 from roofbench._code.isa.instruction import Instruction
+from roofbench._code.isa.interface import Decoded
 from roofbench._code.isa.registers import NO_REGISTER
 from roofbench._code.isa.work import Load
 from roofbench._native import core
 
 _LINE_BYTES = 64
-# So close that as many as a block can name stay within reach of the code. The first four hold the literals.
+# This spacing keeps as many arrays as a block can name within reach of pc. The first four hold the literals.
 _ARRAY_BYTES, _FIRST_ARRAY = (1 << 17) + PAGE_BYTES, 4
 
 
 class _Fixed(NamedTuple):
-    """An address that follows from the code's own."""
+    """An address that is computed from pc, in the original program and when the block is timed."""
 
     original: int  # counted from the start of the block; after adrp, from the start of its page
     is_from_page: bool
@@ -32,24 +35,22 @@ class _Fixed(NamedTuple):
 
 
 def _relocations(statements: Sequence[Statement]) -> list[Relocation]:
-    """A literal gets a line, the same for every copy. What adr or adrp names gets room for an array."""
+    """A literal gets a cache line that all copies share. A target of adr or adrp gets room for an array."""
     slots: dict[tuple[str, int], int] = {}
     relocations = []
     for number, statement in enumerate(statements):
         offset = number * WORD_BYTES
         if (target := target_of(statement, offset)) is not None:
             if statement.mnemonic.startswith("adr"):
-                slot = slots.setdefault(
-                    (statement.mnemonic, target), (_FIRST_ARRAY + len(slots)) * _ARRAY_BYTES
-                )
+                kind, place = statement.mnemonic, (_FIRST_ARRAY + len(slots)) * _ARRAY_BYTES
             else:
-                slot = slots.setdefault(("literal", target), len(slots) * _LINE_BYTES)
-            relocations.append((offset, offset + WORD_BYTES, slot))
+                kind, place = "literal", len(slots) * _LINE_BYTES
+            relocations.append((offset, offset + WORD_BYTES, slots.setdefault((kind, target), place)))
     return relocations
 
 
 def _fixed_bases(statements: Sequence[Statement], relocations: list[Relocation]) -> Iterator[_Fixed | None]:
-    """For each instruction, the base of its address if that is a literal's or comes from adr or adrp."""
+    """Yields each instruction's base address, if it loads a literal or the base comes from adr or adrp."""
     slots = {offset: core.NEAR_DATA + slot for offset, _, slot in relocations}
     known: dict[int, _Fixed] = {}
     for number, statement in enumerate(statements):
@@ -77,31 +78,30 @@ def _at(instruction: Instruction, base: int) -> Instruction:
         each._replace(base=NO_REGISTER, displacement=base + each.displacement)
         for each in instruction.operands
     )
-    return instruction._replace(operands=tuple(operands))
+    return replace(instruction, operands=tuple(operands))
 
 
-def _statements(code: bytes) -> list[Statement]:
+def _statements(decoded: Decoded[Statement | None]) -> list[Statement]:
+    """Raises NotTimeableError unless they make a basic block."""
+    code, statements = decoded.code, list(filter(None, decoded.instructions))
     if spare := len(code) % WORD_BYTES:
         raise NotTimeableError(
             Status.INVALID,
             f"the instruction at byte {len(code) - spare} is cut off: this host runs AArch64 code, "
             "four bytes to an instruction",
         )
-    statements = []
-    for number, word in enumerate(words(code)):
-        offset = number * WORD_BYTES
-        if not (statement := parse(word)):
-            raise NotTimeableError(Status.INVALID, f"no known AArch64 instruction starts at byte {offset}")
-        statements.append(statement)
+    if None in decoded.instructions:
+        offset = decoded.instructions.index(None) * WORD_BYTES
+        raise NotTimeableError(Status.INVALID, f"no known AArch64 instruction starts at byte {offset}")
     for number, statement in enumerate(statements):
         if refusal := describe(statement)[0].refusal:
-            culprit = name_instruction(disassemble(code), number * WORD_BYTES)
+            culprit = decoded.name_instruction(number * WORD_BYTES)
             raise NotTimeableError(Status.REJECTED, f"{culprit} {refusal}")
     return statements
 
 
-def decode(code: bytes) -> Block:
-    statements = _statements(code)
+def to_block(decoded: Decoded[Statement | None]) -> Block:
+    statements = _statements(decoded)
     relocations = _relocations(statements)
     bases = _fixed_bases(statements, relocations) if relocations else [None] * len(statements)
     offsets, instructions = [], []
@@ -109,11 +109,11 @@ def decode(code: bytes) -> Block:
         for part in describe(statement):
             offsets.append(number * WORD_BYTES)
             instructions.append(_at(part, base.timed) if base and not is_bulk(statement) else part)
-    return build_block(code, REGISTERS, offsets, instructions, relocations)
+    return build_block(decoded.code, REGISTERS, offsets, instructions, relocations)
 
 
-def fixed_loads(code: bytes, address: int) -> list[Load]:
-    statements = _statements(code)
+def fixed_loads(decoded: Decoded[Statement | None], address: int) -> list[Load]:
+    statements = _statements(decoded)
     loads = []
     for statement, base in zip(statements, _fixed_bases(statements, _relocations(statements)), strict=True):
         effects = effects_of(statement)

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from roofbench._code.aarch64.effects import Effects, displacement, effects_of, is_bulk
+from msgspec.structs import replace
+
+from roofbench._code.aarch64.effects import PRODUCT_SUMS, Effects, displacement, effects_of, is_bulk
 from roofbench._code.aarch64.flow import control_of
 from roofbench._code.aarch64.registers import FIRST_PREDICATE, FIRST_VECTOR
 from roofbench._code.aarch64.statement import Statement
@@ -18,7 +20,6 @@ _ADDITIVE = re.compile(
     r"movk?|(ad[cd]|sub|sbc|and|bic)s?|orr|eor|cs(el|inc)|cinc|add[vp]l|(inc|dec)[bhwdp]|(pac|aut|xpac)(?!ga)\w+"
     r"|m(add|sub)|[su]m(add|sub)l|addg|subg|irg"
 )
-_PRODUCT_SUMS = re.compile(r"[su]?m(add|sub)l?")
 _FLOAT_ARITHMETIC = re.compile(r"f(?!mov|csel|abs|neg)\w+")
 _FLOAT_TRAITS = {4: core.TRAIT_SINGLE, 8: core.TRAIT_DOUBLE}
 _EXTENSIONS = {"": 0, "uxtw": core.ACCESS_INDEX_UXTW, "sxtw": core.ACCESS_INDEX_SXTW}
@@ -32,7 +33,7 @@ def _general(numbers: Iterable[int]) -> int:
 def _refusal(statement: Statement) -> str:
     if statement.mnemonic in ("svc", "hvc", "smc"):
         return SYSTEM_CALL
-    if control_of(statement) >= Control.CALL:
+    if control_of(statement.mnemonic) >= Control.CALL:
         return BRANCH
     return "uses SME, whose streaming mode cannot be timed" if statement.uses_matrix else ""
 
@@ -49,31 +50,31 @@ def _traits(statement: Statement, effects: Effects) -> int:
 
 
 def _value_flow(statement: Statement, whole: Instruction) -> Instruction:
-    """Of an instruction that touches no memory."""
+    """Adds how values flow between the registers of an instruction that touches no memory."""
     mnemonic, registers = statement.mnemonic, statement.registers
     if mnemonic.startswith("whilel"):
         # A small counter stays below its limit, so that every lane is active.
-        return whole._replace(flow=Flow.SCALED, wants_small=_general([registers[1].number]))
+        return replace(whole, flow=Flow.SCALED, wants_small=_general([registers[1].number]))
     if not whole.writes:
         return whole
-    whole = whole._replace(flow=Flow.ADDITIVE, targets=whole.writes)
+    whole = replace(whole, flow=Flow.ADDITIVE, targets=whole.writes)
     if mnemonic in ("adr", "adrp"):
-        return whole._replace(sources=1 << ABSOLUTE)
+        return replace(whole, sources=1 << ABSOLUTE)
     if mnemonic == "mrs" and statement.operands.endswith("tpidr_el0"):
-        return whole._replace(sources=1 << THREAD_BASE)
+        return replace(whole, sources=1 << THREAD_BASE)
     if not _ADDITIVE.fullmatch(mnemonic) or (registers and registers[0].size != 8):
-        return whole._replace(flow=Flow.SCALED, scaled_sources=whole.reads)
+        return replace(whole, flow=Flow.SCALED, scaled_sources=whole.reads)
     scaled = registers[:0]
-    if _PRODUCT_SUMS.fullmatch(mnemonic):
+    if PRODUCT_SUMS.fullmatch(mnemonic):
         scaled = registers[1:3]
     elif len(registers) == 3 and (statement.is_shifted or mnemonic.startswith(("sub", "sbc", "bic"))):
         scaled = registers[2:]
     scaled_sources = _general(register.number for register in scaled)
-    return whole._replace(sources=whole.reads & ~scaled_sources, scaled_sources=scaled_sources)
+    return replace(whole, sources=whole.reads & ~scaled_sources, scaled_sources=scaled_sources)
 
 
 def _operands(effects: Effects) -> list[Operand]:
-    """One for each register, since that is how a core splits a pair or a structure."""
+    """Returns an operand for each register, since that is how a core splits a pair or a structure."""
     memory = effects.memory
     assert memory
     base, index = (
@@ -89,11 +90,10 @@ def _operands(effects: Effects) -> list[Operand]:
 
 
 def _bulk_parts(statement: Statement, whole: Instruction) -> tuple[Instruction, ...]:
-    *pointers, count = (
-        register.number for register in statement.registers[: 3 if "cpy" in statement.mnemonic else 2]
-    )
+    registers = statement.registers[: 3 if "cpy" in statement.mnemonic else 2]
+    *pointers, count = (register.number for register in registers)
     operands = tuple(Operand(pointer, NO_REGISTER, 1, 0, 1, 0) for pointer in pointers)
-    return (whole._replace(operands=operands, wants_small=_general([count]), drains=_general([count])),)
+    return (replace(whole, operands=operands, wants_small=_general([count]), drains=_general([count])),)
 
 
 def _memory_parts(effects: Effects, whole: Instruction) -> tuple[Instruction, ...]:
@@ -102,15 +102,15 @@ def _memory_parts(effects: Effects, whole: Instruction) -> tuple[Instruction, ..
     assert memory
     address, stride = _general([memory.base, memory.index_register]), _general([memory.step_register])
     updated = _general([memory.base]) if memory.step is not None or stride else 0
-    whole = whole._replace(
-        reads=whole.reads | address | stride, writes=whole.writes | updated, wants_small=stride
+    whole = replace(
+        whole, reads=whole.reads | address | stride, writes=whole.writes | updated, wants_small=stride
     )
     operands = _operands(effects)
     results = _general(effects.writes)
     loaded = [results & _general([each.register]) if each.is_load else 0 for each in effects.transfers]
     if not any(loaded):
         flow = Flow.SCALED if results else Flow.NONE  # the status of an exclusive store
-        return (whole._replace(operands=tuple(operands), flow=flow, targets=results),)
+        return (replace(whole, operands=tuple(operands), flow=flow, targets=results),)
     parts = [
         Instruction(
             operands=(operand,), flow=Flow.ADDITIVE if operand.size == 8 else Flow.SCALED, targets=target
@@ -122,7 +122,7 @@ def _memory_parts(effects: Effects, whole: Instruction) -> tuple[Instruction, ..
 
 @lru_cache(maxsize=32768)
 def describe(statement: Statement) -> tuple[Instruction, ...]:
-    """An address that is relative to the instruction has no base, and is yet to be placed."""
+    """A pc-relative operand has no base here. block.py gives it an address later."""
     effects = effects_of(statement)
     used = effects.reads | effects.writes
     if effects.memory:

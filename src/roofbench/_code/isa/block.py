@@ -1,7 +1,8 @@
-"""A decoded block: what the monitor needs in order to run it."""
+"""What the monitor needs to know of a block in order to run it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.isa.instruction import Instruction, Operand
@@ -9,14 +10,12 @@ from roofbench._code.isa.pointers import Roles, find_roles
 from roofbench._code.isa.registers import Registers
 from roofbench._native import core
 
-Relocation = tuple[int, int, int]  # field, end of its instruction, target within the near data
-Listing = list[tuple[int, str]]  # the offset and text of each instruction
+Relocation = tuple[int, int, int]  # offsets of the field, its instruction's end, and its target in NEAR_DATA
 
 _X87_REGISTERS = 8
 
 
-@dataclass(slots=True)
-class Block:
+class Block(msgspec.Struct, frozen=True, gc=False):
     code: bytes
     registers: Registers
     instruction_count: int
@@ -30,21 +29,11 @@ class Block:
     free_register: int
     inputs: int  # bit set of the registers that it reads before writing them
     carried: int  # those of them that it also writes
-    drained: int  # those that one copy uses up: the count of a repeated string instruction
+    drained: int  # those that one copy counts down to zero, as `rep movsb` does to rcx
     zeroed: int  # those that should start at zero
     roles: Roles
     flags: tuple[str, ...] = ()
-    advice: str = ""  # for the end of the detail, should it fail
-
-    @property
-    def origins(self) -> list[int]:
-        return self.roles.origins
-
-
-def name_instruction(listing: Listing, offset: int) -> str:
-    """The instruction that covers an offset, as messages name it."""
-    start, text = [entry for entry in listing if entry[0] <= offset][-1]
-    return f"`{text}` at byte {start}"
+    advice: str = ""  # appended to the detail if the block fails
 
 
 def build_block(
@@ -54,7 +43,7 @@ def build_block(
     instructions: Sequence[Instruction],
     relocations: list[Relocation],
 ) -> Block:
-    """`offsets` says where each instruction starts, and is the same for the parts of one."""
+    """`offsets` says where each instruction starts. The parts of one instruction share an offset."""
     accesses: list[tuple[int, Operand]] = []
     inputs = written = drained = zeroed = traits = vectors = vector_bytes = vector_work = 0
     x87_depth = deepest = 0

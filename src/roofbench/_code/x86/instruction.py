@@ -30,17 +30,14 @@ WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.REA
 _FLOAT_ARITHMETIC = re.compile(
     r"V?(?!MOV|X?OR|AND|SHUF|UNPCK|BLEND|PERM|BROADCAST|EXTRACT|INSERT|P)\w*[PS]([SD])"
 )
-_info_factory = iced.InstructionInfoFactory()
-
-
-@cache
-def mnemonic_names() -> dict[int, str]:
-    return {value: name for name, value in vars(Mnemonic).items() if isinstance(value, int)}
+MNEMONIC_NAMES = {value: name for name, value in vars(Mnemonic).items() if isinstance(value, int)}
+info_of = iced.InstructionInfoFactory().info
+memory_bytes = cache(iced.MemorySizeExt.size)
 
 
 @cache
 def _mnemonic_traits(mnemonic: int) -> int:
-    name = mnemonic_names()[mnemonic]
+    name = MNEMONIC_NAMES[mnemonic]
     traits = core.TRAIT_UNTRACEABLE | core.TRAIT_STORES if mnemonic in _UNTRACEABLE else 0
     if mnemonic in _SETS_CONTROL:
         traits |= core.TRAIT_SETS_CONTROL
@@ -55,24 +52,17 @@ def _mnemonic_traits(mnemonic: int) -> int:
 
 @cache
 def _general(register: Any) -> int:
-    """The number of the general register that this one is part of."""
+    """Returns the number of the general register that this one is part of."""
     full: int = iced.RegisterExt.full_register(register)
     return full - Register.RAX if Register.RAX <= full <= Register.R15 else NO_REGISTER
-
-
-@cache
-def _memory_bytes(memory_size: Any) -> int:
-    size: int = iced.MemorySizeExt.size(memory_size)
-    return size
 
 
 def _refusal(instruction: iced.Instruction) -> str:
     mnemonic = instruction.mnemonic
     if mnemonic in _SYSTEM_CALLS or (mnemonic == Mnemonic.INT and instruction.immediate8 == 0x80):
         return SYSTEM_CALL
-    if instruction.flow_control in (FlowControl.NEXT, FlowControl.EXCEPTION, FlowControl.INTERRUPT):
-        return ""
-    return BRANCH
+    falls_through = FlowControl.NEXT, FlowControl.EXCEPTION, FlowControl.INTERRUPT
+    return "" if instruction.flow_control in falls_through else BRANCH
 
 
 def _operand(used: iced.UsedMemory) -> Operand:
@@ -82,7 +72,7 @@ def _operand(used: iced.UsedMemory) -> Operand:
         kind |= core.ACCESS_THREAD_BASE
     if used.address_size == CodeSize.CODE32:
         kind |= core.ACCESS_32_BIT
-    size = _memory_bytes(used.memory_size) or 1
+    size = memory_bytes(used.memory_size) or 1
     return Operand(_general(used.base), _general(used.index), used.scale, displacement, size, kind)
 
 
@@ -104,7 +94,7 @@ def _is_untraceable(instruction: iced.Instruction, used: iced.UsedMemory) -> boo
 def _value_flow(
     instruction: iced.Instruction, reads: int, writes: int, operands: list[Operand]
 ) -> tuple[Flow, int, int, int]:
-    """The kind of flow, and its sources, scaled sources and targets."""
+    """Returns the kind of flow, and its sources, scaled sources and targets."""
     mnemonic = instruction.mnemonic
     if instruction.is_stack_instruction and mnemonic != Mnemonic.LEAVE:
         reads, writes = 0, writes & ~(1 << RSP)
@@ -117,7 +107,7 @@ def _value_flow(
     is_wide = Register.RAX <= instruction.op0_register <= Register.R15
     if operands and mnemonic != Mnemonic.MOV and not instruction.is_stack_instruction:
         reads |= writes
-    if not (is_wide and (mnemonic in _ADDITIVE or mnemonic_names()[mnemonic].startswith("CMOV"))):
+    if not (is_wide and (mnemonic in _ADDITIVE or MNEMONIC_NAMES[mnemonic].startswith("CMOV"))):
         return Flow.SCALED, 0, reads, writes
     scaled = 0
     if mnemonic == Mnemonic.LEA and instruction.memory_index_scale > 1 and instruction.memory_index:
@@ -132,7 +122,7 @@ def describe(encoding: bytes) -> Instruction:
     """`encoding` is one valid instruction, and is decoded as if at address 0."""
     decoder = iced.Decoder(64, encoding)
     instruction = decoder.decode()
-    info = _info_factory.info(instruction)
+    info = info_of(instruction)
     mnemonic = instruction.mnemonic
     traits = _mnemonic_traits(mnemonic)
     reads = writes = vectors = vector_bytes = 0
@@ -167,25 +157,20 @@ def describe(encoding: bytes) -> Instruction:
         operands.append(_operand(memory))
         traits |= core.TRAIT_STORES if operands[-1].kind & core.ACCESS_WRITE else 0
         traits |= core.TRAIT_UNTRACEABLE if _is_untraceable(instruction, memory) else 0
-    if not operands and instruction.op0_kind == OpKind.MEMORY and "PREFETCH" in mnemonic_names()[mnemonic]:
+    if not operands and instruction.op0_kind == OpKind.MEMORY and "PREFETCH" in MNEMONIC_NAMES[mnemonic]:
         operands.append(_prefetched(instruction))
     if instruction.rflags_modified & _CONTROL_FLAGS or instruction.is_save_restore_instruction:
         traits |= core.TRAIT_SETS_CONTROL
 
     is_relative = instruction.is_ip_rel_memory_operand
-    repeats = instruction.is_string_instruction and (
-        instruction.has_rep_prefix or instruction.has_repne_prefix
-    )
+    has_repeat_prefix = instruction.has_rep_prefix or instruction.has_repne_prefix
+    repeats = instruction.is_string_instruction and has_repeat_prefix
     divides = mnemonic in _DIVISIONS
-    flow, sources, scaled_sources, targets = _value_flow(instruction, reads, writes, operands)
     return Instruction(
         reads,
         writes,
         tuple(operands),
-        flow,
-        sources,
-        scaled_sources,
-        targets,
+        *_value_flow(instruction, reads, writes, operands),
         1 << RCX if repeats else reads & (1 << RAX | 1 << RDX) if divides else 0,
         1 << RCX if repeats else 0,
         1 << RDX if divides else 0,
