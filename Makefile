@@ -59,6 +59,7 @@ lint: | $(UV)
 	$(RUN) --group lint ruff format --check
 	$(RUN) --group lint mypy
 	$(RUN) --group lint lint-imports
+	$(RUN) --group lint python docs/write_api.py | diff docs/api.md -
 	$(RUN) --group lint clang-format --dry-run --Werror $(C_SOURCES)
 	$(CONFIGURE) -B build/werror -DROOFBENCH_WERROR=ON
 	$(RUN) cmake --build build/werror
@@ -68,6 +69,7 @@ lint: | $(UV)
 format: | $(UV)
 	$(RUN) --group lint ruff format
 	$(RUN) --group lint ruff check --fix
+	$(RUN) --group lint python docs/write_api.py > docs/api.md
 	$(RUN) --group lint clang-format -i $(C_SOURCES)
 
 ASV = $(RUN) --group bench asv --config asv_bench/asv.conf.json
