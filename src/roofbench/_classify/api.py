@@ -39,7 +39,7 @@ from roofbench._roofline.summary import Summary
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableResult:
-    """What a table's samples come to under `model`, and its rows on demand."""
+    """The summary of a table's samples under `model`, and its rows on demand."""
 
     summary: Summary
     """The counts by bound, and the spread of efficiency."""
@@ -158,7 +158,7 @@ def classify_items(
 
 
 def captions(table: TableResult) -> list[str]:
-    """What a picture must say of the samples, since it is seen without the warnings."""
+    """The warnings to print under a picture, which may be seen without the others."""
     prefixes = [f"{one.source.name}: " if len(table._streams) > 1 else "" for one in table._streams]
     streams = zip(prefixes, table._streams, strict=True)
     return [prefix + one.source.caption for prefix, one in streams if one.source.caption]
@@ -203,7 +203,7 @@ def _result(model: RooflineModel, streams: Sequence[Stream], done: Pass) -> Tabl
 
 
 def _notes(streams: Sequence[Stream]) -> list[str]:
-    """A note that holds for only some of the inputs says for which."""
+    """The readers' notes. One that applies to only some inputs starts with their names."""
     inputs: dict[str, list[str]] = {}
     for stream in streams:
         for note in dict.fromkeys((*stream.source.notes, *stream.classifier.layout.notes)):

@@ -8,7 +8,7 @@ from roofbench._base.errors import InputError
 from roofbench._readers.tables.columns import Column, Layout
 from roofbench._readers.tables.headers import OF_TRAFFIC, OF_WORK, Quantity, Role
 from roofbench._readers.tables.names import column_option, find_column
-from roofbench._readers.tables.quantities import what_follows
+from roofbench._readers.tables.quantities import derivable
 from roofbench._roofline.ceilings import (
     MissingCeilingError,
     choose_level,
@@ -45,7 +45,7 @@ def match_ceilings(
     layout.roles = {role: columns for role, columns in layout.roles.items() if columns}
     default, parts = _match_work(table, layout, model, precision)
     levels = _match_traffic(table, layout, model, level)
-    if not what_follows(layout.roles)[0]:
+    if not derivable(layout.roles)[0]:
         raise InputError(f"{table} gives no intensity for {', '.join(levels.values())}")
     return layout, Ceilings(model, default, parts, levels)
 

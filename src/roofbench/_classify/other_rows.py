@@ -1,4 +1,4 @@
-"""The rows of a user's table that are no samples: empty ones, comments, repeated headers and totals."""
+"""The rows of a user's table that are not samples: empty ones, comments, repeated headers and totals."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from roofbench._readers.tables.headers import meaning_of
 
 ROW_NUMBER = "__roofbench_row__"
 
-# Not "sum" or "mean", which are also the names of kernels. Excel calls a subtotal "NAME Total".
+# "sum" and "mean" are left out, since kernels have those names. Excel calls a subtotal "NAME Total".
 _TOTAL = r"^\s*(?i:(grand |sub-?)?totals?|summe|gesamt(ergebnis)?):?\s*$| Total$"
-_MOST_HEADERS_JUDGED = 1000
+_MOST_HEADERS_CHECKED = 1000
 
 
 @dataclass(frozen=True)
 class OtherRows:
     table: str
     label_columns: tuple[str, ...]
-    """Where a row may call itself a total."""
+    """The columns that may hold a label such as "Total"."""
     numeric_columns: tuple[str, ...]
     header: tuple[str, ...] | None
-    """Of a CSV file: what its numeric columns are called there, without the row of units."""
+    """The numeric columns' names as a CSV file has them, by which a repeated header is found."""
 
     def drop(self, batch: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         if self.header:
@@ -48,7 +48,7 @@ class OtherRows:
         are_words = pl.all_horizontal(cell.str.contains(r'^[\s"#]*\pL') for cell in cells)
         repeats = []
         for row, *names in (
-            batch.filter(are_words).select(ROW_NUMBER, *cells).head(_MOST_HEADERS_JUDGED).rows()
+            batch.filter(are_words).select(ROW_NUMBER, *cells).head(_MOST_HEADERS_CHECKED).rows()
         ):
             if list(map(words, names)) == list(map(words, self.header or ())):
                 repeats.append(row)

@@ -118,7 +118,7 @@ def may_have_plain_numbers(stream: Stream, decimal: DecimalMark | None) -> bool:
 
 
 def with_plain_numbers(stream: Stream, decimal: DecimalMark | None) -> Stream:
-    """A CSV file as Polars reads it fastest, which fails at the first cell that is no plain number."""
+    """Has Polars parse a CSV file's numbers, which is fastest but fails at any cell that is not plain."""
     if stream.source.text and may_have_plain_numbers(stream, decimal):
         return replace(stream, frame=stream.source.text.scan(stream.classifier.layout.numeric_columns))
     return with_any_numbers(stream, decimal)

@@ -23,7 +23,7 @@ INVALID_ROWS_KEPT = 5
 _MOST_UNMERGED_GROUPS = 50_000
 _LIMIT_SUMS = ("samples", "seconds", "ideal_seconds")
 _ROUNDING = 1e-9
-_LEAST_WEIGHT = 2.0**-100
+_TIE_BREAKING_WEIGHT = 2.0**-100
 
 
 class InvalidRow(NamedTuple):
@@ -43,10 +43,10 @@ class Tally:
     timed: int = 0
     precisions: set[str] = field(default_factory=set)
     invalid: list[tuple[int, InvalidRow]] = field(default_factory=list)
-    """The first few, each after its source's position."""
+    """The first few invalid rows, each after its source's position."""
     notes: Counter[str] = field(default_factory=Counter)
     warnings: Counter[str] = field(default_factory=Counter)
-    """Like `notes`, by the number of rows for which each holds."""
+    """Both `notes` and `warnings` count the rows to which each text applies."""
     groups: list[pl.DataFrame] = field(default_factory=list)
     """Partial sums, which are merged into the first from time to time."""
 
@@ -65,7 +65,7 @@ class Tally:
 
 
 def name_keys(names: pl.Series) -> NDArray[np.uint64]:
-    """Hashes, which group ten times faster than text. Two of a batch's names agree once in 10^10 batches."""
+    """Hashes the names, since grouping text is ten times slower. One batch in 10^10 has a collision."""
     return names.hash().to_numpy()
 
 
@@ -95,7 +95,9 @@ def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
     if names is not None:
         # A group's bound is that of most of its time; or, failing that, of most of its samples.
         weight = (
-            sums["seconds"] + (sums["ideal_seconds"] - sums["timed_ideal"]) + sums["samples"] * _LEAST_WEIGHT
+            sums["seconds"]
+            + (sums["ideal_seconds"] - sums["timed_ideal"])
+            + sums["samples"] * _TIE_BREAKING_WEIGHT
         )
         balance = np.where(is_memory, weight, -weight)
         tally.groups = [pl.DataFrame({"name": names.gather(first), "memory_minus_compute": balance, **sums})]

@@ -14,7 +14,7 @@ from roofbench._base.files import DISK_FULL
 from roofbench._cli.streams import standard_streams
 from roofbench._report.messages import say, warn
 
-# Each has a module of its name, which holds a function of that name or a Typer called `app`.
+# Each command has a module of its name, which holds a function of that name or a Typer called `app`.
 _COMMANDS = {
     "demo": "Measure this machine, time examples and write a report.",
     "time": "Measure the cycles per iteration of basic blocks.",

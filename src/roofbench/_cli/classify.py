@@ -16,7 +16,7 @@ from roofbench._cli.options import (
     check_table_and_picture,
     executor_for,
 )
-from roofbench._cli.streams import outlast_reader
+from roofbench._cli.streams import survive_closed_pipe
 from roofbench._report.messages import say
 from roofbench._report.plot import write_picture
 from roofbench._roofline.model import RooflineModel
@@ -101,7 +101,7 @@ def classify(
         raise typer.BadParameter("give either --model, or both --peak and --bandwidth")
     check_table_and_picture(output, picture, [*files, model])
     if picture or least is not None:
-        outlast_reader()
+        survive_closed_pipe()
     if model is not None:
         roofline = load_model(model, refresh=refresh)
 

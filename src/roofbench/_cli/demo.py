@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from roofbench._cli.options import PICTURE_SUFFIXES
-from roofbench._cli.streams import outlast_reader
+from roofbench._cli.streams import survive_closed_pipe
 
 
 def demo(
@@ -20,5 +20,5 @@ def demo(
     """Measure this machine, time built-in blocks and kernels, classify them and write a report."""
     from roofbench._demo import run
 
-    outlast_reader()
+    survive_closed_pipe()
     run.demo(output=output)

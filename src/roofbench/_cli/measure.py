@@ -9,7 +9,7 @@ import typer
 from roofbench._base.documents import json_text
 from roofbench._base.files import check_outputs
 from roofbench._catalog import load_model
-from roofbench._cli.streams import outlast_reader
+from roofbench._cli.streams import survive_closed_pipe
 from roofbench._report.messages import say
 from roofbench._roofline.ert import ErtReport
 from roofbench._roofline.model import model_to_document
@@ -35,7 +35,7 @@ def measure(
     from roofbench._report.host_text import print_measurement
 
     check_outputs([output, ert])
-    outlast_reader()
+    survive_closed_pipe()
     if sys.stderr.isatty():
         say("measuring...")
     model = load_model(f"host-{threads}" if threads else "host", refresh=True)

@@ -12,15 +12,15 @@ from roofbench._base.files import file_errors
 
 
 class _Output(io.FileIO):
-    """Names itself in its errors, which could otherwise be any file's."""
+    """Standard output, whose errors name it so that they are not taken for a file's."""
 
-    outlasts_reader = False
+    survives_closed_pipe = False
 
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
         except BrokenPipeError:
-            if self.outlasts_reader:
+            if self.survives_closed_pipe:
                 return len(data)
             raise
         except OSError:
@@ -28,11 +28,11 @@ class _Output(io.FileIO):
                 raise
 
 
-def outlast_reader() -> None:
-    """For a command that has files to write or a verdict to give, which `| head` must not cut short."""
+def survive_closed_pipe() -> None:
+    """Keeps running if standard output closes, as under `head`, so that files are still written."""
     raw = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
     if isinstance(raw, _Output):
-        raw.outlasts_reader = True
+        raw.survives_closed_pipe = True
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def standard_streams() -> Iterator[None]:
 
 @contextmanager
 def _checked_output() -> Iterator[io.TextIOWrapper]:
-    """Always buffered: under PYTHONUNBUFFERED, Python's own overlooks a write that a full disk cut short."""
+    """A buffered stream, since Python's unbuffered one ignores a write that a full disk cut short."""
     sys.stdout.flush()
     is_prompt = sys.stdout.isatty() or getattr(sys.stdout, "write_through", False)
     raw = _Output(sys.stdout.fileno(), "w", closefd=False)
@@ -59,5 +59,5 @@ def _checked_output() -> Iterator[io.TextIOWrapper]:
     try:
         yield stream
     finally:
-        with suppress(BrokenPipeError):  # the reader has had all that it wants
+        with suppress(BrokenPipeError):  # The reader has left, which is no error.
             stream.close()

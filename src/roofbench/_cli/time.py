@@ -23,7 +23,7 @@ from roofbench._cli.options import (
     check_table_and_picture,
     executor_for,
 )
-from roofbench._cli.streams import outlast_reader
+from roofbench._cli.streams import survive_closed_pipe
 from roofbench._code.inputs import Assembly, TypedPath, find_symbols, open_file
 from roofbench._host.support import require_timing
 from roofbench._report.messages import say
@@ -175,7 +175,7 @@ def time(
     options |= {"model": model, "refresh": refresh, "symbol": symbols, "syntax": syntax, "workers": workers}
     check_table_and_picture(output, picture, [*files, model])
     if output or picture:
-        outlast_reader()
+        survive_closed_pipe()
     given = [*(blocks or ()), *programs, *files]
     with (
         executor_for(cluster) as executor,

@@ -14,7 +14,7 @@ from roofbench._code.hexcode import LONGEST_TEXT
 _HEADER_NAMES = ("hex", "code", "block")
 _LINES_ABOVE_HEADER = 10
 _SEPARATOR = re.compile(r"[,;\t]")
-# One block with its bytes apart, which is not a row of cells.
+# This is one block with separators between its bytes, and not a row of cells.
 _BYTE_LIST = re.compile(
     r"0x\w\w(?:\s*,\s*0x\w\w)+,?|[0-9a-f]{2} *([,;\t]) *[0-9a-f]{2}(?: *\1 *[0-9a-f]{2})+", re.IGNORECASE
 )

@@ -41,14 +41,14 @@ class Kernel(NamedTuple):
     run: Callable[[], Any]
     flops: int
     bytes: int
-    """As the roofs count them: each operand once, and an array that is updated twice."""
+    """Counted as the ceilings are: once for each operand, and twice for an array that is updated."""
     precision: str
     level: str
     """Where its data lives."""
 
 
 def _dots(x: Any, y: Any, level: str) -> Kernel:
-    """Of each row of x with that of y."""
+    """The dot product of each row of x with the same row of y."""
     run = partial(np.matmul, x[:, None, :], y[:, :, None], out=np.empty((len(x), 1, 1)))
     return Kernel(f"dot in {level.upper()}", run, 2 * x.size, 2 * x.nbytes, Precision.FP64, level)
 
@@ -70,7 +70,7 @@ def _matrix_products(memory: Any, side: int, level: str, precision: Precision = 
 
 
 def kernels(core: RooflineModel) -> Iterator[Kernel]:
-    """On the working sets with which `core` was measured. They share memory: run each before the next."""
+    """Kernels on the working sets of `core`. They share memory, so run each before taking the next."""
     sizes = {level: core.metadata["ceilings"][level]["working_set_bytes"] for level in core.peak_bandwidth}
     for level in (MemoryLevel.L1, MemoryLevel.L2):
         if level in sizes:

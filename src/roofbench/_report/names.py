@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from roofbench._report.messages import printable
 
-# Past this, a name is cut before it is searched: the searches are quadratic in its nesting.
+# A longer name is cut first, because the searches take quadratic time in its nesting.
 _LONGEST_SEARCHED = 20_000
 _NOISE = (r"^void\s+", r"(<unnamed>|\(anonymous namespace\))::", r"\([^()]*\)", r"<[^<>]*>", r"\b\w*::|::")
 
@@ -24,7 +24,7 @@ def shorten_apart(names: Sequence[str], longest: int = 32) -> list[str]:
     short = [shorten(name, longest) for name in names]
     words = [re.findall(r"\w+", name[:_LONGEST_SEARCHED]) for name in names]
 
-    def told_apart(index: int) -> str:
+    def distinguished(index: int) -> str:
         twins = [set(words[other]) for other, text in enumerate(short) if text == short[index]]
         own = [
             word
@@ -33,12 +33,12 @@ def shorten_apart(names: Sequence[str], longest: int = 32) -> list[str]:
         ]
         if not own:
             return short[index]
-        # The rarest word, and among those one that says more than a number does.
+        # Take the rarest word, and prefer one that is not a number.
         word = min(own, key=lambda word: (sum(word in twin for twin in twins), word.isdigit()))
         word = cut_middle(word, longest * 3 // 4)
         return f"{shorten(short[index], longest + 8 - len(word))} [{word}]"
 
-    return [told_apart(index) for index in range(len(names))]
+    return [distinguished(index) for index in range(len(names))]
 
 
 def cut_middle(text: str, longest: int) -> str:

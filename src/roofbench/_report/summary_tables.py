@@ -70,7 +70,7 @@ def _percent(share: float) -> str:
 
 
 def _table(title: str, columns: dict[str, tuple[Sequence[Any], Callable[[Any], str]]]) -> TextTable:
-    """Without the columns that have no figure at all."""
+    """A table that leaves out the columns that have no figure at all."""
     shown = {
         header: ["-" if value is None else write(value) for value in values]
         for index, (header, (values, write)) in enumerate(columns.items())

@@ -20,7 +20,7 @@ _NATIVE_FLOATS = (_FLOAT64, _FLOAT32)
 _EVERY_CPU, _MOST_THREADS = 0, 1 << 16
 
 
-# A Struct, because building a frozen dataclass takes longer than classifying a hundred samples.
+# This is a Struct, because building a frozen dataclass takes longer than classifying a hundred samples.
 class BatchResult(msgspec.Struct, frozen=True, eq=False):
     """Arrays in the shape of the samples. A figure that does not exist is NaN."""
 

@@ -1,4 +1,4 @@
-"""What any number of classified samples come to, in constant memory."""
+"""The summary of any number of classified samples, in constant memory."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Summary:
     counts: Mapping[Bound, int] = field(default_factory=lambda: FrozenDict(dict.fromkeys(Bound, 0)))
     _lowest: float = field(default=math.inf, repr=False)
     _highest: float = field(default=-math.inf, repr=False)
-    # The histogram that csrc/classify/classify.h describes; bytes, so that it compares and cannot change.
+    # csrc/classify/classify.h describes the histogram. As bytes it is immutable and can be compared.
     _bins: bytes = field(default=b"", repr=False)
 
     @property

@@ -37,7 +37,7 @@ def parse_rate(text: str, unit: RateUnit) -> float:
 
 
 def format_rate(rate: float, unit: str, digits: int = 5) -> str:
-    rate = float(f"{rate:.{digits}g}")  # or 999.9 G would round to 1e+03 G
+    rate = float(f"{rate:.{digits}g}")  # Otherwise 999.9 G would print as 1e+03 G.
     power = min(max(math.floor(math.log10(rate) / 3), 0), len(_PREFIXES) - 1)
     return f"{rate / 1000**power:.{digits}g} {_PREFIXES[power]}{unit}"
 

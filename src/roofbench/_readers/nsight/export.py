@@ -30,7 +30,7 @@ _LONG_COLUMNS = {
     "metric unit": "unit",
     "metric value": "cell",
 }
-# The long form has these in rows.
+# The long form has these attributes in rows, and not in columns.
 _ATTRIBUTES = {column: short for column, short in _LAUNCH_COLUMNS.items() if "__" in column}
 
 

@@ -33,7 +33,7 @@ class Header:
 
 
 def is_nsight(head: str) -> bool:
-    """True if a file that starts so came from ncu, even if all that can be done is to say what it lacks."""
+    """Whether a file came from ncu, even if it is unusable, so that the error can say what it lacks."""
     return (
         head.startswith(_REPORT_MAGIC)
         or _COMPLAINT.match(head) is not None

@@ -1,4 +1,4 @@
-"""An export as a source of samples, with what its reader should know of it."""
+"""Turns an export into a source of samples, with notes and warnings."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class _Reading(NamedTuple):
 
     @property
     def precisions(self) -> list[str]:
-        """Those that the file counts in full."""
+        """The precisions whose FLOPs the file counts in full."""
         return [label for label in self.vector.work | self.tensor.work if label not in self.vector.missing]
 
     def columns(self) -> dict[str, pl.Series]:
@@ -93,8 +93,10 @@ def nsight_source(path: Path, name: str, model: RooflineModel | None) -> Source:
         if roofs and label not in {*Precision, *roofs.peak_compute}
     ]
     if model is not None and (reason := mismatch(model, device, own)):
-        cure = "; without a model, the file's own peaks are used" if own else ""
-        warnings.append(f"the launches ran on {device}, but the model is for {model.target}: {reason}{cure}")
+        advice = "; without a model, the file's own peaks are used" if own else ""
+        warnings.append(
+            f"the launches ran on {device}, but the model is for {model.target}: {reason}{advice}"
+        )
     notes = tuple(_notes(counters, reading))
     caption = ""
     if (uncounted := reading.tensor.is_uncounted).any():
@@ -105,7 +107,7 @@ def nsight_source(path: Path, name: str, model: RooflineModel | None) -> Source:
 
 
 def _read(counters: Counters, is_volta: pl.Series, name: str) -> _Reading:
-    """Amounts if the file allows them, or else rates."""
+    """Reads counts if the file has them, and otherwise rates."""
     forms: list[Form] = ["amount"] if counters.seconds is not None else ["rate", "amount"]
     readings = [
         _Reading(

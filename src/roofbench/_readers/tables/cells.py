@@ -1,4 +1,4 @@
-"""A batch of a table's rows as numbers in SI units, and the cells that are not fit to be."""
+"""A batch of a table's rows as numbers in SI units, and the cells that cannot be read as numbers."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _LONGEST_QUOTE = 40
 _TIME = (Quantity.SECONDS, None)
 # How R, Python and databases write an empty cell.
-_NOTHING = ["", "NA", "None", "null", "NULL"]
+_EMPTY_CELLS = ["", "NA", "None", "null", "NULL"]
 
 
 class Fault(NamedTuple):
@@ -73,12 +73,12 @@ def _read_column(batch: pl.DataFrame, column: Column, role: Role, mark: DecimalM
         numbers = parse_numbers(text, mark)
         cells.parsed.append(numbers.alias(column.name))
         if numbers.null_count() > raw.null_count():
-            is_unreadable = numbers.is_null() & ~text.is_in(_NOTHING).fill_null(True)
+            is_unreadable = numbers.is_null() & ~text.is_in(_EMPTY_CELLS).fill_null(True)
             cells.faults.append(Fault(is_unreadable.to_numpy(), quoted(column.name, raw, "is not a number")))
     elif raw.dtype == pl.Duration:
         numbers = raw.dt.total_nanoseconds() / 1e9
     values: Values = numbers.cast(pl.Float64).to_numpy()
-    # Two passes clear nearly every batch. Zeros go the long way, since a -0 must not flip a quotient.
+    # Most batches pass this quick check. Zeros do not, since -0 must become 0 before a division.
     if not (values.min(initial=1) > 0 and values.max(initial=1) < np.inf):
         is_nan = np.isnan(values) & numbers.is_not_null().to_numpy()
         # A time or a rate of NaN was not measured, but a sum without one of its parts would be wrong.

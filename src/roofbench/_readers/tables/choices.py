@@ -12,7 +12,7 @@ from roofbench._readers.tables.headers import BITS, Meaning, Quantity, meaning_o
 from roofbench._readers.tables.names import column_option, describe_header, find_column
 
 ColumnChoices = Mapping[str, str | None]
-"""From a role, written as a header would be, to the column that plays it; None for no column."""
+"""Maps a role, written as a header would be, to its column; None means that no column has it."""
 
 _UNIT_EXAMPLES = {
     Quantity.SECONDS: "ms",
@@ -23,11 +23,11 @@ _UNIT_EXAMPLES = {
     Quantity.INTENSITY: "FLOP/byte",
 }
 _BARE_ROLE = re.compile(r"(flops|bytes|seconds|time|rate|throughput|bandwidth|intensity)$")
-# Signs of a unit or a factor that is none of ours.
+# These suggest a unit or a factor that we do not know.
 _OTHER_UNIT = re.compile(
     r"\b1e[+-]?\d|10\s*(\^|\*\*)|[(\[]\s*([kmgtb]|min|h|%|cycles)\s*[)\]]|illion|/\s*flop", re.I
 )
-# As powers of FLOPs, bytes and seconds, in the order in which they are trusted.
+# Each quantity's dimension in FLOPs, bytes and seconds. The most trusted comes first.
 _POWERS = {
     Quantity.FLOPS: (1, 0, 0),
     Quantity.BYTES: (0, 1, 0),
@@ -77,7 +77,7 @@ def apply_choices(
 
 
 def _own_scale(table: str, name: str, role: Meaning) -> Fraction:
-    """From a unit anywhere in a header that may otherwise mean nothing to us."""
+    """The scale of a unit anywhere in a header, even if the rest of the header is unknown."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
     units = list(_units_among(words(spaced).split()))
     scales = {
@@ -91,7 +91,7 @@ def _own_scale(table: str, name: str, role: Meaning) -> Fraction:
 
 
 def _units_among(parts: list[str]) -> Iterable[Meaning]:
-    """The longest run of words that is a unit, from each start. A lone letter is one only after a name."""
+    """Finds the longest runs of words that are units. A single letter counts only after a name."""
     start = 0
     while start < len(parts):
         runs = ((end, " ".join(parts[start:end])) for end in range(len(parts), start, -1))

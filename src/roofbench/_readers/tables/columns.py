@@ -24,7 +24,7 @@ from roofbench._readers.tables.headers import (
     unit_name,
 )
 from roofbench._readers.tables.names import as_written, column_option, describe_header
-from roofbench._readers.tables.quantities import what_follows
+from roofbench._readers.tables.quantities import derivable
 
 _OUR_FIGURES = re.compile(r"achieved_throughput|\w+_intensity")
 _CALLS = re.compile(r"((num|number of|of|n) ?)?(calls|invocations|launches|instances)|call count")
@@ -43,7 +43,7 @@ class Column(NamedTuple):
 class Layout:
     names: list[str]
     roles: dict[Role, tuple[Column, ...]] = field(default_factory=dict)
-    """A role's later columns serve the rows in which the earlier are empty."""
+    """Where a role has several columns, each row takes the first that is not empty."""
     precision_column: str | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -119,7 +119,7 @@ class _Finder:
         all_capitals = all(name.isupper() for name in self._meanings)
         for name, meaning in sorted(unsure.items(), key=lambda item: item[1].scale != 1):
             count, rate = (Quantity.FLOPS, meaning.scope), (Quantity.RATE, meaning.scope)
-            as_count, as_rate = what_follows([*sure, count]), what_follows([*sure, rate])
+            as_count, as_rate = derivable([*sure, count]), derivable([*sure, rate])
             quantities = {quantity for quantity, _ in sure}
             has_byte_rate = Quantity.BANDWIDTH in quantities and Quantity.BYTES not in quantities
             options = [column_option(role, name, meaning.scope) for role in ("flops", "rate")]
@@ -168,9 +168,9 @@ class _Finder:
 
     def _check_completeness(self) -> None:
         roles = self._layout.roles
-        has_intensity, has_rate = what_follows(roles)
+        has_intensity, has_rate = derivable(roles)
         for name, meaning in self._unitless.items():
-            if what_follows([*roles, meaning.role]) != (has_intensity, has_rate) or not has_intensity:
+            if derivable([*roles, meaning.role]) != (has_intensity, has_rate) or not has_intensity:
                 self._refuse(f"does not say in which unit {name!r} is; {unit_advice(name, meaning)}")
             if meaning.role not in roles and (meaning.scope or meaning.quantity == Quantity.SECONDS):
                 self._warn(f": left out {name!r}, of unclear unit; {unit_advice(name, meaning)}")

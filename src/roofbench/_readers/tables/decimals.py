@@ -41,14 +41,14 @@ def parse_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
 def find_decimal_mark(
     table: str, frame: pl.LazyFrame, columns: Sequence[str], *, points_are_plain: bool
 ) -> DecimalMark:
-    """By the cells that only one mark can read, such as 1,5 or 1,234,567. 1,234 alone settles nothing.
+    """Decides by the cells that only one mark can read, such as 1,5 or 1,234,567, and never by 1,234.
 
     Where `points_are_plain`, as between commas or tabs, 1.234 is a fraction unless other cells say not.
     """
     votes, unsure = _gather(frame.head(_ROWS_TO_DECIDE), columns, points_are_plain)
     if not any(votes.values()):
         votes, unsure = _gather(frame, columns, points_are_plain)
-    # Where the cells disagree, those that lose are reported as invalid.
+    # Where the cells disagree, the minority is reported as invalid.
     if unsure and bool(votes["point"]) == bool(votes["comma"]):
         column, cell = unsure
         raise InputError(

@@ -1,4 +1,4 @@
-"""CSV and its kin as people save them: where the header is, what separates the cells, and what is wrong."""
+"""CSV and TSV as people save them, with titles, a row of units and any separator."""
 
 from __future__ import annotations
 

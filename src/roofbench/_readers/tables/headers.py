@@ -34,7 +34,7 @@ class Meaning(NamedTuple):
     scope: str | None = None
     """The precision or the memory level that the figures are for."""
     scale: Fraction | None = Fraction(1)
-    """SI units in one of the column's; None if the header needs a unit and has none."""
+    """The factor that converts the column to SI units; None if the header needs a unit and has none."""
     may_be_rate: bool = False
     """Some write GFLOPs for a count, and others for a rate."""
     is_weak: bool = False
@@ -73,7 +73,7 @@ _TIME_UNITS = {
     r"mins|minutes": Fraction(60),
 }
 # As whole headers, these are more often a dimension or an operator.
-_NO_HEADER_ALONE = {"s", "b", "t", "op", "top", "pop", "fb", "moved", "accessed"}
+_AMBIGUOUS_HEADERS = {"s", "b", "t", "op", "top", "pop", "fb", "moved", "accessed"}
 _LEVELS = r"l[1-5]d?(?: cache)?|llc|dram|hbm|ddr|pcie|shared|smem|lds"
 _PRECISIONS = (
     r"fp64 matrix|fp16 vector|fp64|fp32|tf32|fp16|bf16|fp8|fp[46]|int[148]|b?float(?:16|32|64)|tensor"
@@ -90,7 +90,7 @@ _LONGEST_HEADER = 80
 
 
 def unit_meaning(unit: str) -> Meaning | None:
-    """For a unit that has been through `words`."""
+    """The quantity and scale of a unit, which `words` has normalised."""
     if _INTENSITY_UNIT.fullmatch(unit):
         return Meaning(Quantity.INTENSITY)
     if match := _FLOP_UNIT.fullmatch(re.sub(r"^([mgtp])f per", r"\1flop per", unit)):
@@ -109,7 +109,7 @@ def meaning_of(header: str, labels: Iterable[str] = ()) -> Meaning | None:
     text = words(header) if len(header) <= _LONGEST_HEADER else ""
     if text == "precision":
         return Meaning(Quantity.PRECISION)
-    if not text or text in _NO_HEADER_ALONE:
+    if not text or text in _AMBIGUOUS_HEADERS:
         return None
     meaning = _unscoped(text) or _scoped(text, tuple(labels))
     # Our own names, such as l2_bandwidth, are in SI units.
@@ -171,7 +171,7 @@ def _unscoped(text: str) -> Meaning | None:
         return meaning
     qualifier = re.compile(rf"^{_QUALIFIER}+|\b{_QUALIFIER}\b")
     core, qualifiers = " ".join(qualifier.sub("", text).split()), " ".join(qualifier.findall(text))
-    meaning = _named(core) if qualifiers and core not in _NO_HEADER_ALONE else None
+    meaning = _named(core) if qualifiers and core not in _AMBIGUOUS_HEADERS else None
     if meaning is None:
         return None
     if meaning.may_be_rate and re.search("achieved|effective", qualifiers):

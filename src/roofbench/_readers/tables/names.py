@@ -1,4 +1,4 @@
-"""The names of a table's columns: finding one, and speaking of them."""
+"""The names of a table's columns: finding one, and listing them in messages."""
 
 import shlex
 from collections import Counter
@@ -24,12 +24,12 @@ def distinct_names(cells: Sequence[str]) -> tuple[str, ...]:
 
 
 def as_written(name: str) -> str:
-    """Without the mark that `distinct_names` gave a repeat."""
+    """The name without the suffix that `distinct_names` gives a repeated one."""
     return name.partition(_REPEAT_MARK)[0]
 
 
 def find_column(wanted: str, names: Sequence[str]) -> str | None:
-    """By its exact name; or else whatever the case and spacing, and with or without a unit in brackets."""
+    """Finds a column by its exact name, or else ignoring case, spacing and a unit in brackets."""
     if wanted in names:
         return wanted
     for spellings in (names, [name.rpartition(" (")[0] for name in names]):

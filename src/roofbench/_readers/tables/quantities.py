@@ -1,4 +1,4 @@
-"""From whichever of FLOPs, bytes, time, rates and intensity a row gives, to the others."""
+"""Makes points from whichever of FLOPs, bytes, time, rates and intensity a table gives."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _total(parts: Iterable[Values | None]) -> Values | None:
 def derive(
     given: Mapping[Role, Values], parts: Mapping[str, str | None], labels: Mapping[str | None, str]
 ) -> Points:
-    """Counts win over rates, and rates over an intensity, since the later were likely rounded from them.
+    """Counts win over rates, and rates over an intensity, since the latter were likely rounded from them.
 
     `parts` and `labels` name the ceilings for the columns' precisions and levels.
     """
@@ -105,7 +105,7 @@ def derive(
     return Points(flops, rate, seconds, shares, {label: complete(one) for label, one in levels.items()})
 
 
-def what_follows(roles: Iterable[Role]) -> tuple[bool, bool]:
+def derivable(roles: Iterable[Role]) -> tuple[bool, bool]:
     """Whether columns in these roles give an intensity, and whether they give a rate."""
     found = derive({role: np.full(1, np.nan) for role in roles}, {}, {})
     return any(one.intensity is not None for one in found.levels.values()), found.rate is not None

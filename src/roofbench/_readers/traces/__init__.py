@@ -5,7 +5,7 @@ import re
 from roofbench._base.inputs import InputFile
 from roofbench._readers.source import Request, Source
 
-# A binary trace has a control byte near its start, and any other is JSON.
+# A trace is either JSON, or binary with a control byte near its start.
 _MAY_BE_A_TRACE = re.compile(r"\s*[{\[]|[^\x00-\x08\x0e-\x1f]{0,8192}[\x00-\x08\x0e-\x1f]")
 
 

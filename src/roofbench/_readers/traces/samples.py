@@ -63,7 +63,7 @@ def _ceilings(
 
 
 def _rows(trace: Trace, costs: NodeCosts, labels: dict[int, str]) -> pl.DataFrame:
-    """In the order of the trace."""
+    """The samples, in the order of the trace."""
     counts, operators = costs.counts, costs.operators
     own = np.flatnonzero(costs.is_declared)
     positions = np.concatenate([own, np.array([operator.nodes[0] for operator in operators], np.int64)])
@@ -92,7 +92,7 @@ def _rows(trace: Trace, costs: NodeCosts, labels: dict[int, str]) -> pl.DataFram
 
 
 def _coverage(trace: Trace, costs: NodeCosts) -> tuple[str, bool]:
-    """The sentence, and whether the gap is large enough to warn of."""
+    """Says how much no rule covers, and whether that is enough for a warning."""
     is_work = costs.is_covered | costs.is_uncovered
     nodes, missed = int(is_work.sum()), int(costs.is_uncovered.sum())
     micros = costs.micros * costs.is_timed

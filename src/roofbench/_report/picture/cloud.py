@@ -19,7 +19,7 @@ _CELLS_AN_OCTAVE = 16
 # Powers of two between which the grid lies: of FLOP/byte, and of FLOP/s.
 _INTENSITY_OCTAVES, _RATE_OCTAVES = (-24, 32), (0, 76)
 _COLUMNS, _ROWS = ((high - low) * _CELLS_AN_OCTAVE for low, high in (_INTENSITY_OCTAVES, _RATE_OCTAVES))
-# Along one side. Finer cells would be under two pixels wide, and would swell a page.
+# With more cells along a side, each would be under two pixels wide and the page would grow.
 _MOST_CELLS = 400
 _CHUNK = 1 << 15  # its temporaries stay in L2
 
@@ -33,7 +33,7 @@ class About(NamedTuple):
     precision: str | None = None
     level: str | None = None
     other_levels: tuple[tuple[str, float], ...] = ()
-    """Each with the sample's intensity there."""
+    """The levels that do not bind, each with the sample's intensity there."""
     bound: str | None = None
     attainable: float | None = None
     efficiency: float | None = None
@@ -136,7 +136,7 @@ class Cloud:
         return shown
 
     def samples(self) -> list[Sample]:
-        """All of them if they are few; else one for each cell in use at the edges."""
+        """Every sample if they are few; otherwise one for each occupied cell at the edges."""
         if self.count <= MOST_MARKERS:
             return self._samples
         return [
