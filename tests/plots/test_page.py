@@ -1,5 +1,6 @@
 """The HTML page, in Chromium."""
 
+import itertools
 import json
 import math
 import re
@@ -165,6 +166,52 @@ def test_roofs_and_their_labels_follow_the_zoom(show):
 
     page.find("[data-title='Reset axes']")[0].click()
     page.wait(lambda: page.view() == pytest.approx(home))
+
+
+CROWD = {f"kernel {index}": (3 + index / 10, 1e11 + 3e9 * index) for index in range(24)}
+
+
+@pytest.fixture
+def resize(browser):
+    before = browser.get_window_size()
+    yield browser.set_window_size
+    browser.set_window_size(**before)
+
+
+@pytest.mark.parametrize("window", [(800, 800), (1366, 768), (1920, 1200)])
+def test_the_first_view_has_the_figures_labels_and_none_overlap(show, resize, window):
+    resize(*window)
+    page = show(MODEL, CROWD)
+    assert {text.get_text() for text in rb.plot(MODEL, CROWD).axes[0].texts} <= set(page.labels())
+    # A text's box has a blank margin above and below the letters.
+    boxes = page.browser.execute_script(
+        """
+        return [...document.querySelectorAll(".annotation-text")]
+            .filter((one) => one.getScreenCTM().b === 0)
+            .map((one) => one.getBoundingClientRect())
+            .map((box) => [box.left, box.right, box.top + box.height / 8, box.bottom - box.height / 8]);
+        """
+    )
+    assert len(boxes) > 12
+    for one, other in itertools.combinations(boxes, 2):
+        assert any(one[side + 1] <= other[side] or other[side + 1] <= one[side] for side in (0, 2))
+
+
+def test_zooming_in_makes_room_for_names_and_a_resized_roof_keeps_its_label(show, resize):
+    page = show(MODEL, CROWD)
+    left_out = CROWD.keys() - set(page.labels())
+    view = {"xaxis.range": [0.3, 0.9], "yaxis.range": [10.9, 11.5]}
+    page.browser.execute_script("Plotly.relayout(picture, arguments[0])", view)
+    page.wait(lambda: left_out & set(page.labels()))
+
+    def label_is_parallel_to_its_roof():
+        (x0, y0), (x1, y1) = page.pixels(1, 1e11), page.pixels(10, 1e12)
+        return abs(page.label("DRAM  100 GB/s")[2] - math.degrees(math.atan2(y1 - y0, x1 - x0))) < 0.5
+
+    assert label_is_parallel_to_its_roof()
+    resize(700, 1000)
+    page.wait(lambda: page.browser.execute_script("return picture.querySelector('svg').clientWidth < 700"))
+    page.wait(label_is_parallel_to_its_roof)
 
 
 def test_the_density_layer_tells_its_counts(show):

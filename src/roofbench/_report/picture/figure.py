@@ -17,13 +17,16 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT
+from matplotlib.text import Text
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.transforms import offset_copy
 
 from roofbench._report.names import cut_middle
 from roofbench._report.picture.cloud import Density
-from roofbench._report.picture.labels import LITERAL, ROOF_FONT, SMALL_FONT, draw_labels
+from roofbench._report.picture.labels import ROOF_FONT, SMALL_FONT
 from roofbench._report.picture.roofs import GREY, INK
 from roofbench._report.picture.scene import (
+    AXES_SIZE,
     DENSITY_COLOURS,
     DENSITY_TITLE,
     LEFT_SHAPE,
@@ -31,32 +34,36 @@ from roofbench._report.picture.scene import (
     SHAPES,
     X_TITLE,
     Y_TITLE,
-    Key,
+    LegendEntry,
     Scene,
 )
 
 DOTS_AN_INCH = 200
-# In points. A layout engine would draw everything twice, and move the axes under the placed labels.
-_WIDTH, _AXES_HEIGHT, _LEFT, _RIGHT, _BELOW, _ABOVE = 576, 306, 56, 14, 40, 28
-_COLOUR_BAR, _LEGEND_ROW, _NOTE_ROW = 50, 14, 10
+# The layout is fixed, in points. A layout engine would draw twice, and move the axes under the placed labels.
+_LEFT, _RIGHT, _BELOW, _ABOVE, _LEGEND_ROW, _NOTE_ROW = 56, 14, 40, 28, 14, 10
+_WIDTH = _LEFT + AXES_SIZE[0] + _RIGHT
 _NOTE_LETTERS = 125
 
 _MARKS = dict(zip((*SHAPES, LEFT_SHAPE, RIGHT_SHAPE), "osD^PXv*p<>", strict=True))
 # Publishers refuse Type 3 fonts. Without dates and random names, equal pictures are equal files.
 _SAVE_SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "roofbench"}
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+_BACKING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
+_LABEL: dict[str, Any] = {"bbox": _BACKING, "in_layout": False, "clip_on": True, **_LITERAL}
+_LEADER: dict[str, Any] = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
 
 
 class _Picture(Figure):
     def _repr_png_(self) -> bytes:
-        """A notebook shows a figure by itself only once pyplot has been used."""
+        """Without this, a notebook would show the figure only after pyplot has been used."""
         stream = io.BytesIO()
         self.savefig(stream, format="png")
         return stream.getvalue()
 
 
 class _MinorTicks(Line2D):
-    """As one artist. Matplotlib's own are five each, and would take a quarter of a picture's time."""
+    """All minor ticks as one artist. Matplotlib makes five artists a tick, a quarter of a picture's time."""
 
     def __init__(self, axis: XAxis | YAxis) -> None:
         super().__init__([], [], linestyle="", markersize=2, markeredgewidth=0.6, color=INK, clip_on=False)
@@ -67,11 +74,22 @@ class _MinorTicks(Line2D):
     def draw(self, renderer: RendererBase) -> None:
         low, high = sorted(self._axis.get_view_interval())
         if self._axis.get_scale() == "log":
-            ticks = [
-                at for at in LogLocator(subs="auto", numticks=99).tick_values(low, high) if low < at < high
-            ]
+            locator = LogLocator(subs="auto", numticks=99)
+            ticks = [at for at in locator.tick_values(low, high) if low < at < high]
             self.set_data(*(ticks, [0] * len(ticks))[:: 1 if self._is_x else -1])
             super().draw(renderer)
+
+
+class _SlopeLabel(Text):
+    """Text that stays parallel to the slopes when the figure is resized or its limits change."""
+
+    def get_rotation(self) -> float:
+        return math.degrees(_slope_angle(self.axes)) if isinstance(self.axes, Axes) else 0
+
+
+def _slope_angle(axes: Axes) -> float:
+    (x0, y0), (x1, y1) = axes.transData.transform([(1, 1), (10, 10)])
+    return math.atan2(y1 - y0, x1 - x0)
 
 
 def _draw_roofs(axes: Axes, scene: Scene) -> None:
@@ -123,38 +141,44 @@ def _draw_markers(axes: Axes, scene: Scene) -> None:
         )
 
 
-def _legend_columns(legend: list[Key]) -> int:
-    """The most that fit, by a generous estimate of the letters' widths."""
+def _draw_roof_labels(figure: Figure, axes: Axes, scene: Scene) -> None:
+    for roof, label in zip(scene.roofs, scene.roof_labels, strict=True):
+        start, end = np.array(scene.view.ends(roof))
+        x, y = start * (end / start) ** label.share
+        kind, angle = (_SlopeLabel, _slope_angle(axes)) if roof.is_slope else (Text, 0)
+        right, up = -label.offset * math.sin(angle), label.offset * math.cos(angle)
+        text = kind(x, y, label.words, color=label.colour, fontsize=ROOF_FONT, zorder=3.5, **_LABEL)
+        text.set(ha="center", va="center", transform=offset_copy(axes.transData, figure, right, up, "points"))
+        axes.add_artist(text)
+
+
+def _draw_point_labels(axes: Axes, scene: Scene) -> None:
+    for point, label in zip(scene.labelled_points(), scene.point_labels, strict=True):
+        if label.fits:
+            right, up = np.sign(label.offset).astype(int)
+            leader = _LEADER | {"relpos": ((1 - right) / 2, (1 - up) / 2)} if label.has_leader else None
+            text = axes.annotate(label.words, point, label.offset, "data", "offset points", leader, **_LABEL)
+            text.set(ha=("right", "center", "left")[right + 1], va=("top", "center", "bottom")[up + 1])
+            text.set(color=label.colour, fontsize=SMALL_FONT, zorder=4.5)
+
+
+def _legend_columns(legend: list[LegendEntry]) -> int:
+    """Returns the most columns that fit, by a generous estimate of the letters' widths."""
 
     def width(columns: int) -> float:
         parts = np.array_split([len(key.words) for key in legend], columns)
         return sum(30 + 5 * part.max() for part in parts)
 
-    return max((n for n in range(1, len(legend) + 1) if width(n) <= _WIDTH - _LEFT - _RIGHT), default=1)
+    return max((n for n in range(1, len(legend) + 1) if width(n) <= AXES_SIZE[0]), default=1)
 
 
-def _draw_legend(figure: Figure, legend: list[Key], columns: int, top: float) -> None:
-    handles = [
-        Line2D([], [], color=key.colour, linewidth=1.7)
-        if key.shape is None
-        else Line2D(
-            [],
-            [],
-            color=key.colour,
-            linestyle="",
-            marker=_MARKS[key.shape],
-            markersize=5,
-            markerfacecolor="white" if key.is_hollow else key.colour,
-        )
-        for key in legend
-    ]
-    spacing: dict[str, Any] = {
-        "handlelength": 1.3,
-        "handletextpad": 0.4,
-        "columnspacing": 1.6,
-        "borderpad": 0,
-    }
-    # The words follow, since Matplotlib skips those that start with an underscore.
+def _draw_legend(figure: Figure, legend: list[LegendEntry], columns: int, top: float) -> None:
+    handles = [Line2D([], [], color=key.colour, linewidth=1.7) for key in legend]
+    for handle, key in zip(handles, legend, strict=True):
+        if key.shape:
+            fill = "white" if key.is_hollow else key.colour
+            handle.set(linestyle="", marker=_MARKS[key.shape], markersize=5, markerfacecolor=fill)
+    # The words are set afterwards, since legend() skips those that start with an underscore.
     drawn = figure.legend(
         handles,
         [""] * len(legend),
@@ -164,27 +188,30 @@ def _draw_legend(figure: Figure, legend: list[Key], columns: int, top: float) ->
         fontsize=ROOF_FONT,
         frameon=False,
         borderaxespad=0,
-        **spacing,
+        borderpad=0,
+        handlelength=1.3,
+        handletextpad=0.4,
+        columnspacing=1.6,
     )
     for text, key in zip(drawn.get_texts(), legend, strict=True):
-        text.set(text=key.words, **LITERAL)
+        text.set(text=key.words, **_LITERAL)
 
 
 def _frame(scene: Scene) -> tuple[Figure, Axes]:
-    """Empty axes, with their title, legend and note."""
+    """Creates the empty axes, with their title, legend and note."""
     columns, note = _legend_columns(scene.legend), textwrap.wrap(scene.note, _NOTE_LETTERS)
     foot = math.ceil(len(scene.legend) / columns) * _LEGEND_ROW + len(note) * _NOTE_ROW
     foot += 6 if foot else 0
-    height = foot + _BELOW + _AXES_HEIGHT + _ABOVE
-    width = _WIDTH - _LEFT - _RIGHT - (_COLOUR_BAR if scene.density else 0)
+    width, axes_height = scene.axes_size
+    height = foot + _BELOW + axes_height + _ABOVE
     figure = _Picture(figsize=(_WIDTH / 72, height / 72))
     figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
-    box = (_LEFT / _WIDTH, (foot + _BELOW) / height, width / _WIDTH, _AXES_HEIGHT / height)
+    box = (_LEFT / _WIDTH, (foot + _BELOW) / height, width / _WIDTH, axes_height / height)
     axes = figure.add_axes(box, xscale="log", yscale="log", xlim=scene.view[:2], ylim=scene.view[2:])
     axes.set_xlabel(X_TITLE)
     axes.set_ylabel(Y_TITLE)
-    axes.xaxis.set_label_coords(0.5, -22 / _AXES_HEIGHT)
+    axes.xaxis.set_label_coords(0.5, -22 / axes_height)
     axes.yaxis.set_label_coords(-39 / width, 0.5)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.yaxis.set_major_formatter(EngFormatter())
@@ -196,11 +223,11 @@ def _frame(scene: Scene) -> tuple[Figure, Axes]:
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     if scene.title:
-        axes.set_title(cut_middle(scene.title, 80), loc="left", y=1, fontsize=11, **LITERAL)
+        axes.set_title(cut_middle(scene.title, 80), loc="left", y=1, fontsize=11, **_LITERAL)
     if scene.legend:
         _draw_legend(figure, scene.legend, columns, foot / height)
     if note:
-        figure.text(_LEFT / _WIDTH, 6 / height, "\n".join(note), fontsize=SMALL_FONT, color=GREY, **LITERAL)
+        figure.text(_LEFT / _WIDTH, 6 / height, "\n".join(note), fontsize=SMALL_FONT, color=GREY, **_LITERAL)
     return figure, axes
 
 
@@ -210,7 +237,8 @@ def draw(scene: Scene) -> Figure:
         _draw_density(figure, axes, scene.density)
     _draw_roofs(axes, scene)
     _draw_markers(axes, scene)
-    draw_labels(axes, scene)
+    _draw_roof_labels(figure, axes, scene)
+    _draw_point_labels(axes, scene)
     return figure
 
 

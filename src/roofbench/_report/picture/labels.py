@@ -1,139 +1,148 @@
-"""The labels of roofs, ridges and samples in a Matplotlib figure."""
+"""Chooses where each label goes, once for every format. Matplotlib and page.js only draw the result.
+
+Lengths are typographic points. A position is a complex number, x + iy, from the axes' lower left corner.
+"""
 
 import math
+from collections.abc import Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
-from matplotlib.font_manager import FontProperties
-from matplotlib.text import Text
-from matplotlib.textpath import text_to_path
 
-from roofbench._report.picture.canvas import DENSITY, LINE, LINK, MARKER, Canvas, Place
-from roofbench._report.picture.roofs import GREY, INK, Roof
-from roofbench._report.picture.scene import Scene
+from roofbench._report.picture.roofs import RoofLine
 
 ROOF_FONT, SMALL_FONT = 8.0, 7.5
-_CLEAR_GAP = 20  # between two roofs, for a label that plainly belongs to one
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LABEL: dict[str, Any] = {
-    "ha": "center",
-    "va": "center",
-    "bbox": {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9},
-    "in_layout": False,
-    "clip_on": True,
-    **LITERAL,
+# The cost of covering one square point of each kind of thing.
+_LABEL_COST, MARKER_COST, LINK_COST, LINE_COST, DENSITY_COST = 100.0, 20.0, 4.0, 1.0, 0.2
+_CLEAR_GAP = 20  # A label between two roofs that are closer than this could belong to either.
+_SIDES = (1, -1, 1 - 1j, -1j, 1j, -1 + 1j, 1 + 1j, -1 - 1j)  # of a marker, best first
+# The letters that are much narrower or wider than most, in ems. The widths are those of DejaVu Sans,
+# Matplotlib's font, which is wider than browsers' fonts.
+_LETTER_WIDTHS = {
+    **dict.fromkeys(" ijlIJ.,'", 0.32),
+    **dict.fromkeys("frt:;/\\|()[]-!", 0.4),
+    **dict.fromkeys("ABCDGHNOQRUVXZ", 0.78),
+    **dict.fromkeys("mwMW@%&#<>+=^~", 1.0),
 }
-_LEADER: dict[str, Any] = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
 
 
-class _SlopeLabel(Text):
-    """Follows its roof if the figure is resized or its limits change."""
-
-    def get_rotation(self) -> float:
-        return _slope_angle(self.axes) if isinstance(self.axes, Axes) else 0
-
-
-def _slope_angle(axes: Axes) -> float:
-    (x0, y0), (x1, y1) = axes.transData.transform([(1, 1), (10, 10)])
-    return math.degrees(math.atan2(y1 - y0, x1 - x0))
+class RoofLabel(NamedTuple):
+    words: str
+    colour: str
+    width: float
+    share: float  # how far along the visible part of the roof its centre is, from the left
+    offset: float  # from the roof up to its centre, at a right angle
 
 
-def _for_text(colour: str) -> tuple[float, ...]:
-    """The lighter colours are too faint for small letters."""
-    return tuple(0.8 * part for part in to_rgb(colour))
+class PointLabel(NamedTuple):
+    words: str
+    colour: str
+    width: float
+    offset: tuple[float, float]  # right and up, from the point to the label's nearest side or corner
+    has_leader: bool  # whether a thin line joins the two
+    fits: bool  # If not, it would cover another label, so only a page shows it, once zooming makes room.
 
 
-def _text_width(words: str, size: float) -> float:
-    """In points, free of any resolution's hinting."""
-    return float(text_to_path.get_text_width_height_descent(words, FontProperties(size=size), False)[0])
+def _text_width(words: str, font: float) -> float:
+    """Estimates the width without loading a font, which a page could not know anyway."""
+    return font * sum(_LETTER_WIDTHS.get(letter, 0.64 if letter < "\u0250" else 1.0) for letter in words)
 
 
-class _Labeller:
-    def __init__(self, axes: Axes, scene: Scene) -> None:
-        self._axes, self._view, self._roofs = axes, scene.view, scene.roofs
-        self._scale = 72 / axes.figure.dpi
-        self._canvas = Canvas(axes.bbox.width * self._scale, axes.bbox.height * self._scale)
-        if density := scene.density:
-            rows, columns = np.nonzero(density.counts)
-            cells = np.column_stack([density.intensities[columns], density.rates[rows]])
-            self._canvas.mark(self._to_points(cells), DENSITY, radius=1)
-        for roof in scene.roofs:
-            start, end = self._to_points(scene.view.ends(roof))
-            self._canvas.mark_line(start, end, LINE)
-        for link in scene.links:
-            start, end = self._to_points([(link.left, link.rate), (link.right, link.rate)])
-            self._canvas.mark_line(start, end, LINK)
-        dots = [marker.place(scene.view) for marker in scene.markers]
-        dots += [(ridge.intensity, ridge.rate) for ridge in scene.ridges]
-        self._canvas.mark(self._to_points(dots), MARKER, radius=3)
+def _darker(colour: str) -> str:
+    """Darkens a line's colour, since the lighter ones are too faint for small letters."""
+    return "#" + bytes(round(0.8 * part) for part in bytes.fromhex(colour[1:])).hex()
 
-    def _to_points(self, places: Any) -> Any:
-        return (self._axes.transData.transform(places) - self._axes.bbox.p0) * self._scale
 
-    def _offsets(self, roof: Roof, normal: Any) -> list[float]:
-        """Above and below the line, unless a close neighbour could claim a label there; and on it."""
-        rates = [other.rate for other in self._roofs if other.is_slope == roof.is_slope]
-        heights = self._to_points([(1, rate) for rate in [roof.rate, *rates]])[:, 1]
-        gaps = (heights[1:] - heights[0]) * normal[1]
+def _line(start: complex, end: complex) -> Any:
+    return np.linspace(start, end, int(abs(end - start)) + 2)
+
+
+def _box(width: float, height: float) -> Any:
+    """Returns positions all over a rectangle that is centred on 0."""
+    along, across = (np.arange(-side / 2, side / 2 + 1) for side in (width, height))
+    return np.add.outer(along, 1j * across).ravel()
+
+
+class LabelPlacer:
+    """Gives each label in turn the place where it hides the least. Its arguments are in data coordinates."""
+
+    def __init__(self, view: Sequence[float], size: tuple[int, int]) -> None:
+        """`view` is left, right, bottom and top, and `size` is the axes' width and height."""
+        low, high = np.log([view[::2], view[1::2]])
+        self._origin, self._scale = low, size / (high - low)
+        # This holds the cost of covering each square point. Its border stands for all that is off the axes.
+        self._costs = np.pad(np.zeros(size), 1, constant_values=10 * _LABEL_COST)
+
+    def _positions(self, places: Any) -> Any:
+        x, y = ((np.log(places) - self._origin) * self._scale).T
+        return x + 1j * y
+
+    def _cells(self, positions: Any) -> tuple[Any, ...]:
+        return tuple(
+            np.clip(values + 1, 0, size - 1).astype(np.intp)
+            for values, size in zip((positions.real, positions.imag), self._costs.shape, strict=True)
+        )
+
+    def _mark(self, positions: Any, cost: float, radius: int = 1) -> None:
+        cells = self._cells(np.add.outer(positions, _box(2 * radius, 2 * radius)))
+        self._costs[cells] = np.maximum(self._costs[cells], cost)
+
+    def avoid_points(self, places: Any, cost: float, radius: int) -> None:
+        self._mark(self._positions(places), cost, radius)
+
+    def avoid_line(self, ends: Sequence[tuple[float, float]], cost: float) -> None:
+        self._mark(_line(*self._positions(ends)), cost)
+
+    def _offsets(self, roof: RoofLine, roofs: Sequence[RoofLine], cosine: float) -> list[float]:
+        """A label may lie above or below its roof, unless a parallel roof is close on that side, or on it."""
+        rates = [other.rate for other in roofs if other.is_slope == roof.is_slope]
+        gaps = [math.log(rate / roof.rate) * self._scale[1] * cosine for rate in rates]
         sides = [side for side in (1, -1) if not any(0 < side * gap < _CLEAR_GAP for gap in gaps)]
-        # The labels of equal roofs stack up.
-        rows = range(rates.count(roof.rate))
+        rows = range(rates.count(roof.rate))  # The labels of equal roofs stack up.
         return [side * (ROOF_FONT + row * (ROOF_FONT + 3)) for row in rows for side in sides] + [0]
 
-    def along(self, roof: Roof) -> None:
-        start, end = self._to_points(self._view.ends(roof))
-        # With room at both ends, or it would seem to name a marker there.
-        width, length = _text_width(roof.words, ROOF_FONT) + 24, math.dist(start, end)
-        margin = min(width / 2 + 1, length / 2)
-        angle = _slope_angle(self._axes) if roof.is_slope else 0
-        normal = np.array([-math.sin(math.radians(angle)), math.cos(math.radians(angle))])
-        # A slope's label starts from its foot and a flat roof's from its far end, away from the ridge.
-        first, last = (start, end) if roof.is_slope else (end, start)
-        places = [
-            Place(x, y, far / 4 + 30 * order)
-            for order, offset in enumerate(self._offsets(roof, normal))
-            for far in np.arange(margin, length - margin + 1, 6)
-            for x, y in [first + (last - first) * far / length + offset * normal]
+    def along(
+        self, roof: RoofLine, ends: Sequence[tuple[float, float]], roofs: Sequence[RoofLine]
+    ) -> RoofLabel:
+        """Places a roof's label, even if it must cover another."""
+        start, end = self._positions(ends)
+        direction = np.exp(1j * math.atan2(*self._scale[::-1])) if roof.is_slope else 1 + 0j
+        length, width = abs(end - start), _text_width(roof.words, ROOF_FONT)
+        # It needs room at both ends, or it would seem to name a marker there.
+        box = _box(width + 24, ROOF_FONT + 1) * direction
+        margin = min(width / 2 + 13, length / 2)
+        # The best place is at the end that is away from the ridge: a slope's left, and a flat roof's right.
+        choices = [
+            (distance if roof.is_slope else length - distance, offset, distance / 4 + 30 * order)
+            for order, offset in enumerate(self._offsets(roof, roofs, direction.real))
+            for distance in np.arange(margin, length - margin + 1, 6)
         ]
-        place = self._canvas.claim(places, (width, ROOF_FONT + 1), angle, required=True) or places[0]
-        pixels = np.divide(place[:2], self._scale) + self._axes.bbox.p0
-        x, y = self._axes.transData.inverted().transform(pixels)
-        kind = _SlopeLabel if roof.is_slope else Text
-        style = {"color": _for_text(roof.colour), "fontsize": ROOF_FONT, "zorder": 3.5, **_LABEL}
-        self._axes.add_artist(kind(x, y, roof.words, **style))
+        distances, offsets, penalties = np.array(choices).T
+        boxes = np.add.outer(start + (distances + 1j * offsets) * direction, box)
+        best = (self._costs[self._cells(boxes)].sum(axis=1) + penalties).argmin()
+        self._mark(boxes[best], _LABEL_COST)
+        share = float(distances[best] / length)
+        return RoofLabel(roof.words, _darker(roof.colour), width, share, float(offsets[best]))
 
-    def beside(self, words: str, at: tuple[float, float], colour: str, gaps: tuple[int, ...]) -> None:
-        """At any but the first of the `gaps`, a thin line leads to the label."""
-        x, y = self._to_points(at)
-        width, height = _text_width(words, SMALL_FONT) + 2, SMALL_FONT + 1
-        sides = [(1, 0), (-1, 0), (1, -1), (0, -1), (0, 1), (-1, 1), (1, 1), (-1, -1)]
-        places = {}
-        for gap, (order, side) in product(gaps, enumerate(sides)):
-            near = np.add((x, y), np.multiply(side, gap * (0.6 if all(side) else 1)))
-            centre = near + np.multiply(side, (width / 2, height / 2))
-            harm = order + 9 * (gap - gaps[0]) + self._canvas.harm_along((x, y), near)
-            places[Place(centre[0], centre[1], harm)] = side, None if gap == gaps[0] else near
-        place = self._canvas.claim(list(places), (width, height), required=False)
-        if place is None:
-            return
-        (right, up), end = places[place]
-        leader = None
-        if end is not None:
-            leader = _LEADER | {"relpos": ((1 - right) / 2, (1 - up) / 2)}
-            self._canvas.mark_line((x, y), end, MARKER)
-        style = {"fontsize": SMALL_FONT, "color": _for_text(colour), "zorder": 4.5, **_LABEL}
-        offset = (place.x - x, place.y - y)
-        self._axes.annotate(words, at, offset, textcoords="offset points", arrowprops=leader, **style)
-
-
-def draw_labels(axes: Axes, scene: Scene) -> None:
-    labeller = _Labeller(axes, scene)
-    for roof in scene.roofs:
-        labeller.along(roof)
-    for ridge in scene.ridges:
-        labeller.beside(ridge.words, (ridge.intensity, ridge.rate), ridge.colour, gaps=(5, 12))
-    for words, marker in scene.names:
-        labeller.beside(words, scene.markers[marker].place(scene.view), INK, gaps=(5, 14, 24, 36, 50))
+    def beside(self, place: tuple[float, float], words: str, colour: str, gaps: Sequence[int]) -> PointLabel:
+        """Places a point's label at one of the `gaps` from it. All but the first get a leader line."""
+        point, width = self._positions(place), _text_width(words, SMALL_FONT)
+        size = width + 2, SMALL_FONT + 1
+        offsets, centres, penalties = [], [], []
+        for gap, (order, side) in product(gaps, enumerate(_SIDES)):
+            offset = complex(side * gap * (0.6 if side.real and side.imag else 1))
+            leader = _line(point, point + offset)[5:]  # The rest lies within the point's own marker.
+            offsets.append(offset)
+            centres.append(point + offset + complex(side.real * size[0], side.imag * size[1]) / 2)
+            penalties.append(order + 9 * (gap - gaps[0]) + self._costs[self._cells(leader)].sum())
+        boxes = np.add.outer(centres, _box(*size))
+        covered = self._costs[self._cells(boxes)]
+        is_blocked = (covered >= _LABEL_COST).any(axis=1)
+        best = int(np.lexsort([covered.sum(axis=1) + penalties, is_blocked])[0])
+        offset, has_leader, fits = offsets[best], best >= len(_SIDES), not is_blocked[best]
+        if fits:
+            self._mark(boxes[best], _LABEL_COST)
+            if has_leader:
+                self._mark(_line(point, point + offset), MARKER_COST)
+        return PointLabel(words, _darker(colour), width, (offset.real, offset.imag), has_leader, fits)

@@ -1,4 +1,4 @@
-// Draws the scene that page.py wrote. Roofs, labels and edge markers are laid out again for each view.
+// Draws the scene that page.py wrote. Roofs, labels and edge markers follow the view as it changes.
 // Users' text reaches Plotly only through `literal`, and the document only as `textContent`.
 "use strict";
 
@@ -9,10 +9,12 @@ const hover = document.getElementById("hover");
 const FONT = "system-ui, sans-serif";
 
 const log = Math.log10;
-/** Plotly would read tags, entities, %{templates} and $formulas$. */
+/** Escapes text, in which Plotly would read tags, entities, %{templates} and $formulas$. */
 const literal = (words) => words.replace(/[&<>%$]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 
 // Traces
+
+const ridgePlaces = scene.ridges.map((ridge) => [log(ridge.intensity), log(ridge.rate)]);
 
 /** Views hold logarithms. A roof runs well past the view, so that it is there while the view is dragged. */
 function roofEnds(roof, view, beyond = 0) {
@@ -61,7 +63,7 @@ function roofTraces(view) {
     { color: roof.colour, width: roof.is_vendor ? 1.5 : 2.2, dash: roof.is_vendor ? "7px,4px" : "solid" },
     { meta: "roof" },
   ));
-  const ridges = scatter(scene.ridges.map((ridge) => [log(ridge.intensity), log(ridge.rate)]), {
+  const ridges = scatter(ridgePlaces, {
     mode: "markers", marker: { symbol: "line-ns", size: 8, line: { color: scene.ink, width: 2 } },
   });
   return [...halos, ...lines, ridges];
@@ -99,6 +101,83 @@ const legendTraces = scene.legend.map((key) => scatter([null], {
 const density = scene.density ? densityTraces(scene.density) : [];
 const traces = (view) => [...density, ...roofTraces(view), ...markerTraces(view), ...legendTraces];
 
+// Labels
+
+/** Turns the labels that labels.py placed into annotations. Lengths are pixels from the axes' lower left. */
+function labels(view, width, height) {
+  // The layout stretches with the axes, and the text grows no more than it does, so that nothing collides.
+  const stretch = [width / scene.axes_size[0], height / scene.axes_size[1]];
+  const scale = Math.max(Math.min(...stretch, 1.5), 1.2), lineHeight = scene.fonts.small * scale;
+  const [xScale, yScale] = [width / (view.right - view.left), height / (view.top - view.bottom)];
+  const toPixels = ([x, y]) => [(x - view.left) * xScale, (y - view.bottom) * yScale];
+  const isInside = ([x, y]) => x >= 0 && x <= width && y >= 0 && y <= height;
+  const annotation = (label, [x, y], font, more) => ({
+    text: literal(label.words), x, y, font: { size: font * scale, color: label.colour },
+    showarrow: false, bgcolor: "rgba(255,255,255,0.9)", borderpad: 0, borderwidth: 0, ...more,
+  });
+
+  // Other views can push labels together. This takes a label's room, unless an earlier label is there.
+  const taken = [];
+  function reserve(label, [x, y], angle = 0) {
+    const spots = [], reach = Math.max(label.width * scale - lineHeight, 0) / 2;
+    for (let along = -reach; along <= reach; along += 2) {
+      spots.push([x + along * Math.cos(angle), y + along * Math.sin(angle)]);
+    }
+    // This test is rough at corners, so a label that labels.py could not fit must keep further away.
+    const clearance = lineHeight * (label.fits === false ? 1.5 : 1);
+    const isNear = ([a, b]) => taken.some(([c, d]) => (a - c) ** 2 + (b - d) ** 2 < clearance ** 2);
+    const isFree = !spots.some(isNear);
+    if (isFree) taken.push(...spots);
+    return isFree;
+  }
+
+  /** A roof's label keeps its share of the visible line, and slides along it only to clear another. */
+  function roofLabel(label, index) {
+    const roof = scene.roofs[index], [start, end] = roofEnds(roof, view);
+    const at = (share) => start.map((value, axis) => value + (end[axis] - value) * share);
+    if (!start || !isInside(toPixels(at(0.5)))) return [];
+    const angle = roof.is_slope ? Math.atan2(yScale, xScale) : 0;
+    const length = (xScale * (end[0] - start[0])) / Math.cos(angle);
+    const margin = Math.min((label.width * scale) / length, 1) / 2;
+    const shift = [-Math.sin(angle), Math.cos(angle)].map((part) => part * label.offset * scale);
+    // Flat roofs' labels line up on the right, so they move by the room that the text leaves unused.
+    const spare = (label.width * (stretch[0] - scale)) / 2 / length, steps = [0, 0.2, 0.4, 0.6, 0.8, 1];
+    const places = (roof.is_slope ? [label.share, ...steps] : [label.share + spare, ...steps.reverse()])
+      .map((share) => at(Math.min(Math.max(share, margin), 1 - margin)));
+    const centre = (place) => toPixels(place).map((value, axis) => value + shift[axis]);
+    const place = places.find((one) => reserve(label, centre(one), angle)) ?? places[0];
+    return annotation(label, place, scene.fonts.roof, {
+      xanchor: "center", yanchor: "middle", xshift: shift[0], yshift: shift[1],
+      textangle: (-angle * 180) / Math.PI,
+    });
+  }
+
+  /** A point's label keeps its offset, or a mirror image of it. It is hidden if none of them has room. */
+  function pointLabel({ label, place }) {
+    const point = toPixels(place), size = [label.width * scale, lineHeight];
+    // This is the label's centre at a share of 0.5, and its far side or corner at 1.
+    const spot = (offset, share) =>
+      offset.map((part, axis) => point[axis] + part + share * Math.sign(part) * size[axis]);
+    const [dx, dy] = label.offset.map((part, axis) => part * stretch[axis]);
+    const offset = isInside(point) && [[dx, dy], [-dx, dy], [dx, -dy], [-dx, -dy]]
+      .find((one) => isInside(spot(one, 1)) && reserve(label, spot(one, 0.5)));
+    if (!offset) return [];
+    const [right, up] = offset;
+    const leader = { showarrow: true, arrowhead: 0, arrowwidth: 0.7, arrowcolor: scene.grey, standoff: 5 };
+    return annotation(label, place, scene.fonts.small, {
+      xanchor: ["right", "center", "left"][Math.sign(right) + 1],
+      yanchor: ["top", "middle", "bottom"][Math.sign(up) + 1],
+      ...(label.has_leader ? { ...leader, ax: right, ay: -up } : { xshift: right, yshift: up }),
+    });
+  }
+
+  const named = scene.names.map((name) => markerPlace(scene.markers[name.marker], view));
+  const places = [...ridgePlaces, ...named];
+  const points = scene.point_labels.map((label, index) => ({ label, place: places[index] }));
+  points.sort((one, other) => other.label.fits - one.label.fits);
+  return [...scene.roof_labels.flatMap(roofLabel), ...points.flatMap(pointLabel)];
+}
+
 // Hover
 
 function element(tag, text, ...children) {
@@ -126,7 +205,7 @@ function showHover({ points: [point], event }) {
   const terms = facts.flatMap(([key, value]) => [element("dt", key), element("dd", value)]);
   hover.replaceChildren(...(name ? [element("b", name)] : []), element("dl", "", ...terms));
   hover.hidden = false;
-  // After the pointer if there is room, or else before it. A name that fills the window loses its start.
+  // The box goes after the pointer if it fits, and else before. A name that fills the window loses its start.
   const offset = (pointer, size, room) =>
     pointer + 14 + size <= room ? pointer + 14 : Math.min(Math.max(pointer - 14 - size, 0), room - size);
   hover.style.left = `${offset(event.clientX, hover.offsetWidth, document.documentElement.clientWidth)}px`;
@@ -145,7 +224,7 @@ function axis(title, range, tickformat) {
   };
 }
 
-/** Plotly's own choice crowds nine labels into a decade. */
+/** Chooses the ticks' spacing, since Plotly's own choice crowds nine labels into a decade. */
 function tickStep(low, high, pixels) {
   const room = Math.max(pixels / 90, 2), decades = high - low;
   if (3 * decades > 1.4 * room) return Math.ceil(decades / room / 1.4);

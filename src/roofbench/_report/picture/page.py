@@ -13,6 +13,7 @@ import msgspec
 from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
 from roofbench._classify.api import TableResult
+from roofbench._report.picture.labels import ROOF_FONT, SMALL_FONT
 from roofbench._report.picture.points import list_points
 from roofbench._report.picture.roofs import GREY, INK
 from roofbench._report.picture.scene import DENSITY_COLOURS, DENSITY_TITLE, X_TITLE, Y_TITLE, Scene
@@ -65,6 +66,8 @@ def _scene_json(scene: Scene) -> str:
     content: dict[str, Any] = {
         "titles": {"x": X_TITLE, "y": Y_TITLE, "density": DENSITY_TITLE},
         "density_colours": DENSITY_COLOURS,
+        "fonts": {"roof": ROOF_FONT, "small": SMALL_FONT},
+        "axes_size": scene.axes_size,
         "ink": INK,
         "grey": GREY,
         "view": scene.view._asdict(),
@@ -73,7 +76,7 @@ def _scene_json(scene: Scene) -> str:
         "is_crowded": scene.is_crowded,
         "density": scene.density and {key: array.tolist() for key, array in scene.density._asdict().items()},
     }
-    for field in ("roofs", "ridges", "links", "names", "legend"):
+    for field in ("roofs", "ridges", "links", "names", "legend", "roof_labels", "point_labels"):
         content[field] = [item._asdict() for item in getattr(scene, field)]
     # With no "<", nothing in it can end its element or open a comment.
     return msgspec.json.encode(content).decode().replace("<", "\\u003c")
@@ -87,7 +90,7 @@ def page_text(scene: Scene, points: object, more: Sequence[str | TextTable]) -> 
     """The summaries of the tables among `points` follow the picture, and then `more`."""
     here = files("roofbench._report.picture")
     plotly = get_plotlyjs()
-    script = "".join((here / name).read_text(encoding="utf-8") for name in ("page_labels.js", "page.js"))
+    script = (here / "page.js").read_text(encoding="utf-8")
     return Template((here / "page.html").read_text(encoding="utf-8")).substitute(
         title=_text(scene.title or "Roofline"),
         note=_text(scene.note),

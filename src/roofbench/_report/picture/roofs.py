@@ -1,4 +1,4 @@
-"""Which roofs a picture shows, with their words and colours."""
+"""Chooses the roofs that a picture shows, with their labels' text and their colours."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from roofbench._roofline.labels import CACHE_LEVEL, MemoryLevel, Precision, name
 from roofbench._roofline.model import MissingCeilingError, RooflineModel, choose_ceilings
 from roofbench._roofline.units import format_rate
 
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+# These are Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 INK, GREY = "#2B2B2B", "#6E6E6E"
 _CACHE_COLOURS: dict[str, str] = dict(zip(("l1", "l2", "l3"), _COLOURS[1:], strict=False))
@@ -23,7 +23,7 @@ _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e50
 Ceilings = Mapping[str, float]
 
 
-class Roof(NamedTuple):
+class RoofLine(NamedTuple):
     """A slope that ends at `corner`, or a flat roof that starts there."""
 
     words: str
@@ -42,7 +42,7 @@ class Ridge(NamedTuple):
 
 
 class Roofs(NamedTuple):
-    lines: list[Roof]
+    lines: list[RoofLine]
     ridges: list[Ridge]
     level_colours: dict[str, str]  # of a single model
     machine_colours: list[tuple[str, str]]  # of several
@@ -52,7 +52,7 @@ class Roofs(NamedTuple):
 
 
 def display_label(label: str) -> str:
-    """Standard names as in print, such as "FP64 no FMA"; users' own as they wrote them."""
+    """Spells a standard name as in print, such as "FP64 no FMA", and leaves a user's own name alone."""
     stem, _, rest = label.partition("_")
     if stem not in {*Precision, *MemoryLevel} and not CACHE_LEVEL.fullmatch(stem):
         return label
@@ -81,20 +81,19 @@ def _lines(
     flat_colour: str,
     *,
     prefix: str = "",
-    beside: tuple[Ceilings, Ceilings] | None = None,
-) -> list[Roof]:
-    """A vendor's roofs stand `beside` the measured ones, and meet those if it gives only one kind."""
-    own_compute, own_bandwidth = beside or (compute, bandwidth)
+    measured: tuple[Ceilings, Ceilings] | None = None,
+) -> list[RoofLine]:
+    """For a vendor's roofs, `measured` has the model's own, which they meet if they are all of one kind."""
+    own_compute, own_bandwidth = measured or (compute, bandwidth)
     highest, fastest = max((compute or own_compute).values()), max((bandwidth or own_bandwidth).values())
-    is_vendor, lines = beside is not None, []
+    is_vendor, lines = measured is not None, []
     for peak, labels in _merged(compute).items():
         words = _words(prefix, labels, peak, "OP/s" if labels == [Precision.INT8] else "FLOP/s")
-        lines.append(Roof(words, peak, False, peak / fastest, flat_colour, is_vendor))
+        lines.append(RoofLine(words, peak, False, peak / fastest, flat_colour, is_vendor))
     for slope, labels in _merged(bandwidth).items():
         words = _words(prefix if is_vendor else "", labels, slope, "B/s")
-        lines.append(
-            Roof(words, slope, True, highest / slope, colours.get(labels[0], flat_colour), is_vendor)
-        )
+        colour = colours.get(labels[0], flat_colour)
+        lines.append(RoofLine(words, slope, True, highest / slope, colour, is_vendor))
     return lines
 
 
@@ -123,7 +122,7 @@ def _vendor_figures(model: RooflineModel, section: str) -> dict[str, float]:
 
 def _vendor_lines(
     model: RooflineModel, compute: Ceilings, bandwidth: Ceilings, colours: Mapping[str, str]
-) -> list[Roof]:
+) -> list[RoofLine]:
     """A vendor's figure is hidden with the measured one of the same name."""
     hidden = {label.casefold() for label in model.peak_bandwidth.keys() - bandwidth.keys()}
     hidden_precisions = model.peak_compute.keys() - compute.keys()
@@ -140,7 +139,7 @@ def _vendor_lines(
     }
     folded = {level.casefold(): colour for level, colour in colours.items()}
     slope_colours = {label: folded.get(label.casefold(), GREY) for label in slopes}
-    return _lines(peaks, slopes, slope_colours, GREY, prefix="vendor ", beside=(compute, bandwidth))
+    return _lines(peaks, slopes, slope_colours, GREY, prefix="vendor ", measured=(compute, bandwidth))
 
 
 def _one_machine(
@@ -162,7 +161,7 @@ def _one_machine(
         for peak in (compute.values() if label == main else [max(compute.values())])
     }
     lines = _lines(compute, bandwidth, colours, INK) + _vendor_lines(model, compute, bandwidth, colours)
-    # Main memory's ridges come first, for the best places for their labels.
+    # Main memory's ridges come first, so that their labels get the best places.
     ordered = sorted(ridges.values(), key=lambda ridge: ridge.colour != colours[main])
     return Roofs(lines, ordered, colours, [])
 
@@ -194,9 +193,9 @@ def choose_roofs(
     used_precisions: Sequence[str] = (),
     used_levels: Sequence[str] = (),
 ) -> Roofs:
-    """Every roof of a single model, with its vendor's; or one slope for each of several.
+    """A single model shows all its roofs and its vendor's. Several models show one slope each.
 
-    The points were classified under the `used` ceilings, which hold unless others are asked for.
+    The `used` ceilings are those that the points were classified under. They are the default choice.
     """
     if not 1 <= len(models) <= MOST_MODELS:
         raise InputError(f"a picture takes 1 to {MOST_MODELS} models, not {len(models)}")

@@ -1,31 +1,34 @@
-"""All that a picture shows, decided once for every format."""
+"""A scene is everything that a picture shows. It is decided once, and each format only draws it."""
 
 import math
 from collections.abc import Sequence
 from itertools import chain, cycle, repeat
 from typing import NamedTuple
 
+import numpy as np
+
 from roofbench._report.names import cut_middle, shorten_apart
+from roofbench._report.picture import labels
 from roofbench._report.picture.cloud import MOST_MARKERS, About, Cloud, Density, Sample
-from roofbench._report.picture.roofs import GREY, INK, Ridge, Roof, Roofs, display_label
+from roofbench._report.picture.roofs import GREY, INK, Ridge, RoofLine, Roofs, display_label
 from roofbench._roofline.units import format_rate
 
-X_TITLE, Y_TITLE, DENSITY_TITLE = (
-    "Arithmetic intensity (FLOP/byte)",
-    "Performance (FLOP/s)",
-    "samples in a cell",
-)
-# From few to many, in Cynthia Brewer's YlGnBu: it darkens steadily, so it needs no colour vision.
+X_TITLE, Y_TITLE = "Arithmetic intensity (FLOP/byte)", "Performance (FLOP/s)"
+DENSITY_TITLE = "samples in a cell"
+# A figure's axes, in points, without and with a colour bar. A page stretches them to its window.
+AXES_SIZE, _AXES_SIZE_WITH_BAR = (506, 306), (456, 306)
+# This is Cynthia Brewer's YlGnBu scale. It darkens steadily, so reading it needs no colour vision.
 DENSITY_COLOURS = ("#C7E9B4", "#7FCDBB", "#41B6C4", "#1D91C0", "#225EA8", "#253494", "#081D58")
-# Plotly's names. The triangles that point sideways mark the edges.
+# Shapes go by Plotly's names. The triangles that point sideways are kept for samples at the edges.
 SHAPES = ("circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down", "star", "pentagon")
 LEFT_SHAPE, RIGHT_SHAPE = "triangle-left", "triangle-right"
 _MOST_NAMES, _MOST_REPEATS, _MOST_CAPTIONS = 24, 2, 3
-_NEAR = 3  # the factor within which launches share a label
+_NEAR = 3  # Samples of one name share a label if they lie within this factor of each other.
 _FEW_SAMPLES = 100
-# The least share of the width that lies right of every ridge, for the labels of the flat roofs.
+_RIDGE_LABEL_GAPS, _NAME_GAPS = [5, 12], [5, 14, 24, 36, 50]  # in points, from a point to its label
+# At least this share of the width lies right of every ridge, for the labels of the flat roofs.
 _FLAT_SHARE = 0.3
-# The least share of the height that lies above the highest roof, for its label.
+# At least this share of the height lies above the highest roof, for its label.
 _HEADROOM = 0.07
 
 
@@ -35,7 +38,7 @@ class View(NamedTuple):
     bottom: float
     top: float
 
-    def ends(self, roof: Roof) -> list[tuple[float, float]]:
+    def ends(self, roof: RoofLine) -> list[tuple[float, float]]:
         if not roof.is_slope:
             return [(roof.corner, roof.rate), (self.right, roof.rate)]
         return [(x, x * roof.rate) for x in (max(self.left, self.bottom / roof.rate), roof.corner)]
@@ -59,7 +62,7 @@ class Marker(NamedTuple):
 
 
 class Link(NamedTuple):
-    """Joins one sample's markers."""
+    """A line that joins the markers of one sample."""
 
     left: float
     right: float
@@ -71,8 +74,8 @@ class Name(NamedTuple):
     marker: int
 
 
-class Key(NamedTuple):
-    """An entry of the legend: a marker, or without a shape a line."""
+class LegendEntry(NamedTuple):
+    """An entry shows a marker, or a line if it has no shape."""
 
     words: str
     colour: str
@@ -83,15 +86,22 @@ class Key(NamedTuple):
 class Scene(NamedTuple):
     title: str | None
     view: View
-    roofs: list[Roof]
+    roofs: list[RoofLine]
     ridges: list[Ridge]
     markers: list[Marker]
     is_crowded: bool
     links: list[Link]
     names: list[Name]
     density: Density | None
-    legend: list[Key]
+    legend: list[LegendEntry]
     note: str
+    axes_size: tuple[int, int]  # for which the labels were placed
+    roof_labels: Sequence[labels.RoofLabel] = ()  # one for each roof
+    point_labels: Sequence[labels.PointLabel] = ()  # one for each of the `labelled_points`
+
+    def labelled_points(self) -> list[tuple[float, float]]:
+        ridges = [(ridge.intensity, ridge.rate) for ridge in self.ridges]
+        return ridges + [self.markers[name.marker].place(self.view) for name in self.names]
 
 
 def _group(about: About, shows_precision: bool) -> str:
@@ -122,8 +132,10 @@ def _facts(sample: Sample) -> list[tuple[str, str]]:
     return [(key, value) for key, value in facts.items() if value and isinstance(value, str)]
 
 
-def _mark(samples: Sequence[Sample], roofs: Roofs) -> tuple[list[Marker], list[Link], list[Key]]:
-    """Shape tells the series and the precision. Colour tells the level or, with only one, the series."""
+def _markers_and_legend(
+    samples: Sequence[Sample], roofs: Roofs
+) -> tuple[list[Marker], list[Link], list[LegendEntry]]:
+    """Shape shows the series and precision. Colour shows the level, or the series if there is one level."""
     abouts = [sample.about for sample in samples]
     shows_precision = len({about.precision for about in abouts} - {None}) > 1
     groups = {_group(about, shows_precision): about.series for about in abouts}
@@ -149,14 +161,14 @@ def _mark(samples: Sequence[Sample], roofs: Roofs) -> tuple[list[Marker], list[L
             links.append(Link(min(values), max(values), rate))
 
     legend = [
-        Key(cut_middle(display_label(level), 40), colour, SHAPES[0])
+        LegendEntry(cut_middle(display_label(level), 40), colour, SHAPES[0])
         for level, colour in roofs.level_colours.items()
         if level in levels and len(levels) > 1
     ]
     if links:
-        legend.append(Key("a level that does not bind", GREY, SHAPES[0], is_hollow=True))
+        legend.append(LegendEntry("a level that does not bind", GREY, SHAPES[0], is_hollow=True))
     legend += [
-        Key(cut_middle(group, 40), series_colours.get(own_series, INK), shapes[group])
+        LegendEntry(cut_middle(group, 40), series_colours.get(own_series, INK), shapes[group])
         for group, own_series in groups.items()
         if group
     ]
@@ -169,7 +181,7 @@ def _is_near(one: Marker, other: Marker) -> bool:
 
 
 def _choose_names(markers: Sequence[Marker], notable: Sequence[str]) -> list[Name]:
-    """Each name at its median rate, and again at its launches far from there. Too many hide the points."""
+    """Labels each name at its median rate, and again far from there. Too many labels would hide points."""
     named: dict[str, list[int]] = {}
     for index, marker in enumerate(markers):
         if marker.name and not marker.is_hollow:
@@ -189,7 +201,7 @@ def _choose_names(markers: Sequence[Marker], notable: Sequence[str]) -> list[Nam
     return (firsts + repeats)[:_MOST_NAMES]
 
 
-def _choose_view(roofs: Sequence[Roof], markers: Sequence[Marker], density: Density | None) -> View:
+def _choose_view(roofs: Sequence[RoofLine], markers: Sequence[Marker], density: Density | None) -> View:
     peaks = [roof.rate for roof in roofs if not roof.is_slope]
     slopes = [roof.rate for roof in roofs if roof.is_slope]
     intensities = [marker.intensity for marker in markers if 0 < marker.intensity < math.inf]
@@ -224,10 +236,31 @@ def _note(cloud: Cloud) -> str:
     return " ".join(notes)
 
 
+def _with_labels(scene: Scene) -> Scene:
+    view = scene.view
+    placer = labels.LabelPlacer(view, scene.axes_size)
+    if density := scene.density:
+        rows, columns = np.nonzero(density.counts)
+        cells = np.column_stack([density.intensities[columns], density.rates[rows]])
+        placer.avoid_points(cells, labels.DENSITY_COST, radius=1)
+    for roof in scene.roofs:
+        placer.avoid_line(view.ends(roof), labels.LINE_COST)
+    for link in scene.links:
+        placer.avoid_line([(link.left, link.rate), (link.right, link.rate)], labels.LINK_COST)
+    points = scene.labelled_points()
+    placer.avoid_points(points + [one.place(view) for one in scene.markers], labels.MARKER_COST, radius=3)
+
+    roof_labels = [placer.along(roof, view.ends(roof), scene.roofs) for roof in scene.roofs]
+    texts = [(ridge.words, ridge.colour, _RIDGE_LABEL_GAPS) for ridge in scene.ridges]
+    texts += [(name.words, INK, _NAME_GAPS) for name in scene.names]
+    point_labels = [placer.beside(point, *text) for point, text in zip(points, texts, strict=True)]
+    return scene._replace(roof_labels=roof_labels, point_labels=point_labels)
+
+
 def compose(roofs: Roofs, cloud: Cloud, title: str | None) -> Scene:
-    markers, links, legend = _mark(cloud.samples(), roofs)
+    markers, links, legend = _markers_and_legend(cloud.samples(), roofs)
     density = cloud.density()
-    return Scene(
+    scene = Scene(
         title=title,
         view=_choose_view(roofs.lines, markers, density),
         roofs=roofs.lines,
@@ -237,6 +270,8 @@ def compose(roofs: Roofs, cloud: Cloud, title: str | None) -> Scene:
         links=links,
         names=_choose_names(markers, cloud.notable) if cloud.count <= MOST_MARKERS else [],
         density=density,
-        legend=[Key(*machine) for machine in roofs.machine_colours] + legend,
+        legend=[LegendEntry(*machine) for machine in roofs.machine_colours] + legend,
         note=_note(cloud),
+        axes_size=_AXES_SIZE_WITH_BAR if density else AXES_SIZE,
     )
+    return _with_labels(scene)
