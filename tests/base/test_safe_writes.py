@@ -10,8 +10,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -203,16 +201,16 @@ def test_the_pieces_that_kills_leave_do_not_pile_up(tmp_path):
     assert names(tmp_path) == ["out"]
 
 
-def test_many_outputs_in_progress_hold_few_descriptors(tmp_path):
-    def descriptors():
-        return len(list(Path("/dev/fd").iterdir()))
-
-    before = descriptors()
-    with ExitStack() as outputs:
-        for number in range(150):
-            outputs.enter_context(atomic_output(tmp_path / str(number)))
-        assert descriptors() < before + 100
-    assert len(names(tmp_path)) == 150
+def test_many_outputs_need_few_descriptors(tmp_path):
+    program = (
+        f"{PRELUDE}\nresource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))\n"
+        "for number in range(150):\n    model.save(f'{out}/{number}.json')\n"
+        "sys.exit(command('trace', 'generate', '--num_npus', '150', '-o', f'{out}/traces'))"
+    )
+    done = subprocess.run([*PYTHON, "-c", program, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(names(tmp_path)) == 151
+    assert any(tmp_path.glob("traces/**/*.149.et"))
 
 
 def test_a_file_system_without_locks_is_written_all_the_same(tmp_path, monkeypatch):

@@ -18,10 +18,8 @@ StrPath = str | os.PathLike[str]
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-_LONGEST_STEM = 48  # characters of up to four bytes, in a name of at most 255
+_LONGEST_STEM = 48  # A character takes up to four bytes, and a file's name at most 255.
 _TOKEN_BYTES = 4
-# Each note holds a descriptor, and a workload's thousands of files may be in progress together.
-_notes_left = threading.Semaphore(64)
 _STANDARD_OUTPUT = 1
 
 
@@ -30,7 +28,7 @@ class FileAccessError(RoofbenchError, OSError):
 
 
 def path_text(path: StrPath) -> str:
-    """For tables and JSON, which hold only UTF-8. A file's name need not be that."""
+    """Escapes the bytes of a path that are not UTF-8, which tables and JSON cannot hold."""
     return os.fspath(path).encode(errors="backslashreplace").decode()
 
 
@@ -46,9 +44,9 @@ def file_errors(action: str, path: StrPath) -> Iterator[None]:
 
 
 def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[object] = ()) -> None:
-    """Before any work: each output can be written, and replaces neither an input nor another output.
+    """Checks, before any work, that each output can be written and replaces no input or other output.
 
-    Inputs that are not the paths of files, such as frames and the names of presets, are passed over.
+    Inputs that are not the paths of files, such as frames and the names of presets, are ignored.
     """
     taken = {_identity(_STANDARD_OUTPUT): "the file that standard output goes to"}
     paths = (path for path in inputs if isinstance(path, str | os.PathLike))
@@ -65,7 +63,7 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[object] = 
 
 
 def _identity(file: StrPath | int) -> object:
-    """Equal for all the names of one file, and None if there is no such file."""
+    """Returns a value that is equal for all the names of one file, or None if there is no such file."""
     try:
         found = os.stat(file)  # noqa: PTH116 (it takes a descriptor too)
     except (OSError, ValueError):
@@ -74,14 +72,14 @@ def _identity(file: StrPath | int) -> object:
 
 
 def _replaced_file(path: StrPath) -> Path | None:
-    """Where an output is renamed to; None for a pipe or a device."""
+    """Returns the file that an output is renamed to, or None for a pipe or a device."""
     with suppress(FileNotFoundError):
         mode = Path(path).stat().st_mode
         if stat.S_ISDIR(mode):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
         if not stat.S_ISREG(mode):
             return None
-        # A rename asks only the folder.
+        # rename() ignores the target's permissions, so check them here.
         if not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     return Path(path).resolve()
@@ -89,12 +87,12 @@ def _replaced_file(path: StrPath) -> Path | None:
 
 @contextmanager
 def atomic_output(path: StrPath) -> Iterator[Path]:
-    """Yields a scratch path, which replaces `path` if the body finishes. A pipe or a device is written to."""
+    """Yields a temporary file that replaces `path` if the body finishes. A pipe or device is used as is."""
     with file_errors("write", path):
         if (target := _replaced_file(path)) is None:
             yield Path(path)
             return
-        with _scratch_beside(target, "tmp") as scratch, _full_disk_uncovered():
+        with _temporary_path(target, "tmp") as scratch, _report_full_disk():
             scratch.touch(exist_ok=False)
             yield scratch
             with scratch.open("r+b") as written:  # Windows syncs only what is open for writing
@@ -106,7 +104,7 @@ def atomic_output(path: StrPath) -> Iterator[Path]:
 
 @contextmanager
 def syncing_meanwhile(file: BinaryIO, pause_seconds: float = 0.2) -> Iterator[None]:
-    """Keeps the disk at work while a long output is computed, so that little is left to wait for."""
+    """Syncs `file` in the background while it is being written, so that the final sync is short."""
     from concurrent.futures import ThreadPoolExecutor
 
     def keep_syncing() -> None:
@@ -120,22 +118,22 @@ def syncing_meanwhile(file: BinaryIO, pause_seconds: float = 0.2) -> Iterator[No
             yield
         finally:
             is_done.set()
-        # The system reports a failed write only once.
+        # The system reports a failed write only once, so the thread's error must not be lost.
         syncing.result()
 
 
 @contextmanager
 def scratch_folder(output: StrPath) -> Iterator[Path]:
-    """For the pieces of `output`, on its disk. One that a kill left goes when the next is made."""
-    with _scratch_beside(Path(output).resolve(), "pieces") as folder:
+    """Creates a temporary folder beside `output`, removing any left by a killed run."""
+    with _temporary_path(Path(output).resolve(), "pieces") as folder:
         with file_errors("write", output):
             folder.mkdir(mode=0o700)
         yield folder
 
 
 @contextmanager
-def _full_disk_uncovered() -> Iterator[None]:
-    """A writer, such as Matplotlib's for PDF, can fail in another way as it cleans up after a full disk."""
+def _report_full_disk() -> Iterator[None]:
+    """Reports a full disk even if the writer, like Matplotlib's for PDF, fails again as it cleans up."""
     try:
         yield
     except Exception as error:
@@ -148,53 +146,44 @@ def _full_disk_uncovered() -> Iterator[None]:
 
 
 @contextmanager
-def _scratch_beside(target: Path, kind: str) -> Iterator[Path]:
-    """A locked note names the scratch path, so that the next writer can remove what a kill left behind."""
+def _temporary_path(target: Path, kind: str) -> Iterator[Path]:
+    """Yields an unused name beside `target`, and removes what a killed writer of `target` left behind.
+
+    The name is random, so writers never share one, even where locks do not reach other hosts. It is recorded
+    in a lock file, which spares the next writer a search of the folder. The temporary file cannot be the
+    lock, since an SMB share refuses writes to a file that another descriptor has locked.
+    """
 
     def beside(ending: str) -> Path:
         return target.with_name(f".{target.name[:_LONGEST_STEM]}.{ending}")
 
-    token = os.urandom(_TOKEN_BYTES)
-    scratch = beside(f"{token.hex()}.{kind}")
+    token, lock_path = os.urandom(_TOKEN_BYTES), beside(f"{kind}-lock")
     with ExitStack() as stack:
-        # Writing works without the note, which another writer may have, or the file system may not lock.
+        # Writing goes on without the lock if another writer has it, or if the system has no locks.
         with suppress(OSError):
-            if sys.platform != "win32" and _notes_left.acquire(blocking=False):
-                stack.callback(_notes_left.release)
-                note = stack.enter_context(_locked_note(beside(f"{kind}-lock")))
-                if stale := os.pread(note, _TOKEN_BYTES, 0):
-                    _remove(beside(f"{stale.hex()}.{kind}"))
-                os.pwrite(note, token, 0)
-        stack.callback(_remove, scratch)
-        yield scratch
+            if sys.platform != "win32":
+                import fcntl
+
+                lock = os.open(lock_path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+                stack.callback(os.close, lock)
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except OSError as error:
+                    if not isinstance(error, BlockingIOError) and os.fstat(lock).st_size == 0:
+                        lock_path.unlink()
+                    raise
+                if os.fstat(lock).st_nlink == 1:  # Its last holder may just have removed it.
+                    stack.callback(_remove, lock_path)
+                    _remove(beside(f"{os.pread(lock, _TOKEN_BYTES, 0).hex()}.{kind}"))
+                    os.pwrite(lock, token, 0)
+        path = beside(f"{token.hex()}.{kind}")
+        stack.callback(_remove, path)
+        yield path
 
 
-def _remove(scratch: Path) -> None:
+def _remove(path: Path) -> None:
     with suppress(OSError):
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
+        if path.is_dir():
+            shutil.rmtree(path)
         else:
-            scratch.unlink()
-
-
-@contextmanager
-def _locked_note(path: Path) -> Iterator[int]:
-    import fcntl  # which Windows lacks
-
-    note = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-    try:
-        try:
-            fcntl.flock(note, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            if not isinstance(error, BlockingIOError) and os.fstat(note).st_size == 0:
-                path.unlink()
-            raise
-        # Its last holder may just have removed it.
-        if os.fstat(note).st_nlink != 1:
-            raise FileNotFoundError(path)
-        try:
-            yield note
-        finally:
-            path.unlink(missing_ok=True)
-    finally:
-        os.close(note)
+            path.unlink()

@@ -24,7 +24,7 @@ class FrozenDict(dict[_Key, _Value]):
 
 
 def frozen_json(mapping: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    """A deep copy, as it would come back from a JSON file, in which no object can be changed."""
+    """Returns a deep copy, as it would come back from a JSON file, whose mappings are read-only."""
     try:
         copy = msgspec.json.decode(msgspec.json.encode(mapping, enc_hook=_as_builtin), type=dict[str, Any])
         return FrozenDict({key: _freeze(value) for key, value in copy.items()})
