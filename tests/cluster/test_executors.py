@@ -12,7 +12,7 @@ import pytest
 
 import roofbench as rb
 from roofbench._base import executors
-from roofbench._base.executors import connect, map_ordered
+from roofbench._base.executors import Tasks, connect, map_ordered
 
 
 @pytest.fixture
@@ -84,6 +84,20 @@ def test_only_an_executor_will_do():
 def test_equal_tasks_each_run_even_on_a_pure_executor(cluster):
     for executor in cluster.client.get_executor(pure=True), cluster.client:
         assert len(set(map_ordered(executor, os.urandom, [16] * 20))) == 20
+
+
+def test_the_window_follows_the_size_of_a_cluster(new_cluster, monkeypatch):
+    monkeypatch.setattr(executors, "_POLL_SECONDS", 0)
+    cluster = new_cluster()
+    tasks = Tasks(cluster.client, abs)
+    assert tasks.slots == 1
+    cluster.add_workers(1, threads=5)
+    assert (list(tasks.finished(0)), tasks.slots) == ([], 5)
+
+
+def test_large_tasks_cause_no_warning(cluster):
+    for executor in cluster.client.get_executor(), cluster.client:
+        assert list(map_ordered(executor, len, [bytes(11_000_000)])) == [11_000_000]
 
 
 def test_dask_does_not_look_inside_items(cluster):

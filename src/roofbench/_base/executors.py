@@ -1,14 +1,16 @@
-"""Running tasks on any `concurrent.futures.Executor`, and getting one for a Dask cluster."""
+"""Running tasks on any `concurrent.futures.Executor`, or on a Dask cluster."""
 
 from __future__ import annotations
 
 import os
 import pkgutil
+import sys
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from roofbench._base.errors import ClusterError, InputError
@@ -22,23 +24,22 @@ _Result = TypeVar("_Result")
 CONNECT_SECONDS = FIRST_WORKER_SECONDS = 10.0
 # A batch system can take this long to replace a cluster's last worker.
 WORKERLESS_SECONDS = 120.0
-_CENSUS_SECONDS = 2.0
-_MOST_DEATHS = 3
+_POLL_SECONDS = 2.0
+_MAX_WORKER_DEATHS = 3
 _VERSION = "roofbench:__version__"
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Executor]:
-    """An executor for the Dask scheduler at `address`, whose workers have this version of roofbench."""
+def connect(address: str) -> Iterator[Any]:
+    """Yields a Dask `Client` for `address`, once its cluster is seen to have this version of roofbench."""
     try:
         import distributed
     except ImportError:
         raise ClusterError("a cluster needs Dask: pip install 'dask[distributed]'") from None
-    if not address.strip():
+    if not (address := address.strip()):
         raise InputError("the cluster's address is empty: give its scheduler's, as in tcp://HOST:8786")
-    address = address.strip()
     try:
-        _greet(address)
+        _check_handshake(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{address!r} is not an address such as tcp://HOST:8786 ({error})") from error
@@ -47,27 +48,27 @@ def connect(address: str) -> Iterator[Executor]:
             f"cannot reach a Dask scheduler at {address} ({str(error) or 'no answer'}). "
             "Give the address that `dask scheduler` prints, not the dashboard's"
         ) from error
-    # Not `with client`, which would make it the default for the caller's own Dask work.
+    # `with client` would make it the default for the caller's own Dask work.
     with closing(client):
         try:
             _check_cluster(client, address)
         except OSError as error:
             raise ClusterError(f"lost the cluster at {address}: {error}") from error
-        yield client.get_executor(pure=False)
+        yield client
 
 
-def _greet(address: str) -> None:
+def _check_handshake(address: str) -> None:
     """Dask's client waits for ever on a port that takes the connection and then says nothing."""
     import asyncio
 
     from distributed import Security
     from distributed.comm import core as comm
 
-    async def greet() -> None:
+    async def handshake() -> None:
         options = Security().get_connection_args("client")
         await (await comm.connect(address, CONNECT_SECONDS, **options)).close()
 
-    asyncio.run(asyncio.wait_for(greet(), 1.1 * CONNECT_SECONDS))
+    asyncio.run(asyncio.wait_for(handshake(), 1.1 * CONNECT_SECONDS))
 
 
 def _check_cluster(client: Client, address: str) -> None:
@@ -77,7 +78,7 @@ def _check_cluster(client: Client, address: str) -> None:
         raise ClusterError(
             f"the cluster at {address} has no workers: start one with `dask worker {address}`"
         ) from None
-    # A function of the standard library, so that it runs where roofbench is missing.
+    # The function comes from the standard library, so that it runs where roofbench is missing.
     answers = client.run(pkgutil.resolve_name, _VERSION, on_error="return")
     versions = {f"worker {name}": answer for name, answer in answers.items()}
     try:
@@ -96,7 +97,7 @@ def _check_cluster(client: Client, address: str) -> None:
 
 
 class _Task(Generic[_Item, _Result]):
-    """Opaque to Dask, which looks for tasks inside lists and tuples, and runs equal tasks only once."""
+    """Hides a call from Dask, which looks for tasks inside lists and tuples, and merges equal tasks."""
 
     def __init__(self, function: Callable[[_Item], _Result], item: _Item, deaths: int = 0) -> None:
         self.function, self.item, self.deaths = function, item, deaths
@@ -114,35 +115,35 @@ def _roofbench_task(task: _Task[_Item, _Result]) -> _Result:
 
 
 def _large_tasks_allowed() -> AbstractContextManager[object]:
-    """A batch of rows is meant to travel with its task, so Dask's advice against that is only noise."""
-    import dask.config
+    """Silences Dask's warning of large tasks, since a batch of rows is meant to travel with its task."""
+    dask = sys.modules.get("dask")
+    setting = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+    return dask.config.set(setting) if dask else nullcontext()
 
-    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
 
-
-def checked_executor(executor: Any) -> Executor:
-    """Takes a Dask `Client` for its executor, since the client's own futures are of another kind."""
-    if hasattr(executor, "get_executor"):
-        executor = executor.get_executor(pure=False)
-    if not isinstance(executor, Executor):
+def checked_executor(executor: Any) -> Any:
+    """Returns `executor` if it is a `concurrent.futures.Executor` or a Dask `Client`."""
+    if not (isinstance(executor, Executor) or hasattr(executor, "get_executor")):
         raise InputError(f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}")
     return executor
 
 
 class Tasks(Generic[_Item, _Result]):
-    """Calls of one function that are under way on an executor. `close` cancels them."""
+    """The calls of one function that are under way on an executor. `close` cancels them.
 
-    def __init__(self, executor: Executor, function: Callable[[_Item], _Result]) -> None:
-        self._executor = checked_executor(executor)
+    `slots` is the number of tasks that can run at once. Given a Dask `Client`, it follows the cluster's size.
+    """
+
+    def __init__(self, executor: Executor | Client, function: Callable[[_Item], _Result]) -> None:
+        self._client = None if isinstance(executor, Executor) else checked_executor(executor)
+        # A client's own futures are not those of concurrent.futures.
+        self._executor: Any = executor if self._client is None else self._client.get_executor(pure=False)
         self._function = function
         self._pending: dict[Future[_Result], tuple[int, _Task[_Item, _Result]]] = {}
-        # No executor says in public how many tasks it runs at once.
-        self._client: Client | None = getattr(self._executor, "_client", None)
-        if not hasattr(self._client, "nthreads"):
-            self._client = None
-        self.slots: int = getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1
-        self._last_census = self._last_worker_seen = time.monotonic()
-        self._take_census()
+        # Executor has no public size. The standard library's pools, and those that copy them, keep it here.
+        self.slots: int = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+        self._last_poll, self._workerless_seconds = time.monotonic(), 0.0
+        self._count_workers()
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -152,12 +153,12 @@ class Tasks(Generic[_Item, _Result]):
 
     def _submit(self, number: int, task: _Task[_Item, _Result]) -> None:
         try:
-            with nullcontext() if self._client is None else _large_tasks_allowed():
+            with _large_tasks_allowed():
                 self._pending[self._executor.submit(_roofbench_task, task)] = number, task
         except Exception as error:  # Dask's error for a closed client has no narrower base
             raise ClusterError(f"the executor takes no more tasks: {error}") from error
 
-    def finished(self, timeout: float = _CENSUS_SECONDS) -> Iterator[tuple[int, _Result]]:
+    def finished(self, timeout: float = _POLL_SECONDS) -> Iterator[tuple[int, _Result]]:
         """Waits for any task to end, and yields the number and the result of each that has."""
         done, _ = wait(self._pending, timeout, FIRST_COMPLETED)
         # Results come before errors, so that none is lost. `wait` overlooks a future that was only cancelled.
@@ -176,35 +177,32 @@ class Tasks(Generic[_Item, _Result]):
                 self._run_again(number, task, error)
             else:
                 yield number, result
-        if time.monotonic() - self._last_census > _CENSUS_SECONDS:
-            self._take_census()
+        if time.monotonic() - self._last_poll > _POLL_SECONDS:
+            self._count_workers()
 
     def _run_again(self, number: int, task: _Task[_Item, _Result], error: Exception) -> None:
-        """Dask has tried again by itself, as often as its scheduler allows, which may be never."""
+        """Resubmits a task whose worker died. Dask's own retries, which may be none, count as deaths too."""
         deaths = task.deaths + getattr(error, "allowed_failures", 0) + 1
-        if deaths >= _MOST_DEATHS:
+        if deaths >= _MAX_WORKER_DEATHS:
             raise ClusterError(
                 f"{deaths} workers died while they had the same task. Their logs say why; "
                 "the usual cause is too little memory"
             ) from error
         self._submit(number, _Task(task.function, task.item, deaths))
 
-    def _take_census(self) -> None:
-        """Follows a Dask cluster's size. Its tasks would wait for ever once it has no workers."""
+    def _count_workers(self) -> None:
+        """Follows a Dask cluster's size, and gives up on one without workers, whose tasks would never end."""
         if self._client is None:
             return
         try:
             threads = sum(self._client.nthreads().values())
-        except Exception as error:  # what a closed client raises depends on how far it got
+        except Exception as error:  # A closed client's error depends on how far it got.
             raise ClusterError(f"lost the cluster's scheduler: {error}") from error
-        now = time.monotonic()
         # Time in which the caller was busy elsewhere does not count as waiting.
-        self._last_worker_seen += max(now - self._last_census - 2 * _CENSUS_SECONDS, 0)
-        self._last_census = now
-        self.slots = max(threads, 1)
-        if threads:
-            self._last_worker_seen = now
-        elif now - self._last_worker_seen > WORKERLESS_SECONDS:
+        waited = min(time.monotonic() - self._last_poll, 2 * _POLL_SECONDS)
+        self._workerless_seconds = 0 if threads else self._workerless_seconds + waited
+        self._last_poll, self.slots = time.monotonic(), max(threads, 1)
+        if self._workerless_seconds > WORKERLESS_SECONDS:
             raise ClusterError(f"the cluster has had no workers for {WORKERLESS_SECONDS:.0f} s")
 
     def close(self) -> None:
@@ -214,7 +212,7 @@ class Tasks(Generic[_Item, _Result]):
 
 
 def map_ordered(
-    executor: Executor,
+    executor: Executor | Client,
     function: Callable[[_Item], _Result],
     items: Iterable[_Item],
     *,
@@ -231,9 +229,8 @@ def map_ordered(
         early: dict[int, _Result] = {}
         expected = 0
         while True:
-            while len(tasks) + len(early) < (in_flight or 2 * tasks.slots) and (
-                entry := next(numbered, None)
-            ):
+            room = (in_flight or 2 * tasks.slots) - len(tasks) - len(early)
+            for entry in islice(numbered, max(room, 0)):
                 tasks.submit(*entry)
             if expected in early:
                 yield early.pop(expected)
