@@ -14,7 +14,7 @@ enum { RB_INTEGER_ARGUMENTS = 6 };
 #endif
 enum { RB_FLOAT_ARGUMENTS = 8, RB_STACK_ARGUMENTS = 32, RB_CALL_ROUNDS = 8 };
 
-/* Makes `count` calls, or if `idle` runs the same loop without them. False if a call failed. */
+/* Makes `count` calls or, if `idle`, runs the same loop without them. Returns false if a call failed. */
 typedef bool rb_call_loop(void *context, uint64_t count, bool idle);
 
 typedef struct {
@@ -45,8 +45,8 @@ typedef struct {
 
 int rb_current_cpu(void);
 
-/* Calibrates for the current CPU in a few milliseconds, or a few hundred under a slow clock. False if the
- * clock failed its check or the thread moved meanwhile. */
+/* Calibrates for the current CPU in a few milliseconds, or a few hundred under a coarse counter. Returns
+ * false if the clock failed its check or the thread moved meanwhile. */
 bool rb_meter_open(rb_meter *meter);
 
 /* What the system saw while the calls ran. */
@@ -56,29 +56,30 @@ typedef struct {
     long waits, preemptions;
 } rb_usage;
 
+/* A visit is one uninterrupted spell of measuring a callee. */
 typedef struct {
     uint32_t round_count;
     double cycles[RB_CALL_ROUNDS]; /* per call, a figure for each round */
     double mean_cycles;            /* per call, with no slow sample trimmed */
     double resolution;             /* cycles per call that the clock's steps can hide */
     double hertz;                  /* of the core */
-    double clean_share;            /* in which no other thread was seen on the core */
+    double clean_share;            /* of the time, in which no other thread was seen on the core */
     bool is_gated;                 /* every round was taken on an unshared core */
     rb_usage usage;
 } rb_call_visit;
 
 /* These three return false as soon as a call fails, and make no call after it. */
 
-/* One run of `count` calls, for its usage alone. */
+/* Makes `count` calls, and reports only their usage. */
 bool rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage);
 
-/* Rounds of short samples, each of `count` calls, for at most about `patience` seconds. If `gated`, only
- * samples that were clean at both ends count, and there may be none. */
+/* Takes rounds of short samples, each of `count` calls, for at most about `patience` seconds. If `gated`,
+ * only samples that were clean at both ends count, and there may be none. */
 bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated,
                           double patience, rb_call_visit *visit);
 
-/* One run of `count` calls, as one round. The core is watched for `watch` seconds before it and after it,
- * which says nothing certain about the run itself. */
+/* Times one run of `count` calls, as one round. The core is watched for `watch` seconds before it and after
+ * it, which says nothing certain about the run itself. */
 bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, double watch,
                          rb_call_visit *visit);
 

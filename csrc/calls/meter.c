@@ -36,7 +36,7 @@ bool rb_meter_open(rb_meter *meter) {
                         .stores_per_cycle = core.stores_per_cycle,
                         .rationed_loads_per_cycle = core.rationed_loads_per_cycle};
     check own = {.meter = meter};
-    /* No wait for a plausible baseline: visits go on learning it, and none is clean until it is one. */
+    /* This does not wait for a plausible baseline. Visits go on learning it, and none is clean until then. */
     rb_calibration calibration = {.source = check_in_this_thread,
                                   .context = &own,
                                   .stores_per_cycle = core.stores_per_cycle,

@@ -62,7 +62,7 @@ static void sample_calls(const void *context, rb_sample *sample) {
     sample->subject_long = saturated(time_loop(current, current->count << overlaps, false));
 }
 
-static bool knows_unshared_core(const rb_meter *meter) {
+static bool has_plausible_baseline(const rb_meter *meter) {
     return rb_contention_is_plausible(&meter->contention, meter->stores_per_cycle);
 }
 
@@ -77,8 +77,8 @@ static bool take_round(run *current, rb_sample *samples) {
 
 bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, bool gated,
                           double patience, rb_call_visit *visit) {
-    *visit = (rb_call_visit){.is_gated = gated && knows_unshared_core(meter)};
-    /* How densely a function loads is unknown, so it gets the full rate. */
+    *visit = (rb_call_visit){.is_gated = gated && has_plausible_baseline(meter)};
+    /* Nobody knows how many loads the function makes, so wait until loads are not throttled at all. */
     int full_rate = meter->rationed_loads_per_cycle;
     double load_cycles = full_rate ? RB_UNRATIONED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
     rb_gate gate =
@@ -126,15 +126,15 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
 typedef struct {
     uint32_t rounds, clean_rounds;
     double ticks_per_cycle[2 * MOST_WATCH_ROUNDS];
-} sightings;
+} core_readings;
 
 static void sample_nothing(const void *context, rb_sample *sample) {
     (void)context;
     sample->subject_short = sample->subject_long = 0;
 }
 
-/* Notes the clock rate, and whether the core is shared, without waiting for it not to be. */
-static void watch_core(rb_meter *meter, double seconds, sightings *seen) {
+/* Records the clock rate, and whether the core is shared. It does not wait for an unshared core. */
+static void watch_core(rb_meter *meter, double seconds, core_readings *seen) {
     rb_sampler sampler =
         rb_sampler_start(RB_GATE_OPEN, meter->clock.doublings, (uint64_t)(seconds * meter->timestamp_hertz));
     for (int rounds = 0; rounds < MOST_WATCH_ROUNDS && (!rounds || rb_timestamp() < sampler.deadline);
@@ -150,14 +150,14 @@ static void watch_core(rb_meter *meter, double seconds, sightings *seen) {
             continue;
         rb_contention_observe(&meter->contention, &round);
         seen->clean_rounds +=
-            knows_unshared_core(meter) && rb_contention_is_clean(&meter->contention, &round);
+            has_plausible_baseline(meter) && rb_contention_is_clean(&meter->contention, &round);
     }
 }
 
 bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, double watch,
                          rb_call_visit *visit) {
     *visit = (rb_call_visit){0};
-    sightings seen = {0};
+    core_readings seen = {0};
     run current = {.callee = callee};
     watch_core(meter, watch, &seen);
     double idle_ticks =

@@ -7,7 +7,7 @@ const rb_ceiling_kernel *rb_ceiling_kernels(rb_isa isa) {
            : isa == RB_ISA_AVX2 ? rb_ceilings_avx2
                                 : rb_ceilings_sse2;
 #else
-    /* The same goes for NEON. */
+    /* NEON is part of AArch64, so no cap removes it. */
     (void)isa;
     return rb_ceilings_neon;
 #endif

@@ -15,7 +15,7 @@ enum { RB_CEILING_REGISTERS = 16 };
 #endif
 
 enum {
-    /* Independent results: more than any core's latency times its pipes. */
+    /* There are more independent chains than any core's latency times its pipes. */
     RB_CEILING_CHAINS = RB_CEILING_REGISTERS - 2,
     RB_CEILING_REPEATS = 4,  /* operations on each chain in one pass */
     RB_CEILING_GRAIN = 2048, /* a memory kernel's `bytes` is a positive multiple of this */
@@ -39,7 +39,7 @@ typedef struct {
     double work;
 } rb_ceiling_kernel;
 
-/* The kernels for `isa`, ending with one that has no name. That is the first on an unsupported host. */
+/* Returns the kernels for `isa`. An entry with no name ends the list, which is empty on unsupported hosts. */
 const rb_ceiling_kernel *rb_ceiling_kernels(rb_isa isa);
 
 extern const rb_ceiling_kernel rb_ceilings_sse2[], rb_ceilings_avx2[], rb_ceilings_avx512[],

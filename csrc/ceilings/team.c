@@ -1,6 +1,6 @@
 #include "ceilings/team.h"
 
-#include "ceilings/gauge.h"
+#include "ceilings/core_sensor.h"
 #include "platform/affinity.h"
 #include "platform/seconds.h"
 
@@ -14,11 +14,11 @@
 #include <sys/mman.h>
 
 enum { HUGE_PAGE = 2 << 20, STACK_BYTES = 1 << 20 };
-/* Not zero: some cores skip the write-back of zeros over zeros. */
+/* Memory is not filled with zeros, since some cores skip the write-back of zeros over zeros. */
 enum { FILLER = 0x3f };
 
 typedef struct member member;
-typedef void duty(member *self);
+typedef void member_task(member *self);
 
 struct member {
     _Alignas(128) rb_ceiling_registers registers;
@@ -26,7 +26,7 @@ struct member {
     size_t index;
     int cpu;
     pthread_t thread;
-    rb_gauge gauge;
+    rb_core_sensor sensor;
     double reading_seconds;
     char *memory;
     size_t cursor;
@@ -39,7 +39,7 @@ struct rb_team {
     size_t mapping_bytes;
 
     /* The call in progress. */
-    duty *task;
+    member_task *task;
     size_t touch_end;
     const rb_trial *trial;
     rb_slice *slices;
@@ -48,7 +48,7 @@ struct rb_team {
     _Atomic double origin; /* when the first slice begins; 0 until every thread is warm */
 };
 
-static void *serve(void *argument) {
+static void *run_pinned(void *argument) {
     member *self = argument;
     if (rb_pin_thread(self->cpu))
         self->team->task(self);
@@ -57,7 +57,7 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-static int on_every_member(rb_team *team, duty *task) {
+static int on_every_member(rb_team *team, member_task *task) {
     team->task = task;
     team->error = 0;
     pthread_attr_t attributes;
@@ -69,7 +69,7 @@ static int on_every_member(rb_team *team, duty *task) {
     size_t started = 0;
     for (; started < team->count; started++) {
         member *next = &team->members[started];
-        int error = pthread_create(&next->thread, &attributes, serve, next);
+        int error = pthread_create(&next->thread, &attributes, run_pinned, next);
         if (error) {
             team->error = error;
             break;
@@ -83,7 +83,7 @@ static int on_every_member(rb_team *team, duty *task) {
 }
 
 static void calibrate(member *self) {
-    rb_gauge_init(&self->gauge);
+    rb_core_sensor_init(&self->sensor);
 }
 
 static size_t whole_huge_pages(size_t bytes) {
@@ -151,7 +151,7 @@ int rb_team_touch(rb_team *team, size_t bytes) {
     return error;
 }
 
-/* Ones keep every result finite and normal, however long a kernel runs. */
+/* Operands of 1 keep every result finite and normal, however long a kernel runs. */
 static void fill_registers(rb_ceiling_registers *registers, int element_bytes) {
     for (int number = 0; number < RB_CEILING_REGISTERS; number++)
         for (int lane = 0; lane < 16; lane++)
@@ -183,14 +183,14 @@ static double take_step(member *self, const rb_trial *trial) {
     return kernel->work * (double)bytes;
 }
 
-/* Those who are ready keep working, so that their caches and clocks stay as they will be. */
+/* Threads that are ready keep working, so that their caches and clocks stay warm. */
 static bool warm_up(member *self, const rb_trial *trial) {
     rb_team *team = self->team;
     double end = rb_monotonic_seconds() + trial->warm_up_seconds, work = 0;
     do
         work += take_step(self, trial);
     while (work < trial->warm_up_work || rb_monotonic_seconds() < end);
-    self->reading_seconds = rb_gauge_refit(&self->gauge);
+    self->reading_seconds = rb_core_sensor_refit(&self->sensor);
     if (++team->warm == team->count)
         team->origin = rb_monotonic_seconds();
     while (team->origin == 0 && !team->error)
@@ -210,7 +210,7 @@ static rb_slice work_until(member *self, const rb_trial *trial, double origin, d
     return slice;
 }
 
-/* Under a slow clock, reading the gauge would take a third of a short slice, so it gets time of its own. */
+/* Under a coarse counter, a sensor reading would take a third of a short slice, so it gets extra time. */
 static double slice_period(const rb_team *team) {
     double reading = 0;
     for (size_t index = 0; index < team->count; index++)
@@ -226,14 +226,14 @@ static void run_trial(member *self) {
         return;
     double origin = team->origin, period = slice_period(team);
     rb_slice *slices = team->slices + self->index * trial.slice_count;
-    rb_gauge *gauge = &self->gauge;
-    rb_round before = rb_gauge_read(gauge);
+    rb_core_sensor *sensor = &self->sensor;
+    rb_round before = rb_core_sensor_read(sensor);
     for (size_t index = 0; index < trial.slice_count; index++) {
         rb_slice slice = work_until(self, &trial, origin, (double)(index + 1) * period);
         if (slice.work > 0) {
-            rb_round after = rb_gauge_read(gauge);
-            slice.hertz = (rb_gauge_hertz(gauge, &before) + rb_gauge_hertz(gauge, &after)) / 2;
-            slice.clean = rb_gauge_is_clean(gauge, &before) && rb_gauge_is_clean(gauge, &after);
+            rb_round after = rb_core_sensor_read(sensor);
+            slice.hertz = (rb_core_sensor_hertz(sensor, &before) + rb_core_sensor_hertz(sensor, &after)) / 2;
+            slice.clean = rb_core_sensor_is_clean(sensor, &before) && rb_core_sensor_is_clean(sensor, &after);
             before = after;
         }
         slices[index] = slice;

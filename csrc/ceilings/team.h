@@ -1,10 +1,10 @@
 /* Runs one kernel on several pinned threads at once, and records each thread's work in slices of time
- * that all of them share. The process's pool cannot serve: it promises neither pinning nor that its
+ * that all of them share. The process's thread pool will not do: it promises neither pinning nor that its
  * tasks overlap.
  *
  * Threads live for one call and take no signals; the caller's affinity is left alone. Calls are short, so
- * that the caller can be interrupted between them. One caller at a time. Functions that return int give 0
- * or an errno value. */
+ * that the caller can be interrupted between them. A team takes one caller at a time. Functions that return
+ * int give 0 or an errno value. */
 #ifndef ROOFBENCH_CEILINGS_TEAM_H
 #define ROOFBENCH_CEILINGS_TEAM_H
 
@@ -14,10 +14,10 @@ typedef struct rb_team rb_team;
 
 typedef struct {
     const rb_ceiling_kernel *kernel;
-    /* The bytes of its own memory that each thread goes round, in multiples of RB_CEILING_GRAIN. A thread
+    /* The bytes of its own memory that each thread cycles through, in multiples of RB_CEILING_GRAIN. A thread
      * carries on from where it last stopped. Arithmetic kernels ignore it. */
     const size_t *working_sets;
-    /* What to do between two looks at the clock: passes of arithmetic, or else bytes of memory, as a
+    /* The work between two readings of the clock: passes of arithmetic, or else bytes of memory, as a
      * multiple of RB_CEILING_GRAIN. */
     size_t step;
     /* The kernel runs untimed until every thread has reached both of these. */

@@ -6,8 +6,8 @@
 
 /* Linux lets a process read the cycle counter only where root has set kernel.perf_user_access. */
 enum { RB_CAN_READ_CYCLE_COUNTER = 0, RB_LEAST_MULTIPLY_LATENCY = 1 };
-/* The least makes one misprediction 0.3% of a chain of two-cycle multiplies, however fine the counter. The
- * most is enough for a 24 MHz counter beside such a core at 5 GHz. */
+/* The minimum keeps one misprediction to 0.3% of a chain of two-cycle multiplies, however fine the counter.
+ * The maximum is enough for a 24 MHz counter beside such a core at 5 GHz. */
 enum { RB_LEAST_DOUBLINGS = 2, RB_MOST_DOUBLINGS = 6 };
 
 static inline uint64_t rb_stretch(uint64_t count, uint32_t doublings) {
@@ -27,8 +27,8 @@ static inline uint64_t rb_ordered_timestamp(void) {
     return ticks;
 }
 
-/* The operands are odd and keep all their bits, so a multiplier that stops early on small ones cannot. The
- * count comes first, so that a core that runs in order issues it beside the chain. */
+/* The operands are odd and keep all their bits, since some multipliers finish early on small ones. The
+ * loop counter comes first, so that a core that runs in order issues it beside the chain. */
 #define RB_TIMED_LOOP(name, instruction, per_round)                                                          \
     __attribute__((noinline, unused, aligned(64))) static uint32_t name(int32_t counter, uint64_t count) {   \
         (void)counter;                                                                                       \

@@ -1,8 +1,9 @@
-/* This architecture's clock reads, reference chains and probes. Freestanding, for the sandboxed runner.
+/* This architecture's clock reads, reference chains and probes. They need no C library, which the
+ * sandboxed runner lacks.
  *
  * `counter` is the number of a cycle counter, or RB_NO_COUNTER for the time-stamp counter. Readings are 32
  * bits wide, so only differences mean anything. The loops are small so that they leave the op cache to
- * the subject. */
+ * the code being timed. */
 #ifndef ROOFBENCH_CLOCK_ARCH_H
 #define ROOFBENCH_CLOCK_ARCH_H
 

@@ -32,7 +32,7 @@ bool rb_calibrate(rb_calibration *calibration, rb_clock_kind kind) {
     rb_clock *clock = calibration->clock;
     rb_contention *contention = calibration->contention;
     /* The time-stamp counter learns a multiply's latency from additions, which take one cycle everywhere.
-     * It is from 2 to 5 cycles or so, by the core, and that it comes out whole is the check. */
+     * The latency is 2 to 5 cycles or so. It is rounded, so the check below fails unless it was whole. */
     *clock = rb_fit_timestamp_clock();
     rb_contention_init(contention);
     double latencies[LEAST_BASELINE_JOBS];

@@ -1,4 +1,4 @@
-/* Start-up: learn the probes' baseline, then make a clock prove itself on a known answer.
+/* Learns the probes' baseline at start-up, then checks a clock against a chain whose cycles are known.
  * The samples come from the caller, who takes them on the core in question, in any process. */
 #ifndef ROOFBENCH_CLOCK_CALIBRATION_H
 #define ROOFBENCH_CLOCK_CALIBRATION_H
@@ -25,7 +25,7 @@ typedef struct {
     bool baseline_is_plausible;
 } rb_calibration;
 
-/* Whether a clock of this kind reproduces the known answer. */
+/* Returns whether a clock of this kind reproduces the known answer. */
 bool rb_calibrate(rb_calibration *calibration, rb_clock_kind kind);
 
 #endif

@@ -1,4 +1,4 @@
-/* Learns how long the probes take on a core that nobody shares, and builds the gate from that.
+/* Learns the baseline: how long the probes take on a core that nobody shares. The gate is built from that.
  * One instance serves one core and one thread. */
 #ifndef ROOFBENCH_CLOCK_CONTENTION_H
 #define ROOFBENCH_CLOCK_CONTENTION_H
@@ -7,7 +7,7 @@
 
 #include "clock/estimator.h"
 
-/* The baseline is the slowest of this many fastest rounds, so that a few freak rounds cannot set it. */
+/* The baseline is the slowest of this many fastest rounds, so that a few outliers cannot set it. */
 enum { RB_BASELINE_ROUNDS = 8 };
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     double overhead;                                    /* cycles, a running mean */
 } rb_contention;
 
-/* What a probe reads when nothing is rationed, over its ideal time. */
+/* A probe takes this multiple of its ideal time when nothing is throttled. */
 #define RB_UNRATIONED_SLOWDOWN 1.035
 
 extern const rb_gate RB_GATE_OPEN;
@@ -23,10 +23,10 @@ extern const rb_gate RB_GATE_OPEN;
 void rb_contention_init(rb_contention *contention);
 void rb_contention_observe(rb_contention *contention, const rb_round *round);
 
-/* Infinite until enough rounds were observed. */
+/* The result is infinite until enough rounds were observed. */
 double rb_contention_baseline(const rb_contention *contention, int probe);
 
-/* For `stores_per_cycle`, of a core whose design is not known. Any baseline is then plausible. */
+/* This is the `stores_per_cycle` of a core whose design is not known. Any baseline is then plausible. */
 enum { RB_UNKNOWN_RATE = 0 };
 
 /* Whether the baseline is what an unshared core of this design gives. A start-up window can be wholly

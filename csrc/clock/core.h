@@ -1,4 +1,4 @@
-/* What the design of the calling thread's core promises. cpuid is slow in a guest: ask once. */
+/* Facts about the design of the calling thread's core. Ask once, since cpuid is slow in a virtual machine. */
 #ifndef ROOFBENCH_CLOCK_CORE_H
 #define ROOFBENCH_CLOCK_CORE_H
 
@@ -6,7 +6,7 @@
 
 typedef struct {
     int stores_per_cycle;
-    int rationed_loads_per_cycle; /* the full rate of a core that rations its loads; 0 for others */
+    int rationed_loads_per_cycle; /* the full rate of a core that throttles its loads; 0 for others */
     bool has_vector_probe;
     bool has_two_way_cache; /* its L1 has only two ways, and is indexed by physical address */
 } rb_core_design;

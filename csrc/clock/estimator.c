@@ -26,7 +26,7 @@ double rb_interquartile_mean(double *values, size_t count) {
     return mean(values + cut, count - 2 * cut);
 }
 
-/* By which the two chains differ. */
+/* Returns the cycles by which the long chain exceeds the short one. */
 static double chain_cycles(const rb_clock *clock) {
     return ((RB_CHAIN_LONG - RB_CHAIN_SHORT) << clock->doublings) * clock->multiply_latency;
 }
@@ -89,7 +89,7 @@ rb_estimate rb_combine(double *values, size_t count) {
     return estimate;
 }
 
-/* What the reference chain itself can be off by; the known-answer check shows errors of this size. */
+/* The reference chain itself can be off by this share, as the known-answer check shows. */
 static const double CALIBRATION_ERROR = 0.003;
 /* With this many, a visit that went wrong is trimmed away. */
 enum { ENOUGH_VISITS = 5 };

@@ -1,4 +1,4 @@
-/* From samples to cycles, and from rounds of samples to a figure with an interval. Pure functions. */
+/* Pure functions that turn samples into cycles, and rounds of samples into an estimate with an interval. */
 #ifndef ROOFBENCH_CLOCK_ESTIMATOR_H
 #define ROOFBENCH_CLOCK_ESTIMATOR_H
 
@@ -12,7 +12,7 @@ enum { RB_MAX_ROUND_SAMPLES = 64, RB_MAX_VISITS = 256 };
 typedef struct {
     rb_clock_kind kind;
     double multiply_latency; /* cycles, of one link of the reference chain */
-    uint32_t doublings;      /* of every length: see RB_LEAST_STEPS */
+    uint32_t doublings;      /* how often every run's length is doubled: see RB_LEAST_STEPS */
     double step; /* the ticks that it moves at a time; 0 where runs are known to average that out */
 } rb_clock;
 
@@ -35,7 +35,8 @@ typedef struct {
 /* The mean of the middle half. Sorts `values`. */
 double rb_interquartile_mean(double *values, size_t count);
 
-/* What the clock's steps can hide of a difference of `cycles`, alike in every round. */
+/* Returns the error that the clock's steps can cause in a difference of `cycles`. Rounds do not average it
+ * out, since it is the same in each. */
 double rb_resolution(const rb_clock *clock, double ticks_per_cycle, double cycles);
 
 /* `count` is from 1 to RB_MAX_ROUND_SAMPLES. */

@@ -1,7 +1,8 @@
-/* One observation of a subject, with what is needed to judge and scale it. Plain data, in clock ticks.
+/* A sample is one timing of a subject, the code under test, with what is needed to judge and scale it. Its
+ * fields are clock ticks.
  *
  * A subject is timed at two lengths, and so is a chain of multiplies whose latency is known. Each
- * difference cancels its scaffolding, and their ratio turns ticks into cycles at the clock rate of that
+ * difference cancels the overhead, and their ratio turns ticks into cycles at the clock rate of that
  * very moment. Two probes, run before and after, slow down when another thread shares the core. */
 #ifndef ROOFBENCH_CLOCK_SAMPLE_H
 #define ROOFBENCH_CLOCK_SAMPLE_H
@@ -21,7 +22,7 @@ enum {
     RB_PROBE_VECTOR_ROUNDS = 80, /* as long as the loads take on Zen 3 */
 };
 
-/* Under a slow clock, every length is doubled until the long chain takes this many steps. */
+/* Under a coarse counter, every length is doubled until the long chain takes this many of its steps. */
 enum { RB_LEAST_STEPS = 256 };
 
 typedef struct {
@@ -30,8 +31,8 @@ typedef struct {
     uint32_t probes[RB_PROBE_COUNT]; /* the slower of before and after */
 } rb_sample;
 
-/* Opens when each probe takes at most limit / RB_GATE_UNIT of the long chain's time. Comparing the two
- * makes it independent of the clock rate. */
+/* A gate holds sampling back while the core is shared. It opens when each probe takes at most
+ * limit / RB_GATE_UNIT of the long chain's time. That ratio is independent of the clock rate. */
 enum { RB_GATE_UNIT = 1024 };
 typedef struct {
     uint32_t limits[RB_PROBE_COUNT];

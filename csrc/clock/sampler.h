@@ -1,5 +1,5 @@
-/* Takes samples of a subject while the core is not shared. Freestanding and inline, so that the sandboxed
- * runner and in-process callers run the same loop. */
+/* Takes samples of a subject while the core is not shared. It is freestanding and inline, so that the
+ * sandboxed runner and in-process callers run the same loop. */
 #ifndef ROOFBENCH_CLOCK_SAMPLER_H
 #define ROOFBENCH_CLOCK_SAMPLER_H
 
@@ -55,7 +55,7 @@ static inline void rb_sampler_probe(rb_sampler *sampler) {
     rb_run_probes(sampler->counter, sampler->doublings, sampler->probes);
 }
 
-/* A sampler on the time-stamp counter that waits for `patience` ticks, ready for its first sample. */
+/* Returns a sampler on the time-stamp counter, ready for its first sample. It waits for `patience` ticks. */
 static inline rb_sampler rb_sampler_start(rb_gate gate, uint32_t doublings, uint64_t patience) {
     rb_sampler sampler = {.counter = RB_NO_COUNTER,
                           .gate = gate,
@@ -67,7 +67,7 @@ static inline rb_sampler rb_sampler_start(rb_gate gate, uint32_t doublings, uint
 }
 
 #if __STDC_HOSTED__ /* The runner has no floating point. */
-/* The part of `elapsed` ticks of sampling in which the core was not shared. */
+/* Returns the share of `elapsed` ticks of sampling in which the core was not shared. */
 static inline double rb_sampler_clean_share(const rb_sampler *sampler, uint64_t elapsed) {
     double kept = sampler->spoiled ? (double)sampler->accepted / (sampler->accepted + sampler->spoiled) : 1;
     return (1 - (double)sampler->waited / (double)elapsed) * kept;
@@ -76,7 +76,7 @@ static inline double rb_sampler_clean_share(const rb_sampler *sampler, uint64_t 
 
 #ifdef __x86_64__
 
-/* Keeps the rationed units busy for about `length` times as long as their probe takes. */
+/* Keeps the throttled units busy for about `length` times as long as their probe takes. */
 static inline void rb_sampler_demand(const rb_sampler *sampler, uint64_t length) {
     if (sampler->gate.uses_vectors)
         rb_time_vectors(sampler->counter, length * RB_PROBE_VECTOR_ROUNDS);
@@ -84,9 +84,9 @@ static inline void rb_sampler_demand(const rb_sampler *sampler, uint64_t length)
         rb_demand_accesses(sampler->counter, length * RB_PROBE_LOAD_COUNT / 3);
 }
 
-/* Zen 3 rations memory and vector work by how much the last milliseconds needed, so after a lull a block
- * that is dense in it runs up to twice as slow as it would in a real loop. Demand lifts the ration within a
- * few milliseconds. False if the deadline passed first. */
+/* Zen 3 throttles memory and vector work by how much the last milliseconds needed, so after a lull a block
+ * that is dense in it runs up to twice as slow as it would in a real loop. Such work lifts the throttle
+ * within a few milliseconds. Returns false if the deadline passed first. */
 static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
     for (int passes_needed = sampler->gate.load_limit != 0; passes_needed > 0;) {
         uint64_t start = rb_timestamp();
@@ -110,7 +110,7 @@ static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
     return true;
 }
 
-#else /* No other core is known to ration its work. */
+#else /* No other core is known to throttle its work. */
 
 static inline void rb_sampler_demand(const rb_sampler *sampler, uint64_t length) {
     (void)sampler, (void)length;
@@ -123,8 +123,8 @@ static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
 
 #endif
 
-/* Fills `sample` with one that was clean at both ends. False once the deadline has passed without one.
- * Call rb_sampler_probe() before the first. */
+/* Fills `sample` with one that was clean at both ends. Returns false once the deadline has passed without
+ * one. Call rb_sampler_probe() before the first. */
 static inline bool rb_sampler_take(rb_sampler *sampler, rb_subject *subject, const void *context,
                                    rb_sample *sample) {
     for (;;) {

@@ -20,7 +20,7 @@ double rb_measure_timestamp_hertz(void) {
     return rb_interquartile_mean(rates, RATE_SAMPLES);
 }
 
-/* The rate does not tell this: a counter of 1 GHz may add 40 at a time. Where a read takes longer than a
+/* The rate does not tell the step: a counter of 1 GHz may add 40 at a time. Where a read takes longer than a
  * step, this is the time of a read, which errs on the safe side. */
 static double smallest_step(void) {
     double step = INFINITY;

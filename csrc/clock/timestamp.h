@@ -1,13 +1,14 @@
-/* What the calling thread can learn of the time-stamp counter. */
+/* Measures the time-stamp counter's rate and step, in the calling thread. */
 #ifndef ROOFBENCH_CLOCK_TIMESTAMP_H
 #define ROOFBENCH_CLOCK_TIMESTAMP_H
 
 #include "clock/estimator.h"
 
-/* The rate of rb_timestamp(). Takes under a millisecond. */
+/* Measures the rate of rb_timestamp(), in under a millisecond. */
 double rb_measure_timestamp_hertz(void);
 
-/* The counter's step, and runs long enough for it on this core. The multiply's latency is left at 1. */
+/* Finds the counter's step, and run lengths that suit it on this core. The multiply's latency is left at 1.
+ */
 rb_clock rb_fit_timestamp_clock(void);
 
 /* Lengthens the runs if the core has sped up since they were fitted, as an idle one does under load. Call it

@@ -5,7 +5,7 @@
 #include "clock/sample.h"
 
 enum { RB_CAN_READ_CYCLE_COUNTER = 1, RB_LEAST_MULTIPLY_LATENCY = 3 };
-/* Runs of the plain lengths are some fifty steps of the coarsest time-stamp counter, and average them out. */
+/* No doubling is needed: a run spans some fifty steps of the coarsest counter, which averages them out. */
 enum { RB_LEAST_DOUBLINGS = 0, RB_MOST_DOUBLINGS = 0 };
 
 static inline uint64_t rb_stretch(uint64_t count, uint32_t doublings) {
@@ -29,7 +29,7 @@ static inline uint32_t rb_clock_read(int32_t counter) {
     return low;
 }
 
-/* All 64 bits, ordered in the same way. */
+/* Reads all 64 bits, with the same fences. */
 static inline uint64_t rb_ordered_timestamp(void) {
     uint32_t low, high;
     __asm__ volatile("lfence; rdtsc; lfence" : "=a"(low), "=d"(high) : : "memory");
@@ -47,7 +47,7 @@ static inline uint64_t rb_ordered_timestamp(void) {
     }
 
 RB_TIMED_LOOP(rb_time_multiplies, "imul %1, %1", 20)
-/* Register operands: recent Intel cores fold chains of immediate additions. */
+/* The operands are registers, since recent Intel cores fold chains of immediate additions. */
 RB_TIMED_LOOP(rb_time_additions, "add %2, %1", 20)
 RB_TIMED_LOOP(rb_time_stores, "mov %1, (%4)", 40)
 RB_TIMED_LOOP(rb_time_loads, "cmpq $0, (%4)", 60)

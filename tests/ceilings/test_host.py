@@ -13,7 +13,7 @@ import pytest
 
 import roofbench as rb
 from roofbench._host import topology
-from roofbench._host.ceilings import cache, measure, plan, survey
+from roofbench._host.ceilings import cache, measure, plan, trials
 from roofbench._native import core
 
 pytestmark = pytest.mark.skipif(not core.ceiling_kernels(), reason="ceilings need Linux on x86-64 or AArch64")
@@ -21,8 +21,8 @@ pytestmark = pytest.mark.skipif(not core.ceiling_kernels(), reason="ceilings nee
 
 @pytest.fixture
 def brief(monkeypatch):
-    monkeypatch.setattr(survey, "SURVEY_SECONDS", 0)
-    monkeypatch.setattr(survey, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(trials, "MIN_SECONDS", 0)
+    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(plan, "_LEAST_MEMORY_BYTES", 0)
     monkeypatch.setattr(plan, "cache_bytes", lambda _: 1 << 20)
 
@@ -110,7 +110,7 @@ def test_bad_options(cli, arguments, status, message):
 
 
 def test_ctrl_c_stops_a_measurement_and_frees_its_memory(brief, monkeypatch):
-    monkeypatch.setattr(survey, "SURVEY_SECONDS", 1e6)
+    monkeypatch.setattr(trials, "MIN_SECONDS", 1e6)
     teams, run_trial = [], measure._run_trial
 
     def interrupted(team, *arguments):

@@ -41,6 +41,6 @@ def test_clang_assembles_the_arm_timing_code(root, tmp_path, run):
     """`make test-aarch64` uses GCC, whose assembler expands macros differently."""
     csrc = root / "csrc"
     options = ["-target", "aarch64-linux-gnu", "-O1", "-D_GNU_SOURCE", f"-I{csrc}"]
-    for source in "blocks/runner.c", "calls/aarch64.c", "ceilings/aarch64/neon.c", "ceilings/gauge.c":
+    for source in "blocks/runner.c", "calls/aarch64.c", "ceilings/aarch64/neon.c", "ceilings/core_sensor.c":
         run(*ZIG, *options, "-c", csrc / source, "-o", tmp_path / "part.o")
         assert (tmp_path / "part.o").read_bytes()[18:20] == bytes.fromhex("b700")  # EM_AARCH64

@@ -1,4 +1,4 @@
-"""Arm cores by their main ID register, MIDR_EL1, which is all that Linux says of their name."""
+"""Identifies Arm cores from their main ID register, MIDR_EL1, since Linux gives them no name."""
 
 import math
 from typing import NamedTuple
@@ -53,7 +53,7 @@ _CORES = {
     _MICROSOFT: {0xD49: "Cobalt 100"},
     _AMPERE: {0xAC3: "AmpereOne", 0xAC4: "AmpereOne A"},
 }
-# KiB of L1 data cache, and the least L2, of the server cores whose L1 has only one size.
+# These server cores have only one size of L1. The figures are KiB of L1 data cache and of the smallest L2.
 _CACHES = {
     (_ARM, 0xD0C): (64, 256),
     (_ARM, 0xD40): (64, 512),
@@ -88,7 +88,7 @@ class Design(NamedTuple):
         return self.maker == _APPLE
 
     def fma_limit(self, measured: float) -> int:
-        """FP64 FLOPs a cycle. For a core that is not listed, the usual limit nearest to `measured`."""
+        """Returns the peak FP64 FLOPs a cycle. An unlisted core gets the usual peak nearest `measured`."""
         name = _CORES.get(self.maker, {}).get(self.part)
         listed = [pipes for pipes, names in _FMA_PIPES.items() if name in names]
         limits = [pipes * _PIPE_FP64_FLOPS for pipes in listed or _USUAL_FMA_PIPES]
@@ -96,6 +96,6 @@ class Design(NamedTuple):
 
     @property
     def least_cache_bytes(self) -> dict[int, int]:
-        """By level, for systems that hide the sizes. Half of such a cache fits the real one."""
+        """The sizes to assume, by level, if the system hides them. Half of each fits the real cache."""
         sizes = _CACHES.get(self, (_USUAL_LEAST_L1,))
         return {level: kibibytes << 10 for level, kibibytes in enumerate(sizes, 1)}

@@ -1,4 +1,4 @@
-"""Advisory locks, by core, that all of a machine's users and processes see. docs/clusters.md has the rules.
+"""Advisory locks on cores, which all of a machine's users and processes see. docs/clusters.md has the rules.
 
 They are `flock`s on the kernel's own entries for a core, so nothing is created, owned or left behind.
 """
@@ -15,10 +15,10 @@ from roofbench._base.errors import UnsupportedHostError
 from roofbench._base.files import file_errors
 from roofbench._host.processor import SYSTEM_DEVICES, siblings
 
-if sys.platform != "win32":  # where `roofbench doctor` loads this module too
+if sys.platform != "win32":  # `roofbench doctor` loads this module on Windows too.
     import fcntl
 
-# How long a monitor waits for its turn before it takes the holder to be frozen.
+# After waiting this long for its turn, a monitor assumes that the lock's holder is frozen.
 TURN_PATIENCE_SECONDS = 15
 _RETRY_SECONDS = 0.02
 
@@ -26,13 +26,13 @@ _claims: set[int] = set()
 
 
 class LockPaths(NamedTuple):
-    turn: Path  # this and the next are the monitors': see csrc/blocks/turns.h
+    turn: Path  # Monitors lock `turn` and `queue`: see csrc/blocks/turns.h.
     queue: Path
-    claim: Path
+    claim: Path  # An executor's task locks this for as long as it runs.
 
 
 def lock_paths(cpu: int) -> LockPaths:
-    """The same for every CPU of one core."""
+    """All the CPUs of one core share these paths."""
     name = f"cpu{min(siblings(cpu))}"
     if not (chosen := os.environ.get("ROOFBENCH_LOCK_DIR")):
         entry = SYSTEM_DEVICES / "system/cpu" / name
@@ -42,7 +42,7 @@ def lock_paths(cpu: int) -> LockPaths:
         for path in paths:
             with suppress(FileExistsError):
                 path.mkdir(parents=True)
-                path.chmod(0o755)  # other users lock it too, whatever the umask
+                path.chmod(0o755)  # Other users must be able to lock it, whatever the umask.
     return paths
 
 
@@ -67,7 +67,7 @@ def _try_claim(cpu: int) -> int | None:
 
 @contextmanager
 def claim_core(cpus: Sequence[int], patience: float) -> Iterator[int | None]:
-    """The first of `cpus` whose core no other task has; None if none came free in `patience` seconds."""
+    """Locks and yields the first of `cpus` whose core is free, or None after `patience` seconds."""
     deadline = time.monotonic() + patience
     while True:
         for cpu in cpus:
@@ -86,11 +86,11 @@ def claim_core(cpus: Sequence[int], patience: float) -> Iterator[int | None]:
         time.sleep(_RETRY_SECONDS)
 
 
-def _forget_after_fork() -> None:
-    """A forked copy would keep a claim alive after its holder was killed."""
+def _close_claims_after_fork() -> None:
+    """A forked child's copy of a descriptor would keep the lock held after the parent was killed."""
     while _claims:
         os.close(_claims.pop())
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_after_fork)
+    os.register_at_fork(after_in_child=_close_claims_after_fork)

@@ -11,7 +11,7 @@ PROC = Path("/proc")
 
 
 def cpu_quota(proc: Path = PROC) -> float:
-    """The tightest control group's allowance, in CPUs; infinite if there is none."""
+    """Returns the smallest quota of this process's control groups, in CPUs, or infinity if there is none."""
     quotas = [math.inf]
     for folder in _cgroup_folders("cpu", proc):
         quota, period = (read_setting(folder / "cpu.max") or "").split() or (
@@ -24,7 +24,7 @@ def cpu_quota(proc: Path = PROC) -> float:
 
 
 def free_memory(proc: Path = PROC) -> float:
-    """The bytes that can be taken without swapping or meeting a limit; infinite if nothing tells."""
+    """Returns the bytes that can be allocated without swapping or hitting a limit, or infinity if unknown."""
     import resource  # which Windows lacks
 
     room = [_field(proc / "meminfo", "MemAvailable", math.inf) * 1024]
@@ -33,7 +33,7 @@ def free_memory(proc: Path = PROC) -> float:
         room.append(address_space - _field(proc / "self/status", "VmSize") * 1024)
     for folder in _cgroup_folders("memory", proc):
         used = read_setting(folder / "memory.current") or read_setting(folder / "memory.usage_in_bytes")
-        # Cached files count as used, but give way. Version 1 has the whole subtree's under `total_`.
+        # The page cache counts as used, but can be reclaimed. cgroup v1 gives a subtree's under `total_`.
         files = sum(
             max(_field(folder / "memory.stat", prefix + kind) for prefix in ("", "total_"))
             for kind in ("active_file", "inactive_file")
@@ -50,7 +50,7 @@ def _field(path: Path, name: str, default: float = 0) -> float:
 
 
 def _cgroup_folders(controller: str, proc: Path) -> Iterator[Path]:
-    """This process's control group and its visible ancestors, in version 1 and in version 2."""
+    """Yields the folders of this process's control group and its visible ancestors, in cgroup v1 and v2."""
     groups = {}
     for line in (read_setting(proc / "self/cgroup") or "").splitlines():
         _, controllers, group = line.split(":", 2)

@@ -1,6 +1,7 @@
 """What the system says about its processors."""
 
 import platform
+import re
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ SYSTEM_DEVICES = Path("/sys/devices")
 
 
 def read_setting(path: Path) -> str | None:
-    """A file of /sys or /proc, or None where this system lacks or hides it."""
+    """Reads a file of /sys or /proc. Returns None where this system lacks or hides it."""
     try:
         return path.read_text().strip()
     except OSError:
@@ -32,38 +33,35 @@ def host_name() -> str:
 
 @cache
 def arm_design(cpu: int, devices: Path = SYSTEM_DEVICES) -> Design | None:
-    """None on other processors."""
+    """Returns None if the CPU is not an Arm core."""
     midr = read_setting(devices / f"system/cpu/cpu{cpu}/regs/identification/midr_el1")
     return Design.from_midr(int(midr, 16)) if midr else None
 
 
 @cache
 def cpu_name(*cpus: int, devices: Path = SYSTEM_DEVICES) -> str:
-    """On Arm, the designs of these CPUs, or of the one that timing prefers. Elsewhere the model name,
-    with the family and model numbers, since a cloud's names are often generic."""
+    """Names these CPUs, or by default the one that timing prefers. An Arm core is named by its design.
+    Other names include the family and model numbers, since a cloud's model names are often generic."""
     designs = filter(None, (arm_design(cpu, devices) for cpu in cpus or timing_cpus(None, devices)[:1]))
     if names := dict.fromkeys(design.name for design in designs):
         return " + ".join(names)
     first_cpu = (read_setting(Path("/proc/cpuinfo")) or "").partition("\n\n")[0]
-    fields = {
-        key.strip(): value.strip()
-        for key, _, value in (line.partition(":") for line in first_cpu.splitlines())
-    }
+    fields = dict(re.findall(r"^(.*?)[ \t]*:[ \t]*(.*?)[ \t]*$", first_cpu, re.MULTILINE))
     name = fields.get("model name") or platform.machine()
-    return (
-        f"{name} (family {fields['cpu family']}, model {fields['model']})" if "cpu family" in fields else name
-    )
+    if "cpu family" in fields:
+        name += f" (family {fields['cpu family']}, model {fields['model']})"
+    return name
 
 
 @cache
 def siblings(cpu: int, devices: Path = SYSTEM_DEVICES) -> frozenset[int]:
-    """The CPUs of the same core, this one included."""
+    """Returns the CPUs of the same physical core, this one included."""
     listed = read_setting(devices / f"system/cpu/cpu{cpu}/topology/thread_siblings_list")
     return frozenset(cpu_list(listed) | {cpu})
 
 
 def _of_largest_design(cpus: list[int], devices: Path) -> set[int]:
-    """Cores of one design take the same cycles, though their clocks, and so their capacities, can differ."""
+    """Goes by design, not capacity: cores of one design take the same cycles even if their clocks differ."""
     designs = {cpu: arm_design(cpu, devices) for cpu in cpus}
     if len(set(designs.values())) < 2:
         return set(cpus)
@@ -72,7 +70,7 @@ def _of_largest_design(cpus: list[int], devices: Path) -> set[int]:
 
 
 def timing_cpus(allowed: list[int] | None = None, devices: Path = SYSTEM_DEVICES) -> list[int]:
-    """One allowed CPU for each core. On a hybrid processor, only large cores if any are allowed."""
+    """Returns one allowed CPU for each core. A hybrid processor gives only large cores, if it can."""
     allowed = allowed or core.allowed_cpus()
     large = cpu_list(read_setting(devices / "cpu_core/cpus")) or _of_largest_design(allowed, devices)
     cores: dict[frozenset[int], int] = {}

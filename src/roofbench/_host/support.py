@@ -1,4 +1,4 @@
-"""Whether this build has the timing code, which the CMake option ROOFBENCH_TIMING holds."""
+"""Checks that this build has the timing code, which the CMake option ROOFBENCH_TIMING turns on."""
 
 from roofbench._base.errors import UnsupportedHostError
 from roofbench._native import core

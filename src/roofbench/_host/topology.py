@@ -24,26 +24,28 @@ from roofbench._native import core
 class Cache:
     size: int
     threads: tuple[int, ...]
-    """Those of the team that use this cache, as places in its list of CPUs."""
+    """The measuring threads that use this cache, as indices into `Topology.cpus`."""
 
 
 @dataclass(frozen=True)
 class Topology:
+    """Its repr is hashed into a cached model's file name, so renaming a field discards users' caches."""
+
     cpus: tuple[int, ...]
     cores: tuple[tuple[int, ...], ...]
-    """The team's threads on each core."""
+    """The measuring threads on each core."""
     paired: tuple[bool, ...]
-    """For each thread, whether another of the team runs on its core."""
+    """For each thread, whether another measuring thread runs on its core."""
     caches: dict[int, tuple[Cache, ...]]
-    """By level, ascending: every data cache at each level that all of the CPUs report."""
+    """The data caches of each level that all of the CPUs report, in ascending order of level."""
     assumes_caches: bool = False
-    """The system gives no sizes, so they are the least that cores of this design have."""
+    """The system gives no sizes, so they are the smallest that cores of this design have."""
     design: Design | None = None
-    """That of all the CPUs, if they are Arm cores of one design."""
+    """The CPUs' design, if they are Arm cores and all have the same one."""
 
 
 def choose_cpus(threads: int | None, devices: Path = SYSTEM_DEVICES) -> list[int]:
-    """Large cores first, then small ones, and only then the second thread of any core."""
+    """Takes large cores first, then small ones, and only then the second thread of any core."""
     allowed, quota = core.allowed_cpus(), cpu_quota()
     most = math.ceil(min(len(allowed), quota))
     if threads is None:
@@ -87,7 +89,7 @@ def read_topology(cpus: Sequence[int], devices: Path = SYSTEM_DEVICES) -> Topolo
 
 
 def _data_caches(cpu: int, devices: Path) -> dict[int, tuple[int, set[int]]]:
-    """Each level's size, and the CPUs that share it."""
+    """Returns each level's size, and the CPUs that share it."""
     caches = {}
     for folder in (devices / f"system/cpu/cpu{cpu}/cache").glob("index*"):
         level = read_setting(folder / "level") or ""

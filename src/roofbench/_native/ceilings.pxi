@@ -46,7 +46,7 @@ cdef list ceiling_kernel_names(const rb_ceiling_kernel *kernel):
 
 
 def ceiling_kernels():
-    """The kernels' names; none on a host that cannot be measured."""
+    """Returns the kernels' names. A host that cannot be measured has none."""
     return ceiling_kernel_names(active_ceiling_kernels())
 
 
@@ -57,7 +57,7 @@ cdef int check_team(int error, str action) except -1:
 
 
 cdef class CeilingTeam:
-    """Pinned threads, each with memory of its own. For one caller at a time."""
+    """Pinned threads, each with memory of its own. It takes one caller at a time."""
 
     cdef rb_team *team
     cdef size_t count
@@ -96,7 +96,7 @@ cdef class CeilingTeam:
         check_team(error, "write the measurement's memory")
 
     def run(self, str kernel, working_sets, *, step, warm_up_seconds, warm_up_work, slice_seconds, slice_count):
-        """The bytes of an rb_slice for each thread and slice."""
+        """Returns the bytes of an rb_slice for each thread and slice."""
         cdef rb_team *team = self.opened()
         cdef size_t[RB_MAX_CPUS] sizes
         cdef int error

@@ -17,7 +17,7 @@ MAX_VISITS = RB_MAX_VISITS
 
 
 def combine_visits(visits, double resolution=0):
-    """One figure and half its 95% interval, from the rounds of each visit and the clock's resolution."""
+    """Returns an estimate and half its 95% interval, from each visit's rounds and the clock's resolution."""
     cdef double[MOST_ROUNDS] rounds
     cdef size_t[RB_MAX_VISITS] sizes
     cdef size_t round_count = 0, visit_count = 0

@@ -6,7 +6,7 @@
 
 #include "../check.h"
 #include "calls/calls.h"
-#include "ceilings/gauge.h"
+#include "ceilings/core_sensor.h"
 #include "ceilings/team.h"
 #include "fixture.h"
 
@@ -78,15 +78,15 @@ static void calls_read_their_instructions(void) {
     check_figure("call", visit.cycles, visit.round_count, visit.resolution, 101);
 }
 
-static void the_gauge_reads_the_clock_rate(void) {
-    rb_gauge gauge;
-    rb_gauge_init(&gauge);
+static void the_sensor_reads_the_clock_rate(void) {
+    rb_core_sensor sensor;
+    rb_core_sensor_init(&sensor);
     double rates[2 * RB_BASELINE_ROUNDS];
     int clean = 0;
     for (int index = 0; index < 2 * RB_BASELINE_ROUNDS; index++) {
-        rb_round reading = rb_gauge_read(&gauge);
-        rates[index] = rb_gauge_hertz(&gauge, &reading);
-        clean += rb_gauge_is_clean(&gauge, &reading);
+        rb_round reading = rb_core_sensor_read(&sensor);
+        rates[index] = rb_core_sensor_hertz(&sensor, &reading);
+        clean += rb_core_sensor_is_clean(&sensor, &reading);
     }
     CHECK(clean > RB_BASELINE_ROUNDS / 2);
     CHECK(fabs(rb_interquartile_mean(rates, 2 * RB_BASELINE_ROUNDS) / 1e9 / CYCLES_PER_INSTRUCTION - 1) <
@@ -94,7 +94,7 @@ static void the_gauge_reads_the_clock_rate(void) {
 }
 
 /* A thread that works for less than three quarters of a slice counts as absent from it. */
-static void reading_the_gauge_leaves_each_slice_its_time(void) {
+static void reading_the_sensor_leaves_each_slice_its_time(void) {
     enum { SLICES = 8 };
     rb_team *team;
     CHECK(rb_team_open(&team, &(int){0}, 1, 0) == 0);
@@ -124,7 +124,7 @@ int main(int count, char **arguments) {
     runs_lengthen_when_the_core_speeds_up();
     rb_child_end(&bench.child);
     calls_read_their_instructions();
-    the_gauge_reads_the_clock_rate();
-    reading_the_gauge_leaves_each_slice_its_time();
+    the_sensor_reads_the_clock_rate();
+    reading_the_sensor_leaves_each_slice_its_time();
     return 0;
 }

@@ -1,1 +1,1 @@
-"""This host's peak arithmetic rates and bandwidths, measured."""
+"""Measures this host's peak arithmetic rates and bandwidths."""

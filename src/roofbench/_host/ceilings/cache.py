@@ -1,4 +1,4 @@
-"""Keeps measured models, one for each machine, instruction set and choice of CPUs."""
+"""Caches measured models, one for each machine, instruction set and choice of CPUs."""
 
 import hashlib
 import os
@@ -20,13 +20,13 @@ _METHOD_VERSION = 1
 
 
 def host_model(threads: int | None, *, refresh: bool) -> RooflineModel:
-    """The kept model, or else a new one, which is kept unless a ceiling never had an unshared core."""
+    """Returns the cached model, or measures one. It is cached only if each ceiling had an unshared core."""
     topology = host_topology(threads)
     path = _cache_folder() / _file_name(topology)
     model = None if refresh else _read(path)
     if model is None:
-        with _turn_to_measure(path.parent):
-            model = (None if refresh else _read(path)) or _measure_and_keep(topology, path)
+        with _measurement_lock(path.parent):
+            model = (None if refresh else _read(path)) or _measure_and_cache(topology, path)
     issue_warnings(model, stacklevel=3)
     return model
 
@@ -39,16 +39,10 @@ def _cache_folder() -> Path:
 
 
 def _file_name(topology: Topology) -> str:
-    """A cluster's nodes share one home folder, and a resized cloud machine keeps its name."""
+    """Hashes the host's name, since nodes share a home folder, and its hardware, which a cloud can resize."""
     memory_gib = round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30)
-    identity = (
-        _METHOD_VERSION,
-        platform.node(),
-        cpu_name(*topology.cpus),
-        memory_gib,
-        kernel_isa(),
-        topology,
-    )
+    hardware = cpu_name(*topology.cpus), memory_gib, kernel_isa(), topology
+    identity = (_METHOD_VERSION, platform.node(), *hardware)
     return f"host-{len(topology.cpus)}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.json"
 
 
@@ -59,7 +53,7 @@ def _read(path: Path) -> RooflineModel | None:
 
 
 @contextmanager
-def _turn_to_measure(folder: Path) -> Iterator[None]:
+def _measurement_lock(folder: Path) -> Iterator[None]:
     """Processes that start together would spoil one another's measurements."""
     import fcntl  # which Windows lacks
 
@@ -72,7 +66,7 @@ def _turn_to_measure(folder: Path) -> Iterator[None]:
         yield
 
 
-def _measure_and_keep(topology: Topology, path: Path) -> RooflineModel:
+def _measure_and_cache(topology: Topology, path: Path) -> RooflineModel:
     model = measure_topology(topology)
     if not model.metadata["shared_ceilings"]:
         try:

@@ -1,4 +1,4 @@
-"""From each thread's work in each slice of time to a ceiling. Pure."""
+"""Estimates a ceiling from the work that each thread did in each slice of time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ SLICE = np.dtype([(name, float) for name in ("start", "end", "work", "stall", "h
 Slices = NDArray[np.void]
 """A row for each thread, and a column for each slice."""
 
-# A ceiling is the mean of this many best slices, so that no freak can set it.
+# A ceiling is the mean of this many best slices, so that no outlier can set it.
 BEST_SLICES = 4
-# A thread attends a slice if it runs for this share of it. A guest's timer tick takes a tenth.
-_ATTENDANCE = 0.75
+# A thread counts as running if it ran for this share of a slice. A virtual machine's timer tick takes 10%.
+_RUNNING_SHARE = 0.75
 # One reading of the clock is good to 1%, so all slices that come this close to the best are pooled.
 _SAME_CLOCK = 0.995
 
 
 @dataclass(frozen=True)
-class Figure:
+class Estimate:
     rate: float
     """FLOP/s or bytes/s of the whole team; 0 if no thread ran during any slice."""
     hertz: float
@@ -35,16 +35,16 @@ class Figure:
 
 def estimate(
     slices: Slices, slice_seconds: float, groups: Sequence[Sequence[int]], paired: Sequence[bool]
-) -> Figure:
-    """Threads of one group compete, so only what they did in the same slice adds up. Groups do not, so each
-    may have its best moments at another time, provided that the whole team was running then: two CPUs of
-    a guest can be one core."""
-    running = slices["end"] - slices["start"] - slices["stall"] >= _ATTENDANCE * slice_seconds
-    attended = running.all(axis=0)
-    # The probes cannot tell a teammate from a stranger, but a core that the team fills has no stranger.
-    clean = ((slices["clean"] > 0) | np.array(paired)[:, None]) & attended
-    if attended.sum() >= BEST_SLICES:
-        parts = [slices[list(group)][:, attended] for group in groups]
+) -> Estimate:
+    """Threads of one group compete, so only their work in the same slice adds up. Groups do not compete, so
+    each may peak at another time. All threads must be running then, since two virtual CPUs can be one core.
+    """
+    running = slices["end"] - slices["start"] - slices["stall"] >= _RUNNING_SHARE * slice_seconds
+    all_running = running.all(axis=0)
+    # The probes cannot tell our threads from others', but a core that ours fill has no room for others.
+    clean = ((slices["clean"] > 0) | np.array(paired)[:, None]) & all_running
+    if all_running.sum() >= BEST_SLICES:
+        parts = [slices[list(group)][:, all_running] for group in groups]
     else:
         parts = [slices]
     rate, clocks = 0.0, []
@@ -54,7 +54,7 @@ def estimate(
         rate += float(best.mean())
         near_best = part["hertz"][:, rates >= _SAME_CLOCK * best[0]]
         clocks += [_clock(row[row > 0]) for row in near_best if row.any()]
-    return Figure(
+    return Estimate(
         rate=rate,
         hertz=float(np.mean(clocks)) if clocks else 0.0,
         spread=max(1 - float(np.median(_rates(slices, slice_seconds))) / rate, 0.0) if rate else 0.0,
@@ -64,14 +64,14 @@ def estimate(
 
 
 def _clock(readings: NDArray[np.float64]) -> float:
-    """Leans high: readings come from a slice's ends, and the best slices are those whose clock peaked."""
+    """Favours high readings: they come from a slice's ends, and the clock peaked within the best slices."""
     return float(np.quantile(readings, np.linspace(0.5, 0.9, 9)).mean())
 
 
 def _rates(slices: Slices, slice_seconds: float) -> NDArray[np.float64]:
-    """The threads' joint rate in each slice, from the first one's start to the last one's end."""
+    """Returns the threads' joint rate in each slice, from the first one's start to the last one's end."""
     worked = slices["work"] > 0
     start = slices["start"].min(axis=0, where=worked, initial=np.inf)
     end = slices["end"].max(axis=0, where=worked, initial=-np.inf)
-    # A thread that came back for a slice's last moment may have run on empty queues.
-    return np.asarray(slices["work"].sum(axis=0) / np.maximum(end - start, _ATTENDANCE * slice_seconds))
+    # A thread that ran only for a slice's last moment may have met empty memory queues, and run too fast.
+    return np.asarray(slices["work"].sum(axis=0) / np.maximum(end - start, _RUNNING_SHARE * slice_seconds))

@@ -1,4 +1,4 @@
-"""The ceilings of a host, and how to measure each. Pure."""
+"""Lists the ceilings of a host, and plans how to measure each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,18 +15,18 @@ MEMORY_PATTERNS = (
     *("streaming_store", "streaming_copy"),
 )
 
-# A cache's working set, as a multiple of the level before it, which then serves next to none of it.
+# A cache's working set is this many times the level before it, so that it nearly always misses there.
 _PAST_INNER_CACHE = 4
-# Main memory's working set: at least these bytes, since a guest may not see all the cache it has...
+# Main memory's working set is at least this, since a virtual machine may not see all the cache it has.
 _LEAST_MEMORY_BYTES = 512 * MIB
-# ...and these multiples of all the caches: what is wanted, what earns a warning, and what is refused.
-_WANTED_CACHES, FAIR_CACHES, _LEAST_CACHES = 8, 4, 2
+# It should be 8 times all the caches. Under 4 times earns a warning, and under 2 times is refused.
+_WANTED_CACHES, ENOUGH_CACHES, _LEAST_CACHES = 8, 4, 2
 _ASSUMED_CACHE_BYTES = 64 * MIB
 _SHARE_OF_FREE_MEMORY = 0.5
 
 
 @dataclass(frozen=True)
-class Pace:
+class Schedule:
     """How a trial is timed. See `rb_trial`."""
 
     step: int
@@ -37,11 +37,11 @@ class Pace:
 
 
 # Short slices fit between a neighbour's bursts. Shared levels need longer ones, to drain their queues.
-_ARITHMETIC_PACE = Pace(1000, 250e-6, 24, warm_up_seconds=0.002)
-_FIRST_CACHE_PACE = Pace(2 * MIB, 250e-6, 24)
-_INNER_CACHE_PACE = Pace(MIB, 250e-6, 24)
-_LAST_CACHE_PACE = Pace(MIB // 2, 1e-3, 8)
-_MEMORY_PACE = Pace(MIB, 4e-3, 5)
+_ARITHMETIC_SCHEDULE = Schedule(1000, 250e-6, 24, warm_up_seconds=0.002)
+_FIRST_CACHE_SCHEDULE = Schedule(2 * MIB, 250e-6, 24)
+_INNER_CACHE_SCHEDULE = Schedule(MIB, 250e-6, 24)
+_LAST_CACHE_SCHEDULE = Schedule(MIB // 2, 1e-3, 8)
+_MEMORY_SCHEDULE = Schedule(MIB, 4e-3, 5)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Ceiling:
     """The ceiling is the best of these."""
     groups: tuple[tuple[int, ...], ...]
     """The threads that compete for each copy of the unit that is measured."""
-    pace: Pace
+    schedule: Schedule
     working_sets: tuple[int, ...]
     """Each thread's bytes; zeros for arithmetic."""
     warm_up_bytes: float = 0
@@ -62,36 +62,36 @@ def plan_ceilings(topology: Topology, kernels: Sequence[str], free_memory: float
 
 
 def cache_bytes(topology: Topology) -> int:
-    """All that the team's caches could hold, if none held a copy of another's lines."""
+    """Returns what all the caches could hold, if none held a copy of another's lines."""
     known = sum(cache.size for level in topology.caches.values() for cache in level)
     return known + _ASSUMED_CACHE_BYTES * (topology.assumes_caches or not known)
 
 
 def _arithmetic(topology: Topology, kernels: Sequence[str]) -> Iterator[Ceiling]:
     for precision in Precision.FP64, Precision.FP32:
-        fused, unfused, scalar = (f"{precision}_{kind}" for kind in ("fma", "no_fma", "scalar"))
-        vector = (
-            {precision.value: fused, unfused: unfused} if fused in kernels else {precision.value: unfused}
-        )
+        name = precision.value
+        fused, unfused, scalar = (f"{name}_{kind}" for kind in ("fma", "no_fma", "scalar"))
+        vector = {name: fused, unfused: unfused} if fused in kernels else {name: unfused}
         for label, kernel in (vector | {scalar: scalar}).items():
-            yield Ceiling(label, (kernel,), topology.cores, _ARITHMETIC_PACE, (0,) * len(topology.cpus))
+            yield Ceiling(label, (kernel,), topology.cores, _ARITHMETIC_SCHEDULE, (0,) * len(topology.cpus))
 
 
 def _caches(topology: Topology) -> Iterator[Ceiling]:
     inner = [0.0] * len(topology.cpus)
     for level, caches in topology.caches.items():
         shares = _shares(caches, len(inner))
-        # Half a cache leaves room for conflicts. One that is small beside the last holds its victims.
+        # Using half a cache leaves room for conflicts. A cache that is small beside the level before it
+        # holds that level's evicted lines, so the two sizes add up.
         sizes = tuple(
             _whole_grains(min(_PAST_INNER_CACHE * before, before + share / 2) if before else share / 2)
             for before, share in zip(inner, shares, strict=True)
         )
         groups = tuple(cache.threads for cache in caches)
-        pace = _INNER_CACHE_PACE if any(inner) else _FIRST_CACHE_PACE
+        schedule = _INNER_CACHE_SCHEDULE if any(inner) else _FIRST_CACHE_SCHEDULE
         if level == max(topology.caches) and any(inner):
-            # A guest's last cache is often shared by more CPUs than the system says.
-            groups, pace = (tuple(range(len(inner))),), _LAST_CACHE_PACE
-        yield Ceiling(f"l{level}", CACHE_PATTERNS, groups, pace, sizes, warm_up_bytes=4 * max(sizes))
+            # A virtual machine's last cache is often shared by more CPUs than the system says.
+            groups, schedule = (tuple(range(len(inner))),), _LAST_CACHE_SCHEDULE
+        yield Ceiling(f"l{level}", CACHE_PATTERNS, groups, schedule, sizes, warm_up_bytes=4 * max(sizes))
         inner = shares
 
 
@@ -110,7 +110,7 @@ def _main_memory(topology: Topology, free_memory: float) -> Ceiling:
         MemoryLevel.DRAM.value,
         MEMORY_PATTERNS,
         (tuple(range(threads)),),
-        _MEMORY_PACE,
+        _MEMORY_SCHEDULE,
         (_whole_grains(size / threads),) * threads,
         warm_up_bytes=3 * caches / threads,
     )

@@ -7,67 +7,68 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from roofbench._host.ceilings.estimate import Figure, Slices, estimate
+from roofbench._host.ceilings.estimate import Estimate, Slices, estimate
 from roofbench._host.ceilings.plan import Ceiling
 
 RunTrial = Callable[[Ceiling, str], Slices]
 
-# Every ceiling is tried in turn for the first span, and those never seen on an unshared core for the second.
-SURVEY_SECONDS, PATIENCE_SECONDS = 2.5, 3.5
+# All ceilings are tried for MIN_SECONDS. One that never had an unshared core gets up to PATIENCE_SECONDS.
+MIN_SECONDS, PATIENCE_SECONDS = 2.5, 3.5
 # A throttled or crowded process can miss every slice of a trial.
-_STARVED_SECONDS = 30
+_MAX_SECONDS_WITHOUT_CPU = 30
 # All patterns run in the first rounds and now and then after; otherwise only those near the best.
-_FULL_ROUNDS, _FULL_ROUND_EVERY, _CONTENDER = 2, 5, 0.9
+_FULL_ROUNDS, _FULL_ROUND_EVERY, _CONTENDER_SHARE = 2, 5, 0.9
 
 
 @dataclass
-class Record:
-    """All that was seen of one ceiling."""
+class CeilingTrials:
+    """The results of one ceiling's trials so far, by kernel."""
 
     ceiling: Ceiling
     slices: dict[str, Slices] = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
+    estimates: dict[str, Estimate] = field(default_factory=dict)
 
     @property
     def kernel(self) -> str:
-        return max(self.figures, key=lambda kernel: self.figures[kernel].rate)
+        return max(self.estimates, key=lambda kernel: self.estimates[kernel].rate)
 
     @property
-    def figure(self) -> Figure:
-        return self.figures[self.kernel]
+    def best(self) -> Estimate:
+        return self.estimates[self.kernel]
 
     def add(self, kernel: str, slices: Slices, paired: Sequence[bool]) -> None:
         if kernel in self.slices:
             slices = np.concatenate([self.slices[kernel], slices], axis=1)
         self.slices[kernel] = slices
-        self.figures[kernel] = estimate(slices, self.ceiling.pace.slice_seconds, self.ceiling.groups, paired)
+        seconds = self.ceiling.schedule.slice_seconds
+        self.estimates[kernel] = estimate(slices, seconds, self.ceiling.groups, paired)
 
     def contenders(self) -> list[str]:
         """A shared core halves a pattern's rate, so one that was seen only there may yet be the best."""
         return [
             kernel
-            for kernel, figure in self.figures.items()
-            if figure.rate * (1 if figure.unshared else 1.5) >= _CONTENDER * self.figure.rate
+            for kernel, found in self.estimates.items()
+            if found.rate * (1 if found.unshared else 1.5) >= _CONTENDER_SHARE * self.best.rate
         ]
 
 
-def survey(
+def run_trials(
     ceilings: Sequence[Ceiling],
     run_trial: RunTrial,
     paired: Sequence[bool],
     clock: Callable[[], float] = time.monotonic,
-) -> list[Record]:
-    """Goes round the ceilings in short trials, so that each meets the quiet moments and the high clocks."""
-    records = [Record(ceiling) for ceiling in ceilings]
+) -> list[CeilingTrials]:
+    """Takes the ceilings in turn, in short trials, so that each gets some quiet moments and high clocks."""
+    records = [CeilingTrials(ceiling) for ceiling in ceilings]
     start = clock()
 
-    def is_wanted(record: Record) -> bool:
+    def is_wanted(record: CeilingTrials) -> bool:
         elapsed = clock() - start
-        if not record.figures or elapsed < SURVEY_SECONDS:
+        if not record.estimates or elapsed < MIN_SECONDS:
             return True
-        if not record.figure.rate:
-            return elapsed < _STARVED_SECONDS
-        return elapsed < PATIENCE_SECONDS and not record.figure.unshared
+        if not record.best.rate:
+            return elapsed < _MAX_SECONDS_WITHOUT_CPU
+        return elapsed < PATIENCE_SECONDS and not record.best.unshared
 
     for number in itertools.count():
         if not any(map(is_wanted, records)):
