@@ -336,10 +336,10 @@ static rb_gate choose_gate(const visit *current, double cycles) {
     const rb_block *block = &current->task->request.block;
     if (!current->task->request.method.gated)
         return RB_GATE_OPEN;
-    int full_rate = bench->core.rationed_loads_per_cycle;
+    int full_rate = bench->core.unthrottled_loads_per_cycle;
     double density = (block->vector_work / 32.0 + block->access_count) / cycles;
     bool is_vector_dense = block->vector_work && density >= DENSE_VECTOR_WORK && bench->core.has_vector_probe;
-    double slowdown = fmax(UNTHROTTLED_DEMAND / density, RB_UNRATIONED_SLOWDOWN);
+    double slowdown = fmax(UNTHROTTLED_DEMAND / density, RB_UNTHROTTLED_SLOWDOWN);
     if (is_vector_dense)
         slowdown = fmin(slowdown, UNTHROTTLED_LOADS_VECTOR_SLOWDOWN);
     double allowance = full_rate && slowdown < 2 ? slowdown * RB_PROBE_LOAD_COUNT / full_rate : 0;
