@@ -102,22 +102,15 @@ WRITERS = {
 }
 
 
-def require_timing():
-    try:
-        rb.time_block(NOP, budget=1e-6)
-    except rb.UnsupportedHostError as error:
-        pytest.skip(str(error))
-
-
 def names(folder):
     """But for a timing run's journal, which is meant to stay."""
     return sorted(entry.name for entry in folder.iterdir() if entry.suffix != ".partial")
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_a_full_disk_and_then_a_kill(tmp_path, name):
+def test_a_full_disk_and_then_a_kill(request, tmp_path, name):
     if name.startswith("timings"):
-        require_timing()
+        request.getfixturevalue("timing_host")
     samples, folder = tmp_path / "in.csv", tmp_path / "outputs"
     samples.write_text("arithmetic_intensity,achieved_throughput\n" + "2,1e9\n" * 50)
     folder.mkdir()
@@ -146,8 +139,7 @@ def test_a_full_disk_and_then_a_kill(tmp_path, name):
 
 
 @pytest.mark.parametrize("room", [60, 3000])
-def test_a_journal_that_fills_the_disk_can_be_resumed(cli, tmp_path, room):
-    require_timing()
+def test_a_journal_that_fills_the_disk_can_be_resumed(cli, timing_host, tmp_path, room):
     output, journal = tmp_path / "out.jsonl", tmp_path / "out.jsonl.partial"
     output.write_text("earlier")
     arguments = ["time", *[NOP] * 40, "--budget", "1e-6", "-o", str(output)]

@@ -26,13 +26,13 @@ def examples(page):
     return re.findall(r"^```(sh|python|json)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def why_timing_is_skipped():
+def why_timing_is_skipped(request):
     if platform.machine() != "x86_64" or not shutil.which("cc"):
         return "they need x86-64 and a C compiler"
     try:
-        rb.time_block("90", budget=0.01)
-    except rb.UnsupportedHostError as error:
-        return str(error)
+        request.getfixturevalue("timing_host")
+    except pytest.skip.Exception as skipped:
+        return str(skipped)
     return None
 
 
@@ -52,10 +52,10 @@ def run_shell(code):
 
 @pytest.mark.filterwarnings("ignore::roofbench.MeasurementWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples(page, workspace):
+def test_examples(page, workspace, request):
     samples = dict.fromkeys(["intensities", "achieved", "next_intensities", "next_achieved"], np.ones(3))
     names = {"rb": rb, "model": rb.presets.rtx_4090(), **samples}
-    no_timing, skipped = why_timing_is_skipped(), 0
+    no_timing, skipped = why_timing_is_skipped(request), 0
     with ExitStack() as stack:
         address = cluster_address(stack) if SCHEDULER in page.read_text() else SCHEDULER
         for language, text in examples(page):

@@ -48,7 +48,8 @@ def test_saved_timings_come_back_equal(tmp_path, blocks, monkeypatch, suffix):
 def test_timings_that_a_spreadsheet_saved_again_come_back_equal(tmp_path, sample):
     frame = rb.time_table([sample.add, sample.system_call], **QUICKLY)
     text = frame.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
-    (tmp_path / "t.csv").write_text(f"\ufeffMy timings\r\n\r\n{text};;;\r\n", newline="")
+    text = text.replace(";rejected;", "; Rejected ;")
+    (tmp_path / "t.csv").write_text(f"\ufeffMy timings\r\n\r\n{text};;;\r\n  \r\n# end\r\n", newline="")
     assert rb.read_timings(tmp_path / "t.csv") == rb.read_timings(frame)
 
 
@@ -58,6 +59,8 @@ def test_timings_that_a_spreadsheet_saved_again_come_back_equal(tmp_path, sample
         ("90,25.0\n", "lacks hex, status, cycles, uncertainty"),
         ("hex,status,cycles,uncertainty\n90,ok,1,0\n90,fine,1,0\n", "row 3: .*'fine'.*status"),
         ("hex,status,cycles,uncertainty\n90,ok,fast,0\n", "row 2: .*cycles"),
+        ("hex,status,cycles,uncertainty\n90,ok,NaN,0\n", "row 2: .*cycles"),
+        ("hex,status,cycles,uncertainty\n90,,,\n", "row 2: .*status"),
         ("hex,status,cycles,uncertainty\n90,ok,,0\n", "row 2: .*cycles"),
     ],
 )

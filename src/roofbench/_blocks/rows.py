@@ -83,8 +83,14 @@ def to_row(timing: BlockTiming) -> Row:
 def from_row(row: Row) -> BlockTiming:
     """The reverse of `to_row`. Raises msgspec.ValidationError for a cell of the wrong type."""
     cells = {name: cell for name, cell in row.items() if cell is not None}
-    if cells.get("status") in (Status.OK, Status.NOISY) and not cells.keys() >= {"cycles", "uncertainty"}:
-        raise msgspec.ValidationError(f"the status {cells['status']} needs cycles and an uncertainty")
+    status = cells["status"] = str(cells.get("status", "")).lower()
+    figures = [cells.get("cycles"), cells.get("uncertainty")]
+    if status in (Status.OK, Status.NOISY) and not all(
+        isinstance(one, int | float) and one >= 0 for one in figures
+    ):
+        raise msgspec.ValidationError(
+            f"the status {status} needs numbers for cycles and uncertainty, not {figures}"
+        )
     conditions = None
     if "core" in cells:
         unroll = (cells["unroll_short"], cells.get("unroll_long")) if "unroll_short" in cells else None

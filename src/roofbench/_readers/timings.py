@@ -1,5 +1,6 @@
 """Timed blocks and calls as sources, whether they are objects or the rows of a saved table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,11 +15,12 @@ from roofbench._blocks.results import BlockTiming
 from roofbench._blocks.rows import COLUMNS, from_row, row_batches, to_row
 from roofbench._calls.results import CallTiming
 from roofbench._readers.source import Request, Source
-from roofbench._readers.tables.decimals import find_decimal_mark, parse_numbers
+from roofbench._readers.tables.decimals import DecimalMark, find_decimal_mark, parse_numbers
 from roofbench._readers.tables.names import describe_header, find_column
 from roofbench._roofline.ceilings import find_level
 
 BLOCK_BOUND = "block_bound"
+_NOT_A_ROW = re.compile("$|#|```")
 _NEEDED = ("hex", "status", "cycles", "uncertainty")
 
 
@@ -58,46 +60,42 @@ def as_timed_blocks(source: Source, request: Request) -> Source:
     names = source.frame.collect_schema().names()
     if request.model is None or not COLUMNS.keys() <= set(names):
         return source
-    if "flops" not in names:
+    if "flops" not in names and not request.column_names:
         source = replace(read_blocks(list(saved_timings(source)), request), name=source.name)
     model = at_one_clock(request.model)
     return replace(source, level=find_level(model, "l1"), adjusted_model=model)
 
 
 def saved_timings(source: Source) -> Iterator[BlockTiming]:
-    schema = source.frame.collect_schema()
-    found = {name: column for name in COLUMNS if (column := find_column(name, schema.names()))}
+    names = source.frame.collect_schema().names()
+    found = {name: column for name in COLUMNS if (column := find_column(name, names))}
     if missing := [name for name in _NEEDED if name not in found]:
         raise InputError(
             f"{source.name} is no table of timed blocks, since it lacks {', '.join(missing)}; "
-            f"{describe_header(schema.names())}"
+            f"{describe_header(names)}"
         )
-    numbers = [
-        column for name, column in found.items() if COLUMNS[name] is not str and schema[column] == pl.String
-    ]
-    is_plain = source.text is None or source.text.points_are_plain
-    mark = (
-        find_decimal_mark(source.name, source.frame, numbers, points_are_plain=is_plain)
-        if numbers
-        else "point"
-    )
+    numbers = [column for name, column in found.items() if COLUMNS[name] is not str]
+    mark: DecimalMark = "point"
+    if source.text:
+        mark = find_decimal_mark(
+            source.name, source.frame, numbers, points_are_plain=source.text.points_are_plain
+        )
 
     def values(cells: pl.Series) -> list[object]:
-        if cells.name in numbers:
-            text = cells.str.strip_chars().replace("", None)
-            # A cell that is no number stays text, and is reported with its row.
-            return [
-                text if number is None else number
-                for number, text in zip(parse_numbers(text, mark), text, strict=True)
-            ]
-        return (unescape_formulas(cells) if source.text else cells).to_list()
+        if not source.text:
+            return cells.to_list()
+        text = unescape_formulas(cells.str.strip_chars().replace("", None))
+        # A cell that is no number stays text, and is reported with its row.
+        parsed = parse_numbers(text, mark).fill_nan(None) if cells.name in numbers else text
+        return [cell if value is None else value for value, cell in zip(parsed, text, strict=True)]
 
     number = source.text.lines_above_data if source.text else 0
     for batch in batches_of(source.frame):
         for cells in zip(*(values(batch[column]) for column in found.values()), strict=True):
             number += 1
             try:
-                if any(cells):
+                if any(cells[1:]) or not _NOT_A_ROW.match(str(cells[0] or "")):
                     yield from_row(dict(zip(found, cells, strict=True)))
             except msgspec.ValidationError as error:
-                raise InputError(f"{source.name}, row {number:,}: {error}") from error
+                cause = str(error).replace(" - at `$.", " in the column `")
+                raise InputError(f"{source.name}, row {number:,}: {cause}") from error
