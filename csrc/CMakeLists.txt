@@ -15,7 +15,6 @@ target_link_libraries(roofbench_core PUBLIC Threads::Threads m PRIVATE roofbench
 
 add_subdirectory(platform)
 add_subdirectory(clock)
-add_subdirectory(rehearsal)
 add_subdirectory(classify)
 add_subdirectory(chakra)
 if(ROOFBENCH_TIMING)

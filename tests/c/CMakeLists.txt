@@ -9,7 +9,7 @@ function(roofbench_c_test name)
 endfunction()
 
 roofbench_c_test(test_pool)
-roofbench_c_test(test_rehearsal)
+roofbench_c_test(test_stalls)
 roofbench_c_test(test_estimator)
 roofbench_c_test(test_classify)
 roofbench_c_test(test_groups)

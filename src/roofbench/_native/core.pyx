@@ -4,7 +4,7 @@
 include "platform.pxi"
 include "clock.pxi"
 include "blocks.pxi"
-include "rehearsal.pxi"
+include "stalls.pxi"
 include "isa.pxi"
 include "classify.pxi"
 include "groups.pxi"

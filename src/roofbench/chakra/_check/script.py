@@ -13,7 +13,7 @@ from roofbench.chakra._graph import Graph, Indices
 from roofbench.chakra._kinds import CollectiveType
 
 
-# These three repeat the enumerations of csrc/rehearsal/rehearsal.h.
+# These three repeat the enumerations of csrc/chakra/stalls.h.
 class Slot(IntEnum):
     CPU = 0
     GPU = 1

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-cdef extern from "rehearsal/rehearsal.h" nogil:
+cdef extern from "chakra/stalls.h" nogil:
     ctypedef struct rb_rehearsal:
         size_t rank_count, node_count, channel_count
         const int64_t *rank_starts
@@ -30,7 +30,7 @@ def rehearse(
     const double[::1] durations,
     uint8_t[::1] states,
 ):
-    """Fills `states` with where each node stands once nothing more can happen. See rehearsal.h."""
+    """Fills `states` with where each node stands once nothing more can happen. See stalls.h."""
     lengths = {len(ids), len(slots), len(actions), len(channels), len(signatures), len(durations)}
     if lengths != {len(states)} or len(parent_starts) != len(states) + 1 or len(rank_starts) == 0:
         raise ValueError("the columns differ in length")

@@ -1,6 +1,6 @@
 /* Random plans, whose end states must be consistent. Under the sanitizers, this also guards the heaps. */
+#include "chakra/stalls.h"
 #include "check.h"
-#include "rehearsal/rehearsal.h"
 
 enum { RANKS = 3, NODES_OF_A_RANK = 40, NODES = RANKS * NODES_OF_A_RANK, MOST_PARENTS = 2, PLANS = 2000 };
 enum { MESSAGE_CHANNELS = 2, GROUP_CHANNEL = MESSAGE_CHANNELS };

@@ -1,4 +1,4 @@
-#include "rehearsal/rehearsal.h"
+#include "chakra/stalls.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  *
  * A rank starts its ready nodes, lowest id first, whenever one of its nodes ends and their slots are free.
  * The caller supplies every duration, so there is no model of a network here. */
-#ifndef ROOFBENCH_REHEARSAL_H
-#define ROOFBENCH_REHEARSAL_H
+#ifndef ROOFBENCH_CHAKRA_STALLS_H
+#define ROOFBENCH_CHAKRA_STALLS_H
 
 #include <stdbool.h>
 #include <stddef.h>

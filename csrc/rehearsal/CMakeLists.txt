@@ -1,1 +1,0 @@
-target_sources(roofbench_core PRIVATE rehearsal.c)
