@@ -1,14 +1,14 @@
-/* A dropped node that one edge needs is walked through when that edge is reached. One that several need has
- * its kept ancestors listed once. Either way no edge is followed twice. */
+/* Removes nodes from a graph without following any edge twice. A dropped node that only one edge leads to is
+ * traversed in place. If several edges lead to it, its kept ancestors are listed once and reused. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "chakra/graph.h"
 
 typedef struct {
-    /* Where its kept ancestors stand in the pool. */
+    /* The node's kept ancestors are this range of the pool. */
     int64_t first, count;
-    /* One more than the last node that took it as a parent. */
+    /* The last node that took this one as a parent, plus one. It filters out duplicate edges. */
     int64_t taken_by;
 } node_state;
 
@@ -52,7 +52,7 @@ static bool take(bypass *job, int64_t node, int64_t parent) {
     return true;
 }
 
-/* Last parent first, so that they come off in their own order. */
+/* Pushes the parents in reverse, so that they are popped in their original order. */
 static size_t push_parents(bypass *job, int64_t node, size_t waiting) {
     for (int64_t edge = job->graph.offsets[node + 1]; edge-- > job->graph.offsets[node];)
         if (job->graph.parents[edge] != RB_NO_NODE)

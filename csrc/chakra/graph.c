@@ -9,7 +9,7 @@ static bool is_consecutive(const uint64_t *ids, size_t count) {
     return true;
 }
 
-/* The slot that holds `id`, or the free one where it belongs. A slot holds a position plus one. */
+/* Returns the slot that holds `id`, or the free one where it belongs. A slot holds a position plus one. */
 static size_t *find_slot(size_t *slots, int bits, const uint64_t *ids, uint64_t id) {
     uint64_t hash = id * 0x9e3779b97f4a7c15u;
     size_t slot = (size_t)((hash ^ hash >> 32) * 0x9e3779b97f4a7c15u >> (64 - bits));

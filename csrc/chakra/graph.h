@@ -10,13 +10,13 @@
 enum { RB_NO_NODE = -1 };
 
 /* Node i waits for parents[offsets[i]] up to parents[offsets[i + 1]]. `offsets` ascends from 0. A parent is
- * below `count`, or is RB_NO_NODE, which is passed over. */
+ * below `count`, or is RB_NO_NODE, which is ignored. */
 typedef struct {
     int64_t count;
     const int64_t *offsets, *parents;
 } rb_graph;
 
-/* For each wanted id, the first position of it in `ids`, or RB_NO_NODE. */
+/* Finds the first position of each wanted id in `ids`, or RB_NO_NODE. */
 bool rb_find_ids(const uint64_t *ids, size_t count, const uint64_t *wanted, size_t wanted_count,
                  int64_t *positions);
 

@@ -33,7 +33,7 @@ rb_trace_verdict rb_trace_frame(const uint8_t *data, size_t size, int64_t *offse
     bool follows_empty_node = false;
     do {
         size_t offset = (size_t)(rest.at - data);
-        /* Each length depends on the one before, so only a hint lets the loads overlap. */
+        /* Each length depends on the one before, so only a prefetch lets the loads overlap. */
         if (size - offset > PREFETCH_BYTES)
             __builtin_prefetch(rest.at + PREFETCH_BYTES);
         uint64_t length;
@@ -192,17 +192,17 @@ static rb_trace_fault check_header(rb_span record) {
 
 typedef struct {
     const rb_trace *trace;
-    atomic_size_t first_unsound;
+    atomic_size_t first_invalid;
 } check_job;
 
 static void check_range(void *context, size_t first, size_t end) {
     check_job *job = context;
-    size_t known = atomic_load(&job->first_unsound);
+    size_t known = atomic_load(&job->first_invalid);
     size_t node = first;
     while (node < end && node < known && !check_node(rb_trace_node(job->trace, node)))
         node++;
     while (node < end && node < known)
-        if (atomic_compare_exchange_weak(&job->first_unsound, &known, node))
+        if (atomic_compare_exchange_weak(&job->first_invalid, &known, node))
             break;
 }
 
@@ -212,7 +212,7 @@ rb_trace_verdict rb_trace_check(const rb_trace *trace) {
         return (rb_trace_verdict){fault, 0, 0};
     check_job job = {trace, trace->count};
     rb_for_node_ranges(trace->count, check_range, &job);
-    size_t node = atomic_load(&job.first_unsound);
+    size_t node = atomic_load(&job.first_invalid);
     fault = node < trace->count ? check_node(rb_trace_node(trace, node)) : RB_TRACE_SOUND;
     return (rb_trace_verdict){fault, node + 1, (size_t)trace->offsets[node]};
 }

@@ -1,7 +1,7 @@
 /* A trace's framing: a header, then nodes, each after its length as a varint.
  *
- * The caller owns all memory. Every function in this folder is thread-safe, and those that visit nodes share
- * the work out over the pool. */
+ * The caller owns all memory. Every function in this folder is thread-safe, and those that visit nodes run
+ * on the thread pool. */
 #ifndef ROOFBENCH_CHAKRA_RECORDS_H
 #define ROOFBENCH_CHAKRA_RECORDS_H
 
@@ -33,15 +33,16 @@ typedef struct {
     size_t count;
 } rb_trace;
 
-/* Follows the lengths. If the framing is sound, the verdict's `record` is the number of records, and
- * `offsets` gets the end of each, as far as `capacity` allows: that is an rb_trace's `offsets`. */
+/* Walks the records' length prefixes. If the framing is valid, the verdict's `record` is the number of
+ * records, and `offsets` gets the end of each, as far as `capacity` allows: that is an rb_trace's `offsets`.
+ */
 rb_trace_verdict rb_trace_frame(const uint8_t *data, size_t size, int64_t *offsets, size_t capacity);
 
 /* Finds the first record that protobuf could not parse. On a trace that fails this, the other functions give
  * meaningless values, but stay within their buffers. */
 rb_trace_verdict rb_trace_check(const rb_trace *trace);
 
-/* A node's message, without its length. */
+/* Returns a node's message, without its length. */
 RB_WIRE_INLINE rb_span rb_trace_node(const rb_trace *trace, size_t node) {
     rb_span record = {trace->data + trace->offsets[node], trace->data + trace->offsets[node + 1]};
     uint64_t length;

@@ -1,4 +1,5 @@
-/* Trace bytes to columns. Where a message repeats a field, or a node an attribute, the last one counts. */
+/* Decodes trace bytes into columns. Where a message repeats a field, or a node an attribute, the last one
+ * counts. */
 #ifndef ROOFBENCH_CHAKRA_SCAN_H
 #define ROOFBENCH_CHAKRA_SCAN_H
 
@@ -43,7 +44,7 @@ RB_WIRE_INLINE bool rb_same_bytes(rb_span first, rb_span second) {
     size_t size = rb_span_size(first);
     if (size != rb_span_size(second))
         return false;
-    /* Most names fit two overlapping words, which spares a call. */
+    /* Most names fit two overlapping words, which saves a call to memcmp. */
     if (size >= 8 && size <= 16)
         return !memcmp(first.at, second.at, 8) && !memcmp(first.end - 8, second.end - 8, 8);
     if (size >= 4 && size < 8)

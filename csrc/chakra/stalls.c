@@ -21,14 +21,13 @@ typedef struct {
     bool busy[RB_SLOT_COUNT];
 } rank_state;
 
-/* The nodes that have started and wait for a partner, oldest first, and the messages that nobody has taken.
- */
+/* A channel queues the started nodes that wait for a partner, and counts messages not yet received. */
 typedef struct {
     int64_t first, last, waiting, delivered;
 } channel_state;
 
 typedef struct {
-    const rb_rehearsal *plan;
+    const rb_stall_plan *plan;
     uint8_t *states;
     int64_t *child_starts, *children;
     int64_t *blockers; /* for each node, the parents that have not ended */
@@ -39,7 +38,7 @@ typedef struct {
     heap events;
     uint64_t event_count;
     double now;
-} stage;
+} simulation;
 
 static bool precedes(entry a, entry b) {
     return a.time < b.time || (a.time == b.time && a.order < b.order);
@@ -67,7 +66,7 @@ static entry pop(heap *queue) {
     return first;
 }
 
-static rank_state *rank_of(const stage *s, int64_t node) {
+static rank_state *rank_of(const simulation *s, int64_t node) {
     size_t low = 0, high = s->plan->rank_count;
     while (high - low > 1) {
         const size_t middle = low + (high - low) / 2;
@@ -79,23 +78,23 @@ static rank_state *rank_of(const stage *s, int64_t node) {
     return &s->ranks[low];
 }
 
-static void end_after(stage *s, int64_t node, double duration) {
+static void end_after(simulation *s, int64_t node, double duration) {
     push(&s->events, (entry){s->now + duration, s->event_count++, node});
 }
 
-static void make_ready(stage *s, rank_state *rank, int64_t node) {
+static void make_ready(simulation *s, rank_state *rank, int64_t node) {
     s->states[node] = RB_NODE_READY;
     push(&rank->ready[s->plan->slots[node]], (entry){0, s->plan->ids[node], node});
 }
 
-static void complete(stage *s, rank_state *rank, int64_t node) {
+static void complete(simulation *s, rank_state *rank, int64_t node) {
     s->states[node] = RB_NODE_DONE;
     for (int64_t edge = s->child_starts[node]; edge < s->child_starts[node + 1]; edge++)
         if (--s->blockers[s->children[edge]] == 0)
             make_ready(s, rank, s->children[edge]);
 }
 
-static void enqueue(stage *s, channel_state *channel, int64_t node) {
+static void enqueue(simulation *s, channel_state *channel, int64_t node) {
     s->next[node] = NO_NODE;
     if (channel->waiting++ == 0)
         channel->first = node;
@@ -104,7 +103,7 @@ static void enqueue(stage *s, channel_state *channel, int64_t node) {
     channel->last = node;
 }
 
-static void deliver(stage *s, channel_state *channel) {
+static void deliver(simulation *s, channel_state *channel) {
     if (channel->waiting == 0 || channel->delivered == 0)
         return;
     channel->waiting--;
@@ -113,8 +112,8 @@ static void deliver(stage *s, channel_state *channel) {
     channel->first = s->next[channel->first];
 }
 
-static void join_collective(stage *s, int64_t node) {
-    const rb_rehearsal *plan = s->plan;
+static void join_collective(simulation *s, int64_t node) {
+    const rb_stall_plan *plan = s->plan;
     channel_state *channel = &s->channels[plan->channels[node]];
     enqueue(s, channel, node);
     if (channel->waiting != plan->member_counts[plan->channels[node]])
@@ -127,8 +126,8 @@ static void join_collective(stage *s, int64_t node) {
     channel->waiting = 0;
 }
 
-static void start(stage *s, int64_t node) {
-    const rb_rehearsal *plan = s->plan;
+static void start(simulation *s, int64_t node) {
+    const rb_stall_plan *plan = s->plan;
     s->states[node] = RB_NODE_STARTED;
     if (plan->actions[node] == RB_ACTION_COLLECTIVE) {
         join_collective(s, node);
@@ -140,7 +139,7 @@ static void start(stage *s, int64_t node) {
     }
 }
 
-static void start_ready_nodes(stage *s, rank_state *rank) {
+static void start_ready_nodes(simulation *s, rank_state *rank) {
     int64_t skipped = NO_NODE;
     for (int slot = 0; slot < RB_SLOT_COUNT; slot++) {
         while (!rank->busy[slot] && rank->ready[slot].size > 0) {
@@ -158,8 +157,8 @@ static void start_ready_nodes(stage *s, rank_state *rank) {
         complete(s, rank, skipped);
 }
 
-static void list_children(stage *s) {
-    const rb_rehearsal *plan = s->plan;
+static void list_children(simulation *s) {
+    const rb_stall_plan *plan = s->plan;
     const int64_t node_count = (int64_t)plan->node_count;
     for (int64_t edge = 0; edge < plan->parent_starts[node_count]; edge++)
         s->child_starts[plan->parents[edge]]++;
@@ -172,7 +171,7 @@ static void list_children(stage *s) {
     }
 }
 
-static void start_rank(stage *s, size_t number) {
+static void start_rank(simulation *s, size_t number) {
     rank_state *rank = &s->ranks[number];
     const int64_t first = s->plan->rank_starts[number], end = s->plan->rank_starts[number + 1];
     size_t capacities[RB_SLOT_COUNT] = {0};
@@ -187,8 +186,8 @@ static void start_rank(stage *s, size_t number) {
     start_ready_nodes(s, rank);
 }
 
-static void play(stage *s) {
-    const rb_rehearsal *plan = s->plan;
+static void simulate(simulation *s) {
+    const rb_stall_plan *plan = s->plan;
     memset(s->states, RB_NODE_WAITING, plan->node_count);
     list_children(s);
     for (size_t number = 0; number < plan->rank_count; number++)
@@ -207,10 +206,10 @@ static void play(stage *s) {
     }
 }
 
-bool rb_rehearse(const rb_rehearsal *plan, uint8_t *states) {
-    /* One more of everything, since calloc may answer a request for nothing with NULL. */
+bool rb_find_stalls(const rb_stall_plan *plan, uint8_t *states) {
+    /* Each array has a spare entry, since calloc may return NULL for a size of zero. */
     const size_t nodes = plan->node_count + 1, edges = (size_t)plan->parent_starts[plan->node_count] + 1;
-    stage s = {
+    simulation s = {
         .plan = plan,
         .states = states,
         .child_starts = calloc(nodes, sizeof(int64_t)),
@@ -228,7 +227,7 @@ bool rb_rehearse(const rb_rehearsal *plan, uint8_t *states) {
     for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
         allocated = allocated && blocks[i] != NULL;
     if (allocated)
-        play(&s);
+        simulate(&s);
     for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
         free(blocks[i]);
     return allocated;

@@ -1,4 +1,4 @@
-/* Plays the traces of all ranks by ASTRA-sim's rules for starting nodes, to learn whether they finish.
+/* The stall finder. It simulates all ranks by ASTRA-sim's rules for starting nodes, to see if they finish.
  *
  * A rank starts its ready nodes, lowest id first, whenever one of its nodes ends and their slots are free.
  * The caller supplies every duration, so there is no model of a network here. */
@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What a running node occupies. A rank has one of each of the first three. */
+/* A running node occupies a slot. A rank has one of each of the first three. */
 enum { RB_SLOT_CPU, RB_SLOT_GPU, RB_SLOT_COMM, RB_SLOT_NONE, RB_SLOT_COUNT };
 
 enum {
@@ -22,7 +22,8 @@ enum {
 
 enum { RB_NODE_WAITING, RB_NODE_READY, RB_NODE_STARTED, RB_NODE_DONE };
 
-/* Nodes are numbered through all ranks. Every index must be in range, and a parent on its child's rank. */
+/* Nodes are numbered consecutively across all ranks. Every index must be in range, and a parent must be on
+ * its child's rank. */
 typedef struct {
     size_t rank_count, node_count, channel_count;
     const int64_t *rank_starts;   /* rank_count + 1 */
@@ -33,9 +34,10 @@ typedef struct {
     const int32_t *channels, *signatures; /* read for communication only */
     const int64_t *member_counts;         /* by channel; read for collectives only */
     const double *durations;
-} rb_rehearsal;
+} rb_stall_plan;
 
-/* Fills `states` with where each node stands when nothing more can happen. False if memory ran out. */
-bool rb_rehearse(const rb_rehearsal *plan, uint8_t *states);
+/* Fills `states` with the state of each node once nothing more can happen. The workload stalls if any is not
+ * RB_NODE_DONE. Returns false if memory ran out. */
+bool rb_find_stalls(const rb_stall_plan *plan, uint8_t *states);
 
 #endif

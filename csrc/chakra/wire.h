@@ -87,7 +87,7 @@ RB_WIRE_INLINE bool rb_is_list(uint32_t kind) {
     return kind % 2 == 0;
 }
 
-/* The wire type of a kind from RB_KIND_DOUBLE to RB_LAST_KIND. */
+/* Returns the wire type of a kind from RB_KIND_DOUBLE to RB_LAST_KIND. */
 RB_WIRE_INLINE uint32_t rb_kind_wire_type(uint32_t kind) {
     static const uint8_t of_scalar[] = {RB_FIXED64, RB_FIXED32, RB_VARINT, RB_VARINT,    RB_VARINT,
                                         RB_VARINT,  RB_VARINT,  RB_VARINT, RB_FIXED32,   RB_FIXED64,
@@ -139,7 +139,7 @@ RB_WIRE_INLINE bool rb_read_fixed(rb_span *span, size_t size, uint64_t *value) {
     return true;
 }
 
-/* The content of a delimited field, if one with this tag of one byte and a length of one byte comes next. */
+/* Reads the next field if it is delimited, has this one-byte tag, and has a one-byte length. */
 RB_WIRE_INLINE bool rb_read_short(rb_span *span, uint32_t tag, rb_span *content) {
     const uint8_t *at = span->at;
     size_t size = rb_span_size(*span);
@@ -150,8 +150,8 @@ RB_WIRE_INLINE bool rb_read_short(rb_span *span, uint32_t tag, rb_span *content)
     return true;
 }
 
-/* Nearly every attribute is a short name and then one integer, which is worth a path without loops over
- * fields. If the message is that, gives the name, the tag and the bytes of the varint. */
+/* Nearly every attribute is a short name and then one integer, so that case has a fast path. If the message
+ * has that shape, this gives the name, the tag and the bytes of the varint. */
 RB_WIRE_INLINE bool rb_read_named_integer(rb_span message, rb_span *name, uint32_t *tag, rb_span *varint) {
     if (!rb_read_short(&message, RB_TAG(RB_ATTRIBUTE_NAME, RB_DELIMITED), name) || rb_span_size(message) < 2)
         return false;
@@ -169,7 +169,7 @@ RB_WIRE_INLINE bool rb_read_named_integer(rb_span message, rb_span *name, uint32
     return (continues ^ RB_TOP_BITS >> 8) >> (64 - 8 * size) == 0;
 }
 
-/* The value of a varint that rb_read_named_integer gave. */
+/* Decodes a varint that rb_read_named_integer gave. */
 RB_WIRE_INLINE uint64_t rb_named_integer(rb_span varint) {
     uint64_t bits = rb_load_word(varint.end - 8) >> (64 - 8 * rb_span_size(varint));
     bits = (bits & 0x007f007f007f007fu) | (bits & 0x7f007f007f007f00u) >> 1;
@@ -177,10 +177,10 @@ RB_WIRE_INLINE uint64_t rb_named_integer(rb_span varint) {
     return (bits & 0x000000000fffffffu) | (bits & 0x0fffffff00000000u) >> 4;
 }
 
-/* Where the group with this start tag ends, or NULL. `span` starts after the tag. */
+/* Returns where the group with this start tag ends, or NULL. `span` starts after the tag. */
 const uint8_t *rb_group_end(rb_span span, uint32_t tag);
 
-/* Also false at the end of the message. */
+/* This also returns false at the end of the message. */
 RB_WIRE_INLINE bool rb_read_field(rb_span *span, rb_field *field) {
     uint64_t tag;
     if (span->at == span->end || !rb_read_varint(span, RB_LONGEST_VARINT32, &tag) || tag < RB_TAG(1, 0) ||

@@ -2,8 +2,8 @@
 
 #include "chakra/scan.h"
 
-/* Counts what it is given, and unless it only measures, stores as much as fits. Where there is room it stores
- * whole words, whose excess the next bytes overwrite. */
+/* A sink counts the bytes that it is given and, unless it only measures, stores as many as fit. Where there
+ * is room it stores whole words, and the next write overwrites the excess. */
 typedef struct {
     bool only_measures;
     uint8_t *data;
@@ -27,7 +27,7 @@ RB_WIRE_INLINE void put_fixed(sink *out, uint64_t value, size_t size) {
     out->size += size;
 }
 
-/* The low 56 bits, seven to a byte. */
+/* Spreads the low 56 bits over eight bytes, seven bits to each. */
 RB_WIRE_INLINE uint64_t spread(uint64_t bits) {
     bits = (bits & 0x000000000fffffffu) | (bits & 0x00fffffff0000000u) << 4;
     bits = (bits & 0x00003fff00003fffu) | (bits & 0x0fffc0000fffc000u) << 2;
@@ -116,7 +116,7 @@ RB_WIRE_INLINE void put_attribute_fields(sink *out, const rb_edit *edit, uint64_
     put_value(out, edit, value);
 }
 
-/* Out of line, and by value, so that the caller's sink can stay in registers. */
+/* This is not inlined and takes the sink by value, so that the caller's sink can stay in registers. */
 static __attribute__((noinline)) size_t put_any_attribute(sink out, const rb_edit *edit, uint64_t value,
                                                           rb_span former) {
     sink counter = {.only_measures = true};
@@ -127,10 +127,10 @@ static __attribute__((noinline)) size_t put_any_attribute(sink out, const rb_edi
     return out.size;
 }
 
-/* The counterpart of rb_read_named_integer: all but the message's length and the integer is known beforehand.
- */
+/* The constant prefix of an integer attribute, encoded once. Only the message's length and the integer differ
+ * between nodes. rb_read_named_integer is the same fast path for reading. */
 typedef struct {
-    /* Zero if the attribute is not of that sort. */
+    /* Zero if the attribute cannot take this path. */
     size_t size;
     uint8_t bytes[32];
 } attribute_head;
@@ -224,7 +224,8 @@ typedef struct {
     uint8_t *out;
 } write_job;
 
-/* The edit for an attribute of the source, or NULL. Clears `message` if a new attribute would be the same. */
+/* Returns the edit for an attribute of the source, or NULL. Clears `message` if a new attribute would be the
+ * same. */
 RB_WIRE_INLINE const rb_edit *attribute_edit(const rb_edit *edit, const rb_edit *end, size_t node,
                                              rb_span *message) {
     rb_span name, varint;

@@ -1,4 +1,4 @@
-/* Columns to trace bytes. Writing new nodes is editing empty ones, so one routine does both jobs.
+/* Encodes columns as trace bytes. Writing new nodes is editing empty ones, so one routine does both jobs.
  *
  * What an edit sets is encoded as protobuf would, and every other byte of a node is kept. */
 #ifndef ROOFBENCH_CHAKRA_WRITE_H

@@ -35,9 +35,9 @@ static void check_random_plan(int64_t action_count) {
         signatures[node] = below(20) == 0;
         durations[node] = (double)below(4);
     }
-    const rb_rehearsal plan = {RANKS, NODES,   GROUP_CHANNEL + 1, rank_starts, parent_starts, parents,  ids,
-                               slots, actions, channels,          signatures,  member_counts, durations};
-    CHECK(rb_rehearse(&plan, states));
+    const rb_stall_plan plan = {RANKS, NODES,   GROUP_CHANNEL + 1, rank_starts, parent_starts, parents,  ids,
+                                slots, actions, channels,          signatures,  member_counts, durations};
+    CHECK(rb_find_stalls(&plan, states));
 
     int undelivered[MESSAGE_CHANNELS] = {0}, waiting[MESSAGE_CHANNELS] = {0}, collectives[RANKS] = {0};
     for (int node = 0; node < NODES; node++) {

@@ -1,4 +1,4 @@
-# Trace bytes. `data` and `offsets` always come from frame_trace or rewrite_trace, and rows are in range.
+# Reads and writes traces. `data` and `offsets` always come from frame_trace or rewrite_trace, and rows are in range.
 from cpython.bytes cimport PyBytes_AsStringAndSize
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -77,7 +77,7 @@ LARGEST_TRACE_RECORD = RB_LARGEST_RECORD
 MOST_TRACE_EDITS = RB_MOST_EDITS
 
 cdef enum:
-    REMEMBERED_TEXTS = 4096
+    TEXT_CACHE_SIZE = 4096
     SMALL_NODE_BYTES = 32
 
 
@@ -102,7 +102,7 @@ def message_fields(const uint8_t[::1] message):
 
 
 def frame_trace(const uint8_t[::1] data, bint checks_messages):
-    # Room that is never touched costs nothing, and real nodes are larger than this, so one pass is the rule.
+    # Untouched pages cost nothing and real nodes are larger than this, so one pass is usually enough.
     cdef size_t capacity = data.shape[0] // SMALL_NODE_BYTES + 1
     cdef rb_trace_verdict verdict
     cdef int64_t[::1] ends
@@ -158,21 +158,21 @@ def trace_dependencies(const uint8_t[::1] data, const int64_t[::1] offsets, uint
 
 
 cdef size_t text_slot(rb_span text) noexcept:
-    """Hashes the end, where names that share a stem differ."""
+    """Hashes the last bytes, since names often share a prefix."""
     cdef uint64_t mixed = text.end - text.at
     cdef const uint8_t *at = text.at if mixed <= 24 else text.end - 24
     while at < text.end:
         mixed = mixed * 31 + at[0]
         at += 1
-    return mixed % REMEMBERED_TEXTS
+    return mixed % TEXT_CACHE_SIZE
 
 
 def unpack_texts(const uint8_t[::1] data, const uint8_t[::1] kinds, const uint64_t[::1] values):
     cdef rb_span whole = span_of(data), rest, text
     # Traces repeat a few names and shapes many times over, so equal strings share an object where they can.
-    cdef rb_span[REMEMBERED_TEXTS] spans
+    cdef rb_span[TEXT_CACHE_SIZE] spans
     memset(spans, 0, sizeof(spans))
-    cdef list remembered = [""] * REMEMBERED_TEXTS, texts = [""] * kinds.shape[0]
+    cdef list cached = [""] * TEXT_CACHE_SIZE, texts = [""] * kinds.shape[0]
     cdef Py_ssize_t row
     cdef size_t slot
     for row in range(kinds.shape[0]):
@@ -187,14 +187,14 @@ def unpack_texts(const uint8_t[::1] data, const uint8_t[::1] kinds, const uint64
         slot = text_slot(text)
         if not rb_same_bytes(spans[slot], text):
             spans[slot] = text
-            remembered[slot] = PyUnicode_DecodeUTF8(<const char *>text.at, text.end - text.at, NULL)
-        texts[row] = remembered[slot]
+            cached[slot] = PyUnicode_DecodeUTF8(<const char *>text.at, text.end - text.at, NULL)
+        texts[row] = cached[slot]
     return texts
 
 
 def trace_attribute_names(const uint8_t[::1] data, const int64_t[::1] offsets):
     cdef rb_trace trace = trace_of(data, offsets)
-    cdef rb_span[REMEMBERED_TEXTS] spans
+    cdef rb_span[TEXT_CACHE_SIZE] spans
     memset(spans, 0, sizeof(spans))
     cdef rb_span rest, name
     cdef rb_field field

@@ -7,7 +7,7 @@ HAS_TIMING: bool
 
 def allowed_cpus() -> list[int]: ...
 def active_isa() -> str: ...
-def rehearse(
+def find_stalls(
     rank_starts: NDArray[Any],
     parent_starts: NDArray[Any],
     parents: NDArray[Any],

@@ -58,7 +58,7 @@ class _Cast:
 
     def play(self, slowdown: float) -> States:
         states = np.empty(len(self.ids), np.uint8)
-        core.rehearse(
+        core.find_stalls(
             self.starts,
             *self.graph,
             self.ids,
