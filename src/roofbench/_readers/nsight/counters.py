@@ -1,17 +1,17 @@
-"""An export's metrics as numbers in base units, one for each launch.
+"""Converts an export's metrics into series of numbers in base units, with an entry for each launch.
 
 Throughout, None means that the file lacks a metric, null that a launch was not asked for it, and NaN that
 the launch should have a value and has none.
 """
-
-from __future__ import annotations
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import polars as pl
 
 from roofbench._readers.nsight.export import Export
 from roofbench._readers.nsight.names import (
@@ -27,16 +27,11 @@ from roofbench._readers.nsight.names import (
 )
 from roofbench._readers.nsight.values import UNAVAILABLE, is_coarse, plain_numbers, unit_scale
 
-if TYPE_CHECKING:
-    import polars as pl
-
 Form = Literal["amount", "rate", "peak"]
 
 
 class Counters:
     def __init__(self, export: Export, name: str) -> None:
-        import polars as pl
-
         self.launches = export.launches
         cells = _parsed(export, name)
         rounded = cells.filter("rounded")["launch"].unique().sort()
@@ -49,12 +44,10 @@ class Counters:
         choices = defaultdict(list)
         for (metric_name, _), parts in sorted(ranked.items()):
             choices[metric_name].append(self._column(metric_name, pl.concat(parts)))
-        found = {metric_name: first_usable(columns) for metric_name, columns in choices.items()}
-        self.metrics = {
-            metric_name: values
-            for metric_name, values in found.items()
-            if values is not None and values.null_count() < len(values)
-        }
+        self.metrics: dict[str, pl.Series] = {}
+        for metric_name, columns in choices.items():
+            if (values := first_usable(columns)) is not None and values.count():
+                self.metrics[metric_name] = values
 
     @cached_property
     def seconds(self) -> pl.Series | None:
@@ -65,7 +58,7 @@ class Counters:
         return None if seconds is None else seconds.replace([0.0, math.inf], [math.nan, math.nan])
 
     def get(self, counter: str, form: Form) -> pl.Series | None:
-        """A counter's total for the launch, its rate a second, or its peak rate a second."""
+        """Returns a counter's total for each launch, its rate per second, or its peak rate per second."""
         metrics, clock = self.metrics, self.metrics.get(clock_of(counter))
         if form == "peak":
             return _product(metrics.get(counter + PEAK), clock)
@@ -77,7 +70,7 @@ class Counters:
         return first_usable([metrics.get(counter + COUNT), _product(rate, self.seconds)])
 
     def total(self, weights: Mapping[str, float], form: Form) -> pl.Series | None:
-        """A weighted sum, if the file has every one of the counters."""
+        """Returns a weighted sum of counters, or None unless the file has them all."""
         terms = [
             values * weight
             for name, weight in weights.items()
@@ -89,10 +82,8 @@ class Counters:
         return whole.fill_null(sum_present(terms) * math.nan)
 
     def _column(self, metric: str, cells: pl.DataFrame) -> pl.Series:
-        import polars as pl
-
         value = pl.col("value")
-        # Labels repeat. min prefers a number to nan and n/a, and any tensor activity is activity.
+        # A label can repeat. min() prefers a number to nan and n/a; max() keeps any sign of tensor activity.
         chosen = value.replace(UNAVAILABLE, None).max() if metric == TENSOR_ACTIVITY else value.min()
         once = cells.group_by("launch").agg(chosen).sort("launch")
         column = pl.repeat(None, len(self.launches), dtype=pl.Float64, eager=True)
@@ -109,7 +100,7 @@ class Counters:
 
 
 def first_usable(choices: Iterable[pl.Series | None]) -> pl.Series | None:
-    """For each launch the first number, or else NaN if any choice has that."""
+    """Picks each launch's first number among the choices, or else NaN if any choice has NaN."""
     present = [choice for choice in choices if choice is not None]
     if len(present) < 2:
         return present[0] if present else None
@@ -117,7 +108,7 @@ def first_usable(choices: Iterable[pl.Series | None]) -> pl.Series | None:
 
 
 def sum_present(terms: Iterable[pl.Series]) -> pl.Series:
-    """Null only where every term is."""
+    """The sum is null only where every term is."""
     return reduce(lambda a, b: (a + b).fill_null(a).fill_null(b), terms)
 
 
@@ -130,8 +121,6 @@ def _product(a: pl.Series | None, b: pl.Series | None) -> pl.Series | None:
 
 
 def _parsed(export: Export, name: str) -> pl.DataFrame:
-    import polars as pl
-
     scales, can_be_coarse = [], []
     for metric, unit in export.kinds:
         scale = unit_scale(unit, metric.name, name)

@@ -1,17 +1,14 @@
-"""The device that ran the launches: its own roofline, and whether the user's model is for it."""
-
-from __future__ import annotations
+"""Finds the device that ran the launches, builds its roofline, and checks the user's model against it."""
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import polars as pl
 
 from roofbench._readers.nsight.counters import is_positive
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _CAPABILITIES = {"v100": 7.0, "a100": 8.0, "3090": 8.6, "4090": 8.9, "l40s": 8.9}
 _CAPABILITIES |= {"h100": 9.0, "h200": 9.0, "b200": 10.0, "5090": 12.0}
@@ -21,8 +18,8 @@ _PRODUCT = re.compile(r"\b(?!\d+ ?gb)([a-z]{1,2}\d+|\d{4})[a-z]?\b")
 _MEMORY_SIZE = re.compile(r"(\d+) ?gb\b")
 _EDITIONS = {"laptop", "ti", "super", "nvl", "pcie"}
 
-# A model's ceiling over the file's, for one device. Measured ceilings lie below nominal ones, and the
-# profiler may hold the SMs at their base clock, which can be under half the boost clock.
+# These bound the ratio of a model's ceiling to the file's on one device. Measured ceilings lie below nominal
+# ones, and the profiler may hold the SMs at their base clock, which can be under half the boost clock.
 _SAME_COMPUTE = (0.6, 2.5)
 _SAME_BANDWIDTH = (0.7, 1.2)
 
@@ -38,9 +35,7 @@ class Device(NamedTuple):
 
 
 def main_device(launches: pl.DataFrame, weights: pl.Series) -> tuple[Device, pl.Series]:
-    """The kind of device with the most weight, and which launches ran on that kind."""
-    import polars as pl
-
+    """Returns the kind of device with the most weight, and which launches ran on that kind."""
     kinds = launches.with_columns(weight=weights).group_by("device_name", "capability", maintain_order=True)
     heaviest = kinds.agg(pl.col("weight").sum()).sort("weight", descending=True, maintain_order=True)
     device = Device(*heaviest.row(0)[:2])
@@ -49,9 +44,7 @@ def main_device(launches: pl.DataFrame, weights: pl.Series) -> tuple[Device, pl.
 
 
 def device_labels(launches: pl.DataFrame) -> pl.Series:
-    """A name for each launch's device, which tells the file's devices apart; null if nothing is known."""
-    import polars as pl
-
+    """Names each launch's device so that the file's devices differ, or gives null if nothing is known."""
     label = pl.coalesce("device_name", pl.format("NVIDIA GPU of compute capability {}", "capability"))
     if launches["device_index"].n_unique() > 1:
         label = pl.concat_str(label, "#" + pl.col("device_index"), separator=" ", ignore_nulls=True)
@@ -85,7 +78,7 @@ def is_volta_model(model: RooflineModel) -> bool:
 
 
 def mismatch(model: RooflineModel, device: Device, own: RooflineModel | None) -> str | None:
-    """What shows that the model is for another device."""
+    """Returns the evidence that the model is for another device, if there is any."""
     if _NVIDIA.search(model.target):
         if device.name and _names_differ(model.target, device.name):
             return "their names differ"

@@ -13,7 +13,7 @@ CYCLES = "sm__cycles_elapsed.avg"
 TENSOR_OPS = "sm__ops_path_tensor_"
 TENSOR_INSTRUCTIONS = "sm__inst_executed_pipe_tensor"
 TENSOR_ACTIVITY = "tensor activity"
-"""Stands for every metric that shows the tensor pipe at work without counting operations."""
+"""This name stands for every metric that shows the tensor pipe at work without counting operations."""
 
 VECTOR_LETTERS = {"fp64": "d", "fp32": "f", "fp16_vector": "h"}
 FLOPS_PER_INSTRUCTION = {"add": 1, "mul": 1, "fma": 2}
@@ -22,7 +22,7 @@ _L1 = "l1tex__lsu_writeback_active"
 _L2 = "lts__lts2xbar_cycles_active"
 _WRITEBACK_BYTES = {_L1: 128, _L2: 32}
 
-# For each level, the ways to count its bytes, as bytes for each unit of a counter. The counters of NVIDIA's
+# Each level lists the ways to count its bytes, as bytes per unit of a counter. The counters of NVIDIA's
 # roofline sections come first, because those sections also hold their peaks.
 TRAFFIC: dict[str, list[dict[str, int]]] = {
     "l1": [
@@ -45,7 +45,7 @@ TRAFFIC: dict[str, list[dict[str, int]]] = {
 class Metric(NamedTuple):
     name: str
     factor: float = 1.0
-    """Turns the exported value into that of `name`."""
+    """The exported value times this is the value of `name`."""
     rank: int = 0
     """Of several values for one name, the lowest rank is used: 0 is the counter itself."""
 
@@ -59,7 +59,7 @@ def clock_of(counter: str) -> str:
 
 
 def is_optional(metric: str) -> bool:
-    """True for counters that only some chips have, so that n/a throughout means "no such work"."""
+    """Tells whether only some chips have the counter, so that n/a throughout means "no such work"."""
     return "tensor" in metric or "2_pred_on" in metric
 
 
@@ -85,7 +85,7 @@ _LABEL_AND_NAME = re.compile(r".*\((\w+__[\w.]+)\)")
 
 
 def metric_named(name: str) -> Metric | None:
-    """What a raw metric name means here, if it is of any use."""
+    """Returns what a raw metric name stands for, or None if a roofline does not need it."""
     # A sum over the SMs' sub-partitions is the sum over the SMs, and they share a clock.
     plain = name.replace("smsp__", "sm__")
     if _WANTED.fullmatch(plain):
@@ -136,7 +136,7 @@ _ACTIVITY_LABEL = re.compile(r"SM: .*Pipe Tensor.*|Tensor( \(\w+\))?")
 
 
 def metric_labelled(label: str, item: str, unit: str) -> Metric | None:
-    """The same for a row of the long form, which may show a label. `item` is its Body Item Label."""
+    """Does the same for a row of the long form, which may show a label. `item` is its Body Item Label."""
     if match := _LABEL_AND_NAME.fullmatch(label):
         return metric_named(match[1])
     if match := _INSTRUCTION_LABEL.fullmatch(label):

@@ -1,19 +1,15 @@
-"""Work on tensor cores, from counters that overlap."""
-
-from __future__ import annotations
+"""Counts the work on tensor cores, from counters that overlap."""
 
 import math
 import re
 from collections import defaultdict
-from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import polars as pl
 
 from roofbench._readers.nsight.counters import Counters, Form, is_positive, sum_present
 from roofbench._readers.nsight.names import TENSOR_ACTIVITY, TENSOR_INSTRUCTIONS, TENSOR_OPS
 from roofbench._roofline.labels import Precision
-
-if TYPE_CHECKING:
-    import polars as pl
 
 VOLTA = 7.0
 VOLTA_FLOPS_PER_INSTRUCTION = 512
@@ -22,6 +18,7 @@ _PATH = re.compile(rf"{TENSOR_OPS}(?:op_([a-z]+)_)?src_(\w+?)(?:_dst_([a-z0-9]+)
 # Other source types keep their names. Turing, which has the first of these, knows neither bf16 nor tf32.
 _PRECISIONS = {"fp16_bf16_tf32": "fp16", "fp64": "fp64_matrix", "fp4_fp6_fp8": "fp8", "fp4_fp6": "fp6"}
 _NEVER_SPARSE = {"fp64_matrix", "int1"}
+_PEAK: Form = "peak"
 
 
 class _Path(NamedTuple):
@@ -40,10 +37,8 @@ class TensorWork(NamedTuple):
 
 
 def tensor_work(counters: Counters, form: Form, is_volta: pl.Series) -> TensorWork:
-    import polars as pl
-
-    nowhere = pl.repeat(False, len(is_volta), eager=True)
-    work, peaks, is_sparse = {}, {}, nowhere
+    is_sparse = pl.repeat(False, len(is_volta), eager=True)
+    work, peaks = {}, {}
     for precision, paths in _paths(counters).items():
         counts = {
             path: found for path, name in paths.items() if (found := counters.get(name, form)) is not None
@@ -64,24 +59,21 @@ def tensor_work(counters: Counters, form: Form, is_volta: pl.Series) -> TensorWo
 
     instructions = counters.get(TENSOR_INSTRUCTIONS, form)
     if instructions is not None and is_volta.any():
-        weights = {TENSOR_INSTRUCTIONS: VOLTA_FLOPS_PER_INSTRUCTION}
-        for results, values in (
-            (work, counters.total(weights, form)),
-            (peaks, counters.total(weights, "peak")),
-        ):
+        for results, own_form in ((work, form), (peaks, _PEAK)):
+            values = counters.total({TENSOR_INSTRUCTIONS: VOLTA_FLOPS_PER_INSTRUCTION}, own_form)
             if values is not None:
                 on_volta = values.set(~is_volta, None)
                 results["fp16"] = results.get("fp16", on_volta).fill_null(on_volta)
 
-    signs = [instructions, counters.metrics.get(TENSOR_ACTIVITY)]
-    # An unreadable sign may hide work too.
-    is_active = reduce(
-        lambda seen, sign: seen | is_positive(sign.fill_nan(1)), [s for s in signs if s is not None], nowhere
-    )
-    is_counted = reduce(lambda seen, values: seen | is_positive(values.fill_nan(1)), work.values(), nowhere)
-    if _covers_every_precision(counters):
-        is_active = nowhere
-    return TensorWork(work, peaks, is_sparse, is_active & ~is_counted)
+    is_uncounted = pl.repeat(False, len(is_volta), eager=True)
+    if not _covers_every_precision(counters):
+        # A NaN may hide work, so it counts as activity.
+        for sign in (instructions, counters.metrics.get(TENSOR_ACTIVITY)):
+            if sign is not None:
+                is_uncounted |= is_positive(sign.fill_nan(1))
+        for counted in work.values():
+            is_uncounted &= ~is_positive(counted.fill_nan(1))
+    return TensorWork(work, peaks, is_sparse, is_uncounted)
 
 
 def _paths(counters: Counters) -> dict[str, dict[_Path, str]]:
@@ -94,9 +86,7 @@ def _paths(counters: Counters) -> dict[str, dict[_Path, str]]:
 
 
 def _covered(counts: dict[_Path, pl.Series], path: _Path) -> pl.Series:
-    """The work within a path: its own counter or the sum of its parts, whichever saw more."""
-    import polars as pl
-
+    """Returns the work within a path: its own counter or the sum of its parts, whichever is larger."""
     within = {
         other: values
         for other, values in counts.items()
@@ -109,7 +99,7 @@ def _covered(counts: dict[_Path, pl.Series], path: _Path) -> pl.Series:
         parts = sorted({part for other in within if (part := other[axis])})
         if path[axis] is None and parts:
             views.append(sum_present(_covered(within, path._replace(**{field: part})) for part in parts))
-    # A maximum would pass over NaN.
+    # max_horizontal ignores NaN, so the sum times zero puts it back.
     return pl.select(pl.max_horizontal(views)).to_series() + sum_present(views) * 0
 
 
@@ -124,8 +114,6 @@ def _sparse(counts: dict[_Path, pl.Series]) -> pl.Series | None:
 def _dense_peak(
     counters: Counters, precision: str, paths: dict[_Path, str], counts: dict[_Path, pl.Series]
 ) -> pl.Series | None:
-    import polars as pl
-
     peaks = {path: peak for path, name in paths.items() if (peak := counters.get(name, "peak")) is not None}
     # GeForce cards accumulate in fp32 at half the rate, so the roof is that of the accumulators in use.
     used = {path.destination for path, values in counts.items() if is_positive(values).any()}

@@ -1,18 +1,14 @@
-"""Numbers and units as ncu prints them in any locale, and as spreadsheets save them again."""
-
-from __future__ import annotations
+"""Parses numbers and units as ncu prints them in any locale, and as spreadsheets save them again."""
 
 import math
 import re
-from typing import TYPE_CHECKING
+
+import polars as pl
 
 from roofbench._base.errors import InputError
 
-if TYPE_CHECKING:
-    import polars as pl
-
 UNAVAILABLE = math.inf
-"""Stands for n/a, which for some counters only says that the chip lacks them."""
+"""This value stands for n/a, which for some counters only says that the chip lacks them."""
 
 _PREFIXES = {"": 1.0, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3}
 _PREFIXES |= {"M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
@@ -21,7 +17,7 @@ _SPACING = r"[\s'\u2019]"
 
 
 def unit_scale(unit: str, metric: str, name: str) -> float:
-    """The factor to seconds, bytes, cycles and their ratios. Prefixes are decimal."""
+    """Returns the factor that converts to seconds, bytes, cycles or their ratios. Prefixes are decimal."""
     scales = []
     for part in unit.partition("/")[::2]:
         match = _UNIT.fullmatch(part)
@@ -36,9 +32,7 @@ def unit_scale(unit: str, metric: str, name: str) -> float:
 
 
 def plain_numbers(cells: pl.Series, separator: str, name: str) -> pl.Series:
-    """The cells with a decimal point and no grouping; null where one is not a number."""
-    import polars as pl
-
+    """Rewrites the cells with a decimal point and no grouping. A cell that is no number becomes null."""
     cell = pl.col("cell")
     forms = (
         cells.to_frame("cell")
@@ -70,7 +64,7 @@ def plain_numbers(cells: pl.Series, separator: str, name: str) -> pl.Series:
 
 
 def is_coarse(plain: pl.Expr) -> pl.Expr:
-    """True where rounding to the printed decimals, of which ncu gives two or six, can cost over 1%."""
+    """Marks numbers whose rounding to the printed decimals (ncu gives two or six) can cost over 1%."""
     return plain.str.contains(r"^0\.(00$|0*[1-9]$|0*[1-4]\d$)")
 
 

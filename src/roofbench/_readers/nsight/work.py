@@ -1,9 +1,9 @@
-"""FLOPs by precision and bytes by level, from whichever counters the file has."""
-
-from __future__ import annotations
+"""Counts FLOPs by precision and bytes by level, from whichever counters the file has."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import polars as pl
 
 from roofbench._readers.nsight.counters import Counters, Form, first_usable, is_positive, sum_present
 from roofbench._readers.nsight.names import (
@@ -13,9 +13,6 @@ from roofbench._readers.nsight.names import (
     VECTOR_LETTERS,
     instruction_counter,
 )
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class VectorWork(NamedTuple):
@@ -46,7 +43,7 @@ def vector_work(counters: Counters, form: Form) -> VectorWork:
             seen = sum_present(present.values())
             result.work[precision] = (seen * math.nan).set(seen.eq_missing(0), None)
             continue
-        # Blackwell counts its instructions on pairs of fp32 numbers apart.
+        # Blackwell has separate counters for instructions on pairs of fp32 numbers.
         packed = (
             counters.total({instruction_counter(f"{letter}{kind}2"): 2 * flops}, form)
             for kind, flops in FLOPS_PER_INSTRUCTION.items()
