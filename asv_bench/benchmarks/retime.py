@@ -12,36 +12,14 @@ import polars as pl
 
 import roofbench as rb
 from roofbench._readers.traces import trace_source
-from roofbench.chakra import NodeType, _schema
-from roofbench.chakra._encode import encode_nodes, join_records
+from roofbench.chakra import _schema
 
 from .classify import peak_growth_mb
 from .common import QUICK, corpus_file
 from .judging import SPEEDUP, higher_is_better, lower_is_better, nearer_is_better
+from .traces import BANDWIDTH, MODEL, PEAK, ROUNDS, node_arrays, write_chain
 
-PEAK, BANDWIDTH = 900e12, 1600e9
-MODEL = rb.RooflineModel("benchmark", {"bf16": PEAK}, {"dram": BANDWIDTH})
 MILLION = 10_000 if QUICK else 1_000_000
-ROUNDS = 1 if QUICK else 3
-
-
-def write_chain(path, count):
-    """Compute nodes on both sides of the ridge, each waiting for the one before."""
-    random = np.random.default_rng(0)
-    ids = np.arange(count)
-    nodes = encode_nodes(
-        ids,
-        names="COMP_NODE",
-        types=NodeType.COMP_NODE,
-        duration_micros=random.integers(1, 5000, count),
-        data_deps=(np.append(0, ids), ids[:-1]),
-        attributes={
-            "is_cpu_op": ("bool", False),
-            "num_ops": ("int64", random.integers(1, 10**12, count)),
-            "tensor_size": ("uint64", random.integers(1, 2 * 10**9, count)),
-        },
-    )
-    join_records([nodes]).write(path)
 
 
 def protobuf_retime(source, target):
@@ -94,7 +72,7 @@ class Retime:
 
     def chain(self, count):
         path = self.folder / f"chain-{count}.0.et"
-        write_chain(path, count)
+        write_chain(path, *node_arrays(count))
         return path
 
     def retime(self, path, output="out"):

@@ -29,7 +29,7 @@ print(json.dumps([time.perf_counter() - began, peak() - before]))
 
 
 def cost_of_a_node(count, rank_count):
-    """Seconds and bytes. On several ranks, every tenth node is an all-reduce, so that they are played too."""
+    """Seconds and bytes. On several ranks every tenth node is an all-reduce, which runs the stall finder."""
     each = count // rank_count
     computing = (np.arange(each) % 10 != 9) | (rank_count == 1)
     builder = rb.chakra.TraceBuilder()

@@ -123,7 +123,9 @@ def walk_chain(path, arrays):
     """Writes it, reads it, and finds its critical path."""
     write_chain(path, *arrays)
     trace = rb.chakra.read(path)
-    longest = _graph.longest_path(_graph.dependency_graph(trace), trace.column("duration_micros").data)
+    ids, lists = trace.column("id").data, map(trace.dependencies, ("data", "ctrl"))
+    data, control = (_graph.Graph(offsets, _graph.find_ids(ids, wanted)) for offsets, wanted in lists)
+    longest = _graph.longest_path(data.merged(control), trace.column("duration_micros").data)
     assert (len(longest.nodes), longest.length) == (len(trace), arrays[-1].sum())
 
 
