@@ -8,7 +8,7 @@ import pytest
 from google.protobuf.message import DecodeError
 
 from roofbench.chakra import Trace, TraceFormatError, _schema
-from roofbench.chakra._columns import attribute_kinds
+from roofbench.chakra._columns import columns_and_kinds
 from roofbench.chakra._encode import encode_nodes, join_records, rewrite
 from roofbench.chakra._kinds import ABSENT, KIND_NUMBERS, NO_VALUE, value_field
 from roofbench.chakra._records import DEFAULT_HEADER, index_records
@@ -121,7 +121,7 @@ def held(node, name):
 
 def assert_reads_as(trace, nodes):
     columns = trace.columns(FIELDS + ATTRIBUTES + [".".join(field) for field in IO_FIELDS])
-    kinds = attribute_kinds(records_of(trace), ATTRIBUTES)
+    kinds = {name: kinds for name, (_, kinds) in columns_and_kinds(records_of(trace), ATTRIBUTES).items()}
     for name in FIELDS:
         assert columns[name].tolist() == [getattr(node, name) for node in nodes]
     for side, part in IO_FIELDS:

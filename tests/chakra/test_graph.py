@@ -10,7 +10,6 @@ from roofbench.chakra._graph import (
     NO_NODE,
     Graph,
     bypass,
-    dependency_graph,
     find_ids,
     longest_path,
     strong_components,
@@ -79,8 +78,9 @@ def test_a_trace_gives_its_graph():
     trace = join_records(
         [encode_nodes(ids, data_deps=([0, 2, 2, 3], [20, 99, 10]), ctrl_deps=([0, 1, 2, 2], [10, 10]))]
     )
-    assert lists_of(dependency_graph(trace, "data")) == [[2, NO_NODE], [], [1]]
-    both = dependency_graph(trace)
+    data, control = (Graph.of(trace.dependencies(kind), ids) for kind in ("data", "ctrl"))
+    assert lists_of(data) == [[2, NO_NODE], [], [1]]
+    both = data.merged(control)
     assert lists_of(both) == [[2, NO_NODE, 1], [1], [1]]
     assert lists_of(Graph(*both.dependencies(ids))) == [[20, 10], [10], [10]]
 
@@ -93,7 +93,9 @@ def test_order(acyclic, absent_blocks):
         stuck = {
             n for n, parents in enumerate(lists) if n in above[n] or (absent_blocks and NO_NODE in parents)
         }
-        reached, unreached = map(list, topological_order(graph_of(lists), absent_blocks=absent_blocks))
+        # A node that waits for itself never starts, which is how an absent parent can be made to block.
+        edges = [[n if absent_blocks and p == NO_NODE else p for p in ps] for n, ps in enumerate(lists)]
+        reached, unreached = map(list, topological_order(graph_of(edges)))
         assert unreached == [node for node in range(len(lists)) if (above[node] | {node}) & stuck]
         assert sorted(reached + unreached) == list(range(len(lists)))
         assert all(above[node] <= set(reached[:position]) for position, node in enumerate(reached))
@@ -163,7 +165,7 @@ def test_bypassing_a_chain_that_gathers_parents_stays_linear():
 
 def test_bypassing_refuses_only_a_cycle_of_dropped_nodes():
     ring = graph_of([[2], [0], [1]])
-    assert lists_of(bypass(ring, [True, False, False]).graph) == [[0], [], []]
+    assert lists_of(bypass(ring, [True, False, False])[0]) == [[0], [], []]
     with pytest.raises(ValueError, match="cycle"):
         bypass(ring, [False, False, False])
 
@@ -175,7 +177,7 @@ def test_a_million_nodes_that_each_wait_for_the_next():
     assert np.array_equal(topological_order(chain).reached, backwards)
     assert np.array_equal(strong_components(chain), backwards)
     assert np.array_equal(longest_path(chain, 1).nodes, backwards)
-    assert bypass(chain, backwards % (count - 1) == 0).graph.parents.tolist() == [count - 1]
+    assert bypass(chain, backwards % (count - 1) == 0)[0].parents.tolist() == [count - 1]
     chain.parents[-1] = 0
     assert not strong_components(chain).any()
 

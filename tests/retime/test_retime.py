@@ -13,7 +13,7 @@ import roofbench as rb
 from roofbench._readers.traces import trace_source
 from roofbench.chakra import NodeType, check, fix, read, retime
 from roofbench.chakra._encode import encode_nodes, join_records
-from roofbench.chakra._graph import dependency_graph, topological_order
+from roofbench.chakra._graph import NO_NODE, Graph, topological_order
 
 SIMULATED = rb.RooflineModel("simulated", {"bf16": 900e12}, {"dram": 1600e9})
 SLOW = rb.RooflineModel("slow", {"fp32": 1e12, "bf16": 1e13}, {"dram": 1e11})
@@ -404,7 +404,11 @@ def test_resnet_fixed_and_retimed_runs_every_node(resnet, out, tmp_path, cpu):
 
     assert not check(result.prefix, roofline=True).findings
     retimed = read(result.ranks[1].file)
-    order = topological_order(dependency_graph(retimed), absent_blocks=True)
+    data, control = (
+        Graph.of(retimed.dependencies(kind), retimed.column("id").data) for kind in ("data", "ctrl")
+    )
+    assert NO_NODE not in data.merged(control).parents
+    order = topological_order(data.merged(control))
     assert len(order.reached) == len(retimed) == {"keep": 3664, "drop": 1216}[cpu]
     # The fix takes parents away, which must not change what is counted.
     rows = trace_source(resnet, "", model, None).frame.collect()

@@ -1,4 +1,4 @@
-"""Fused attention: its matrix products, over the pairs of query and key that the mask leaves."""
+"""Rules for fused attention, which count its products over the query-key pairs that the mask leaves."""
 
 import math
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ class _Attention:
     causal_at: int
     backward: bool = False
     sequence_axis: int = -2
-    """The heads come before the sequence, except in the innermost operators."""
+    """The head axis comes before the sequence axis, except in the innermost operators."""
     irregular_at: tuple[int, ...] = ()
-    """Arguments that, if set, give sequences of several lengths or a sliding window."""
+    """If one of these arguments is set, the sequences differ in length or the window slides."""
 
     def __call__(self, call: Call) -> Work | None:
         if any(_is_set(call.inputs[at]) for at in self.irregular_at if at < len(call.inputs)):

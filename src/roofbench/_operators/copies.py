@@ -1,4 +1,4 @@
-"""Operators that move data: copies, fills, gathers and scatters."""
+"""Rules for operators that move data: copies, fills, gathers and scatters."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from roofbench._operators.work import Rule, Work, for_each, traffic, vector_work
 
 def _copy(call: Call, source_at: int = 0) -> Work | None:
     sources, results = list(tensors_in([call.inputs[source_at]])), call.results
-    # Between devices the link sets the pace, and not main memory.
+    # A copy between devices is bound by the link, not by main memory.
     if sources[0].device != results[0].device:
         return None
     return vector_work(call, 0, traffic(sources, results))
@@ -19,7 +19,7 @@ def _fill(call: Call) -> Work:
 
 
 def _gather(call: Call) -> Work:
-    """Reads only what it writes, and the indices."""
+    """A gather reads only its indices and the elements that it writes."""
     return vector_work(call, 0, traffic(call.operands[1:], []) + 2 * call.results[0].bytes)
 
 
@@ -34,7 +34,7 @@ def _embedding_backward(call: Call) -> Work:
 
 
 def _scatter(call: Call, adds: bool = False) -> Work:
-    """In place, it touches only as much of its target as it has values or indices for."""
+    """A scatter in place touches only as much of its target as it has values or indices for."""
     target, *others = call.operands
     touched = min(max(tensor.elements for tensor in others), target.elements)
     updated = (1 + adds) * touched * target.element_bytes if call.name.endswith("_") else 2 * target.bytes

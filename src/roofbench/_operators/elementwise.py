@@ -1,10 +1,9 @@
-"""Element-wise operators, on a tensor or on a list of them, and fused optimisers.
+"""Rules for element-wise operators, on a tensor or on a list of them, and for fused optimisers.
 
 The FLOPs for an element are those of the textbook formula, in which a comparison or a function such as `exp`
 is one. Such work is bound by memory on every machine, so its bytes decide its time.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 from roofbench._operators.operands import Call, tensors_in
@@ -35,15 +34,10 @@ def _per_list_element(call: Call, flops: int) -> Work:
     return vector_work(call, flops * sum(tensor.elements for tensor in call.inputs[0]))
 
 
-@dataclass(frozen=True)
-class _Optimiser:
-    flops: int
-    written: tuple[int, ...]
-    """The lists that it updates: the parameters and their state."""
-
-    def __call__(self, call: Call) -> Work:
-        moved = traffic(call.operands, tensors_in([call.inputs[at] for at in self.written]))
-        return _per_list_element(call, self.flops)._replace(bytes=moved)
+def _optimiser(call: Call, flops: int, written: tuple[int, ...]) -> Work:
+    """`written` holds the positions of the lists that it updates: the parameters and their state."""
+    moved = traffic(call.operands, tensors_in([call.inputs[at] for at in written]))
+    return _per_list_element(call, flops)._replace(bytes=moved)
 
 
 _FLOPS = {name: flops for flops, names in _NAMES_BY_FLOPS.items() for name in names.split()}
@@ -54,7 +48,7 @@ OPTIMISERS: dict[str, Rule] = {
     **{f"_foreach_{name}": partial(_per_list_element, flops=flops) for name, flops in _FLOPS.items()},
     "_foreach_norm": partial(_per_list_element, flops=2),
     "_amp_foreach_non_finite_check_and_unscale": partial(_per_list_element, flops=2),
-    **for_each("_fused_adam _fused_adamw", _Optimiser(14, written=(0, 2, 3, 4))),
-    "_fused_sgd": _Optimiser(6, written=(0, 2)),
-    "_fused_adagrad": _Optimiser(7, written=(0, 2)),
+    **for_each("_fused_adam _fused_adamw", partial(_optimiser, flops=14, written=(0, 2, 3, 4))),
+    "_fused_sgd": partial(_optimiser, flops=6, written=(0, 2)),
+    "_fused_adagrad": partial(_optimiser, flops=7, written=(0, 2)),
 }

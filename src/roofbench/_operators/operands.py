@@ -1,4 +1,4 @@
-"""An operator's arguments and results, from the three parallel lists that PyTorch's converter writes."""
+"""Parses an operator's arguments and results from the three parallel lists of PyTorch's converter."""
 
 import json
 import math
@@ -10,32 +10,14 @@ from typing import Any, NamedTuple
 IOText = tuple[str, str, str]
 """The values, shapes and types of an IOInfo."""
 
-_ELEMENT_BYTES = {
-    "double": 8,
-    "float": 4,
-    "half": 2,
-    "bfloat16": 2,
-    "float8": 1,
-    "long": 8,
-    "int": 4,
-    "short": 2,
-    "char": 1,
-    "bool": 1,
-}
-_FLOATS = {"double", "float", "half", "bfloat16", "float8"}
+_FLOAT_BYTES = {"double": 8, "float": 4, "half": 2, "bfloat16": 2, "float8": 1}
+_ELEMENT_BYTES = _FLOAT_BYTES | {"long": 8, "int": 4, "short": 2, "char": 1, "bool": 1}
 _TENSOR_TYPE = re.compile(r"Tensor\(([^,\]]*)\)")
 # The lists are Python's repr. As JSON they parse ten times faster, and `inf` is no Python literal anyway.
-_AS_JSON = (
-    ("'", '"'),
-    ("True", "true"),
-    ("False", "false"),
-    ("None", "null"),
-    ("inf", "Infinity"),
-    ("nan", "NaN"),
-)
+_AS_JSON = {"'": '"', "True": "true", "False": "false", "None": "null", "inf": "Infinity", "nan": "NaN"}
 
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
-"""What parsing, or a rule, raises for arguments that are not as expected. The operator stays uncovered."""
+"""Parsing or a rule raises these for unexpected arguments. The operator then stays uncovered."""
 
 
 class Tensor(NamedTuple):
@@ -57,11 +39,11 @@ class Tensor(NamedTuple):
 
     @property
     def is_float(self) -> bool:
-        return self.element in _FLOATS
+        return self.element in _FLOAT_BYTES
 
     @property
     def place(self) -> object:
-        """Equal for tensors that are the same memory."""
+        """A key that is equal for tensors which occupy the same memory."""
         return id(self) if self.storage is None else (self.storage, self.offset, self.elements)
 
 
@@ -96,7 +78,7 @@ def tensors_in(arguments: list[Any]) -> Iterator[Tensor]:
 
 
 def parse_call(name: str, inputs: IOText, outputs: IOText) -> Call | None:
-    """None if the lists are not the converter's."""
+    """Returns None if the lists are not in the converter's format."""
     try:
         return Call(name, _arguments(*inputs), _arguments(*outputs))
     except UNREADABLE:
@@ -132,7 +114,7 @@ def _tensor(value: Any, shape: Any, element: str) -> Tensor | None:
 
 
 def _parse(text: str) -> Any:
-    for python, as_json in _AS_JSON:
+    for python, as_json in _AS_JSON.items():
         text = text.replace(python, as_json)
     return json.loads(text or "[]")
 
@@ -142,7 +124,7 @@ _shapes = lru_cache(maxsize=4096)(_parse)
 
 @lru_cache(maxsize=4096)
 def _elements(types_text: str) -> tuple[str | tuple[str, ...] | None, ...]:
-    """For each argument: a tensor's element, the elements of a list of tensors, or None."""
+    """Gives each argument's element type, the types of a list of tensors, or None for a plain value."""
     found: list[str | tuple[str, ...] | None] = []
     for declared in _parse(types_text):
         elements = tuple(map(_element, _TENSOR_TYPE.findall(declared)))

@@ -1,4 +1,4 @@
-"""Matrix products and convolutions. A multiply-add is two FLOPs; a bias or an activation adds none."""
+"""Rules for matrix products and convolutions. A multiply-add is two FLOPs; a bias or activation adds none."""
 
 from functools import partial
 

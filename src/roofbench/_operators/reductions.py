@@ -1,4 +1,4 @@
-"""Operators that sum or compare over their input: normalisations, softmax, pooling, reductions and losses."""
+"""Rules for operators that sum or compare: normalisations, softmax, pooling, reductions and losses."""
 
 import math
 from functools import partial
@@ -34,7 +34,7 @@ def _pool_backward(call: Call) -> Work:
 
 
 def _nll_loss(call: Call) -> Work:
-    """Reads one score for each target."""
+    """The loss reads only one score for each target."""
     scores, targets = call.inputs[:2]
     picked = targets.elements * scores.element_bytes
     return vector_work(call, targets.elements, picked + traffic([targets], call.results))

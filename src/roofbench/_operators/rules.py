@@ -1,4 +1,4 @@
-"""From an operator's name to its rule."""
+"""Finds the cost rule for an operator's name, and applies it."""
 
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Operator(NamedTuple):
     nodes: list[int]
     """Positions in the trace."""
     kernel: str | None = None
-    """The longest of its kernels."""
+    """The name of its longest kernel."""
 
 
 def stem(name: str) -> str:
@@ -51,7 +51,7 @@ def stem(name: str) -> str:
 
 
 def cost_of(call: Call) -> Cost | None:
-    """None if no rule covers the call."""
+    """Returns None if no rule covers the call."""
     if stem(call.name) not in _RULES:
         return None
     family, rule = _RULES[stem(call.name)]

@@ -1,4 +1,4 @@
-"""Recognising an operator from the arguments and the names of its kernels."""
+"""Recognises an operator from its arguments and the names of its kernels."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ MATRIX_KERNEL = re.compile(
 )
 
 # A letter for each argument: T tensor, L list of tensors, I other list, b bool, s number, N nothing.
-# The first row that fits wins: the arguments, what some kernel's name must hold, and the operator.
+# A row holds patterns for the arguments and for some kernel's name, then the operator. The first match wins.
 _ROWS = [
     ("TTIIIsbbb", "", "cudnn_convolution"),
     ("TTIIIIsbbb", "", "cudnn_convolution_transpose"),

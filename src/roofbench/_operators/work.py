@@ -1,4 +1,4 @@
-"""What a rule finds, and the count of bytes that most rules share."""
+"""The result of a cost rule, and the helpers that most rules share."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -18,16 +18,16 @@ class Work(NamedTuple):
 
 
 Rule = Callable[[Call], Work | None]
-"""Gives None for a call whose cost its arguments do not settle."""
+"""A rule returns None if the call's arguments do not determine its cost."""
 
 
 def traffic(read: Iterable[Tensor], written: Iterable[Tensor]) -> int:
-    """The least that main memory can see: each tensor once in each direction."""
+    """Returns the fewest bytes that main memory can move: each tensor once in each direction."""
     return sum(sum({t.place: t.bytes for t in tensors}.values()) for tensors in (read, written))
 
 
 def vector_work(call: Call, operations: int, moved: int | None = None) -> Work:
-    """Work for the vector units; on integers it has no FLOPs. By default every tensor is moved."""
+    """Describes work on the vector units. Integer work has no FLOPs. By default every tensor is moved."""
     operands, results = call.operands, call.results
     # A scalar is passed as a tensor of doubles, which does not make the arithmetic double.
     largest = max(results + operands, key=lambda t: (t.is_float, t.elements))

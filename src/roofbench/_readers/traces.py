@@ -38,7 +38,7 @@ def trace_source(path: StrPath, name: str, model: RooflineModel | None, precisio
     frame = _rows(trace, costs, labels)
     coverage, is_notable = _coverage(trace, costs)
     notes = [*costs.counts.notes, coverage, *_other_notes(costs, frame)]
-    doubts = [*costs.counts.doubts, *assumed]
+    doubts = [*costs.counts.warnings, *assumed]
     if is_notable:
         doubts.append("much of the trace is covered by no rule, and is missing from the totals")
     return Source(name, frame.lazy(), notes=tuple(notes), doubts=tuple(f"{name}: {text}" for text in doubts))

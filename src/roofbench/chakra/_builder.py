@@ -19,8 +19,8 @@ Ids = int | Iterable[int]
 _Enum = TypeVar("_Enum", bound=IntEnum)
 
 _KINDS_OF_DTYPES = {"b": "bool", "i": "int64", "u": "uint64", "f": "double", "U": "string", "S": "bytes"}
-# Any other keyword names an attribute, so a slip would pass in silence.
-_MISTAKEN = {
+# Any unknown keyword becomes an attribute, so these likely mistakes would otherwise go unnoticed.
+_LIKELY_MISTAKES = {
     **dict.fromkeys(("duration", "durations", "runtime"), "write duration_micros"),
     **dict.fromkeys(("data_deps", "deps", "parents"), "write after"),
     **dict.fromkeys(("id", "ids"), "the builder gives the ids, from first_id on"),
@@ -32,10 +32,10 @@ _MISTAKEN = {
 
 
 class TraceBuilder:
-    """One rank's trace. Ids count up from `first_id`, and each method returns those that it gave.
+    """Builds one rank's trace. Each method adds nodes and returns their ids, which count up from `first_id`.
 
-    With `rank`, sends and receives name their own end too. `after` is the id or ids of data dependencies. An
-    attribute of None is left out.
+    With `rank`, sends and receives name their own end too. `version` goes into the header. The `options` of
+    every method are those of `add_node`. `len(builder)` is the number of nodes so far.
     """
 
     def __init__(self, *, rank: int | None = None, first_id: int = 0, version: str = "1.0.0") -> None:
@@ -55,7 +55,10 @@ class TraceBuilder:
         cpu: bool = False,
         **options: Any,
     ) -> int:
-        """Roofline mode needs `num_ops` and `tensor_size`, in bytes. Otherwise give `duration_micros`."""
+        """Adds a compute node, which runs on the accelerator unless `cpu` is true.
+
+        Roofline mode needs `num_ops` (FLOPs) and `tensor_size` (bytes). Otherwise give `duration_micros`.
+        """
         options.setdefault("is_cpu_op", cpu)
         return self.add_node(
             NodeType.COMP_NODE, name=name, num_ops=num_ops, tensor_size=tensor_size, **options
@@ -71,7 +74,11 @@ class TraceBuilder:
         priority: int | None = None,
         **options: Any,
     ) -> int:
-        """`size` is in bytes. `group` is a communicator group's number; the default is all ranks."""
+        """Adds a collective of `size` bytes, of a `kind` such as "all_reduce".
+
+        `group` is a communicator group's number, by default all ranks. `involved_dim` has a flag for each
+        dimension of the network, and `priority` becomes `comm_priority`.
+        """
         collective = _member(CollectiveType, kind)
         return self.add_node(
             NodeType.COMM_COLL_NODE,
@@ -85,19 +92,21 @@ class TraceBuilder:
         )
 
     def send(self, destination: int, size: int, *, tag: int = 0, **options: Any) -> int:
+        """Adds a send of `size` bytes to the rank `destination`. Its receive needs the same size and tag."""
         ends: dict[str, Any] = {"comm_src": self._rank, "comm_dst": destination}
         return self.add_node(NodeType.COMM_SEND_NODE, comm_size=size, **ends, comm_tag=tag, **options)
 
     def receive(self, source: int, size: int, *, tag: int = 0, **options: Any) -> int:
+        """Adds a receive of `size` bytes from the rank `source`. Its send needs the same size and tag."""
         ends: dict[str, Any] = {"comm_src": source, "comm_dst": self._rank}
         return self.add_node(NodeType.COMM_RECV_NODE, comm_size=size, **ends, comm_tag=tag, **options)
 
     def load(self, size: int, **options: Any) -> int:
-        """A read of `size` bytes from remote memory."""
+        """Adds a read of `size` bytes from remote memory."""
         return self.add_node(NodeType.MEM_LOAD_NODE, tensor_size=size, **options)
 
     def store(self, size: int, **options: Any) -> int:
-        """A write of `size` bytes to remote memory."""
+        """Adds a write of `size` bytes to remote memory."""
         return self.add_node(NodeType.MEM_STORE_NODE, tensor_size=size, **options)
 
     def add_node(
@@ -111,10 +120,14 @@ class TraceBuilder:
         duration_micros: int = 0,
         **attributes: Any,
     ) -> int:
-        """Any node. An attribute that the simulator does not read takes its kind from its value."""
+        """Adds a node of any type. `after` is the id or ids of its data dependencies.
+
+        Any other keyword becomes an attribute, unless it is None. An attribute that the simulator reads gets
+        the kind that it expects, and any other takes its kind from its value.
+        """
         node_type = _member(NodeType, node_type)
         node = _schema.Node(type=node_type)
-        attributes = _given(attributes)
+        attributes = _checked_attributes(attributes)
         label = "name"
         try:
             node.name = node_type.name if name is None else name
@@ -148,13 +161,13 @@ class TraceBuilder:
         duration_micros: ArrayLike | None = None,
         **attributes: Any,
     ) -> NDArray[np.int64]:
-        """Many nodes at once. Each argument is one value for all, or an array with one for each.
+        """Adds many nodes at once. Each argument of `add_node` is one value for all, or an array of values.
 
         A masked entry is left out. `count` is needed only if there is no array. `after` and `ctrl_deps` may
         also have a row of ids for each node, in which -1 is none. With `chain`, each of these nodes but the
         first depends on the one before.
         """
-        attributes = _given(attributes)
+        attributes = _checked_attributes(attributes)
         if np.ndim(node_type) == 0:
             node_type = _member(NodeType, node_type)
             name = node_type.name if name is None else name
@@ -175,8 +188,8 @@ class TraceBuilder:
                 types=node_type,
                 start_time_micros=start_time_micros,
                 duration_micros=duration_micros,
-                data_deps=_compressed(data_deps),
-                ctrl_deps=_compressed(_id_rows("ctrl_deps", ctrl_deps, count)),
+                data_deps=_as_csr(data_deps),
+                ctrl_deps=_as_csr(_id_rows("ctrl_deps", ctrl_deps, count)),
                 attributes={key: (_column_kind(key, value), value) for key, value in attributes.items()},
             )
         )
@@ -184,10 +197,11 @@ class TraceBuilder:
         return ids
 
     def build(self) -> Trace:
-        """The trace so far. More nodes may be added afterwards."""
+        """Returns the trace so far. More nodes may be added afterwards."""
         return join_records(self._records, _schema.GlobalMetadata(version=self._version))
 
     def write(self, path: StrPath) -> None:
+        """Writes the trace so far to a file, as `Trace.write` does."""
         self.build().write(path)
 
 
@@ -209,12 +223,12 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
 
 
-def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """`is_cpu_op` is always written, since older releases of the simulator take its absence for true."""
+def _checked_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Always adds `is_cpu_op`, since older releases of the simulator take its absence for true."""
     given = {"is_cpu_op": False} | {name: value for name, value in attributes.items() if value is not None}
     for name, value in given.items():
-        if name in _MISTAKEN:
-            raise InputError(f"{name} would become an attribute that nothing reads: {_MISTAKEN[name]}")
+        if name in _LIKELY_MISTAKES:
+            raise InputError(f"{name} would become an attribute that nothing reads: {_LIKELY_MISTAKES[name]}")
         if PORTABLE_KINDS.get(name, "").startswith("int") and _has_negative(value):
             raise InputError(f"{name} cannot be negative")
     if isinstance(given.get("comm_type"), str):
@@ -280,7 +294,7 @@ def _id_rows(label: str, ids: ArrayLike | None, count: int) -> NDArray[np.int64]
     return filled if filled.ndim == 2 else np.broadcast_to(filled, count).reshape(count, 1)
 
 
-def _compressed(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
+def _as_csr(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
     if not rows.size:
         return None
     present = rows != -1

@@ -1,6 +1,5 @@
-"""Fields and attributes of many nodes at once, from the C scanner."""
+"""Reads fields and attributes of many nodes at once, with the C scanner."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,10 +11,10 @@ from roofbench.chakra import _schema, _wire
 from roofbench.chakra._kinds import ABSENT, KIND_NAMES, KIND_NUMBERS, NO_VALUE, PORTABLE_KINDS
 from roofbench.chakra._records import Records
 
-# In quotes, as numpy.ma takes a while to load.
+# The alias is quoted because numpy.ma is slow to import.
 Column: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 
-# The field's number, the part of an IOInfo, and the kind.
+# Each field that is not an attribute has a number, a part (within an IOInfo) and a kind.
 _PLAIN = {
     "id": (_wire.ID, 0, "uint64"),
     "name": (_wire.NAME, 0, "string"),
@@ -28,7 +27,6 @@ _PLAIN = {
         for number, part in enumerate(("values", "shapes", "types"), 1)
     },
 }
-_DEPENDENCIES = {"data": _wire.DATA_DEPS, "ctrl": _wire.CTRL_DEPS}
 _REAL = {"double", "float"}
 _UNSIGNED = {"uint32", "uint64", "fixed32", "fixed64"}
 _SIGNED = {"int32", "int64", "sint32", "sint64", "sfixed32", "sfixed64"}
@@ -39,11 +37,13 @@ class Dependencies(NamedTuple):
     """Node i waits for the nodes whose ids are `ids[offsets[i]:offsets[i + 1]]`."""
 
     offsets: NDArray[np.int64]
+    """Where each node's dependencies start in `ids`. A final entry holds the length of `ids`."""
     ids: NDArray[np.uint64]
+    """The ids, not positions, of the nodes that are waited for."""
 
 
 def node_positions(nodes: ArrayLike, count: int) -> NDArray[np.int64]:
-    """A Boolean mask over `count` nodes, or positions in any order, as positions from 0."""
+    """Turns a Boolean mask over `count` nodes, or positions in any order, into positions from 0."""
     chosen = np.asarray(nodes)
     if chosen.dtype == bool and chosen.shape == (count,):
         return np.flatnonzero(np.ma.filled(nodes, False)).astype(np.int64, copy=False)
@@ -56,39 +56,13 @@ def node_positions(nodes: ArrayLike, count: int) -> NDArray[np.int64]:
     return positions
 
 
-def read_columns(records: Records, names: Iterable[str], nodes: ArrayLike | None) -> dict[str, Column]:
-    unique = list(dict.fromkeys(names))
-    scanned = _scan(records, unique, nodes)
-    return {name: _column(records, name, *found) for name, found in zip(unique, scanned, strict=True)}
-
-
-def columns_and_kinds(records: Records, names: list[str]) -> dict[str, tuple[Column, NDArray[np.uint8]]]:
-    """What `read_columns` and `attribute_kinds` give, from one pass."""
-    scanned = zip(names, _scan(records, names, None), strict=True)
-    return {name: (_column(records, name, *found), found[0]) for name, found in scanned}
-
-
-def attribute_kinds(records: Records, names: Iterable[str]) -> dict[str, NDArray[np.uint8]]:
-    """For `records_of(trace)`, the kind in which each node holds each attribute, in one pass.
-
-    An entry is ABSENT, NO_VALUE or one of KIND_NUMBERS, which KIND_NAMES turns back into a name.
-    """
-    unique = list(names)
-    scanned = _scan(records, [f"attr.{name}" for name in unique], None)
-    return {name: kinds for name, (kinds, _, _) in zip(unique, scanned, strict=True)}
-
-
-def read_dependencies(records: Records, kind: str) -> Dependencies:
-    if kind not in _DEPENDENCIES:
-        raise InputError(f"dependencies are 'data' or 'ctrl', not {kind!r}")
-    return Dependencies(*core.trace_dependencies(*records, _DEPENDENCIES[kind]))
-
-
-def _scan(
-    records: Records, names: list[str], nodes: ArrayLike | None
-) -> list[tuple[NDArray[np.uint8], NDArray[np.uint64], int]]:
+def columns_and_kinds(
+    records: Records, names: list[str], nodes: ArrayLike | None = None
+) -> dict[str, tuple[Column, NDArray[np.uint8]]]:
+    """Returns each column, and the kind of each of its entries: ABSENT, NO_VALUE or one of KIND_NUMBERS."""
     rows = None if nodes is None else node_positions(nodes, len(records.offsets) - 1)
-    return core.scan_trace(*records, rows, list(map(_request, names)))
+    scanned = zip(names, core.scan_trace(*records, rows, list(map(_request, names))), strict=True)
+    return {name: (_column(records, name, *found), found[0]) for name, found in scanned}
 
 
 def _request(name: str) -> tuple[int, int, bytes]:
@@ -118,7 +92,7 @@ def _column(
 
 
 def _numbers(kinds: NDArray[np.uint8], bits: NDArray[np.uint64], present: set[str]) -> NDArray[Any]:
-    """In the narrowest of bool, uint64, int64 and float64 that holds the kinds that are present."""
+    """Uses the narrowest of bool, uint64, int64 and float64 that holds the kinds that are present."""
     if present == {"bool"}:
         return bits.astype(bool)
     if present <= _REAL:

@@ -1,4 +1,4 @@
-"""Checking callers' values, and laying them out as csrc/chakra/write.h wants them."""
+"""Checks the values to write, and lays them out as the `rb_edit` of csrc/chakra/write.h."""
 
 from functools import cache
 from numbers import Real
@@ -69,7 +69,7 @@ def check_offsets(offsets: NDArray[np.int64], count: int, entries: NDArray[Any])
 
 
 def _items(kind: str, value: Any) -> NDArray[Any]:
-    """An array with an item for each node, or one without dimensions."""
+    """Returns an array with an item for each node, or a zero-dimensional one that serves for all."""
     if kind.endswith("_list"):
         listed = _listed(value)
         is_column = isinstance(value, np.ndarray) and (value.dtype == object or value.ndim == 2)
@@ -83,7 +83,7 @@ def _items(kind: str, value: Any) -> NDArray[Any]:
     if kind in ("string", "bytes"):
         return np.array(value, object)
     items = np.asarray(value)
-    # NumPy makes floats of a list with integers on both sides of 2**63.
+    # NumPy turns a list with integers on both sides of 2**63 into floats.
     is_inexact = items.dtype.kind == "f" and kind not in ("double", "float")
     return np.array(value, object) if is_inexact else items
 
@@ -97,7 +97,7 @@ def _listed(value: Any) -> tuple[Any, ...]:
 def _packed(kind: str, items: NDArray[Any], mask: NDArray[np.uint8] | None) -> tuple[NDArray[np.uint64], Any]:
     is_text = kind in ("string", "bytes") or kind.endswith("_list")
     if mask is not None:
-        # What lies under a mask may be anything.
+        # A masked entry may hold anything, so replace it before the checks.
         items = items.astype(object if is_text else items.dtype)
         items[mask[: len(items)].view(bool)] = _filler(kind)
     if is_text:
@@ -131,7 +131,7 @@ def _reals(items: NDArray[Any], kind: str) -> NDArray[np.float64]:
 
 
 def _integers(items: NDArray[Any], kind: str) -> NDArray[Any]:
-    """As int64 for a signed kind, or else as uint64."""
+    """Returns int64 for a signed kind, and otherwise uint64."""
     bits = 1 if kind == "bool" else int(kind[-2:])
     is_signed = kind.startswith(("int", "s"))
     lowest = -(1 << bits - 1) if is_signed else 0
@@ -153,6 +153,6 @@ def _list_messages(kind: str, lists: NDArray[Any]) -> tuple[bytes, ...]:
         content: bytes = wrapper.SerializeToString()
         return content
 
-    # To a cache, 0.0 and -0.0 are the same.
+    # A cache would take -0.0 for 0.0.
     encode = message if kind in ("double_list", "float_list") else cache(message)
     return tuple(encode(_listed(items)) for items in lists)

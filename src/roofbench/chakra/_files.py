@@ -1,4 +1,4 @@
-"""Trace files: reading by content, and writing by suffix."""
+"""Reads trace files by their content, and writes them by their suffix."""
 
 import gzip
 import io
@@ -70,13 +70,13 @@ def _check_start(start: bytes) -> None:
 
 
 def _map_or_read(file: io.BufferedReader, start: bytes) -> NDArray[np.uint8]:
-    with suppress(OSError, ValueError):  # Such as a pipe.
+    with suppress(OSError, ValueError):  # A pipe cannot be mapped.
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     return _read_rest(file, start)
 
 
 def _read_rest(file: io.BufferedReader, start: bytes) -> NDArray[np.uint8]:
-    # NumPy asks for huge pages, which spares most of the page faults that reading into bytes would take.
+    # NumPy asks for huge pages, which avoids most of the page faults that reading into bytes would take.
     content = np.empty(max(os.fstat(file.fileno()).st_size, len(start)), np.uint8)
     content.data[: len(start)] = start
     size = len(start) + file.readinto(content.data[len(start) :])
@@ -107,7 +107,7 @@ def _expand(compressed: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def output_form(path: StrPath, form: JsonForm | None) -> JsonForm | None:
-    """The form of JSON to write under this name, or None for binary."""
+    """Returns the form of JSON to write under this name, or None for binary."""
     suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
     if suffix not in _FORMS:
         raise InputError(
@@ -124,7 +124,7 @@ def write_records(records: Records, path: StrPath, form: JsonForm | None) -> Non
     chunks: Iterable[bytes | memoryview] = writing.chunks(records, form) if form else [records.data.data]
     with atomic_output(path) as scratch, scratch.open("wb") as file:
         if Path(path).suffix.lower() == ".gz":
-            # No name and no time, so that equal traces give equal files.
+            # The gzip header gets no name and no time, so that equal traces give equal files.
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as stream:
                 stream.writelines(chunks)
         else:

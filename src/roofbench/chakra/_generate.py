@@ -3,17 +3,16 @@
 import difflib
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, file_errors
 from roofbench._base.frozen import FrozenDict
-from roofbench.chakra import _schema
-from roofbench.chakra._examples import UPSTREAM, Example, Settings, first_id
-from roofbench.chakra._outputs import rank_file, warn_of_leftovers
+from roofbench.chakra._examples import UPSTREAM, Settings, data_parallel_step, send_receive
+from roofbench.chakra._ranks import rank_file, warn_of_leftovers
 from roofbench.chakra._trace import Trace
-from roofbench.chakra._workloads import Network, data_parallel_step, send_receive
 
 SEND_RECEIVE, DATA_PARALLEL_STEP = ADDED = ("send_recv", "data_parallel_step")
 EXAMPLE_NAMES = (*(example.name for example in UPSTREAM), *ADDED)
@@ -22,6 +21,7 @@ MAX_DIMS = 64
 MAX_LAYERS = 100_000
 _MAX_SIZE = 2**63 - 1
 _CLASSIC_DIMS = 2
+_Plan = tuple[str, Callable[[int], Trace]]
 
 
 def generate(
@@ -39,11 +39,11 @@ def generate(
     batch_size: int = 2048,
     element_size: int = 2,
 ) -> Mapping[str, Path]:
-    """Writes `<prefix>.<npu>.et` into the folder `output`, and returns each example's prefix by name.
+    """Writes `<prefix>.<npu>.et` for each NPU into the folder `output`, and returns the prefixes by name.
 
-    Without `examples` it writes the fourteen of Chakra's own generator, whose options these are. `num_dims`
-    implies the classic dialect. `send_recv` and `data_parallel_step` are written when they are named, and the
-    last four options size the second of them.
+    Without `examples` it writes the fourteen of Chakra's own generator, in the current `dialect` unless
+    `num_dims` asks for the classic one. `default_runtime` is in microseconds, and the sizes are in bytes.
+    `send_recv` and `data_parallel_step` are written only when named; the last four options size the latter.
     """
     settings = Settings(
         whole_number("num_npus", num_npus, 1, MAX_NPUS),
@@ -51,19 +51,15 @@ def generate(
         whole_number("default_runtime", default_runtime, 0, _MAX_SIZE),
         whole_number("default_tensor_size", default_tensor_size, 0, _MAX_SIZE),
         whole_number("default_comm_size", default_comm_size, 0, _MAX_SIZE),
-    )
-    network = Network(
         whole_number("num_layers", num_layers, 1, MAX_LAYERS),
         whole_number("hidden_size", hidden_size, 1, _MAX_SIZE),
         whole_number("batch_size", batch_size, 1, _MAX_SIZE),
         whole_number("element_size", element_size, 1, _MAX_SIZE),
     )
-    if examples is None:
-        examples = [example.name for example in UPSTREAM]
     names = [examples] if isinstance(examples, str) else examples
-    plans = {
-        name: (stem, trace_of) for name, stem, trace_of in (_plan(one, settings, network) for one in names)
-    }
+    plans: dict[str, _Plan] = {}
+    for name in (example.name for example in UPSTREAM) if names is None else names:
+        plans |= _plan(name, settings)
 
     folder = Path(output)
     with file_errors("create", folder):
@@ -76,34 +72,24 @@ def generate(
     return prefixes
 
 
-def _plan(name: str, settings: Settings, network: Network) -> tuple[str, str, Callable[[int], Trace]]:
-    """An example's own name, the stem of its files, and what makes a rank's trace."""
+def _plan(name: str, settings: Settings) -> dict[str, _Plan]:
+    """Maps an example's own name to the stem of its files and the function that builds a rank's trace."""
     if name in ADDED and settings.num_npus < 2:
         raise InputError(f"{name} needs two NPUs or more")
     if name == SEND_RECEIVE:
-        return name, name, lambda rank: send_receive(settings, rank).build()
+        return {name: (name, lambda rank: send_receive(settings, rank).build())}
     if name == DATA_PARALLEL_STEP:
         try:
-            step = data_parallel_step(settings, network).build()
+            step = data_parallel_step(settings).build()
         except InputError:
             raise InputError(
                 f"{name} would have a node with more operations or bytes than a trace can hold: "
                 "lower hidden_size, batch_size or element_size"
             ) from None
-        return name, name, lambda _rank: step
-    example = _find(name)
-
-    def trace_of(rank: int) -> Trace:
-        nodes = example.nodes(settings, first_id(example, settings, rank))
-        return Trace.from_nodes(nodes, _schema.GlobalMetadata(version=settings.version))
-
-    return example.name, example.prefix(settings), trace_of
-
-
-def _find(name: str) -> Example:
+        return {name: (name, lambda _rank: step)}
     for example in UPSTREAM:
-        if name in (example.name, example.current_prefix):
-            return example
+        if name == example.name or (example.collective is not None and name == example.collective.name):
+            return {example.name: (example.prefix(settings), partial(example.trace, settings))}
     close = difflib.get_close_matches(name, EXAMPLE_NAMES, n=1)
     hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(EXAMPLE_NAMES)}"
     raise InputError(f"there is no example {name!r}; {hint}")

@@ -1,4 +1,4 @@
-"""Telling from a file's first bytes what kind of trace it is. The format has no magic number."""
+"""Tells from a file's first bytes what kind of trace it is. The format has no magic number."""
 
 import re
 from enum import Enum, auto
@@ -13,7 +13,7 @@ _Fields = list[tuple[int, int, Any]]
 
 _RECORDS_EXAMINED = 16
 _EARLY_ATTRIBUTE, _LAST_EARLY_FIELD = 11, 20
-# Every binary trace has one, if only as a tag or a short length, and no text does.
+# Every binary trace has a control byte, if only as a tag or a short length, and no text does.
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _VERSION_TAG = b"\x0a"
 _FIRST_TAGS = (b"", b"\x08", _VERSION_TAG, b"\x12", b"\x18")
@@ -29,7 +29,7 @@ class Content(Enum):
 
 
 def identify(start: bytes) -> Content:
-    """What a binary file holds, given some of its first kilobytes."""
+    """Tells what a binary file holds, given its first kilobytes."""
     records = list(islice(_wire.leading_records(start), _RECORDS_EXAMINED))
     if not records or not _CONTROL_BYTE.search(start):
         return Content.OTHER
@@ -61,13 +61,13 @@ def _is_header(message: bytes, fields: _Fields) -> bool:
 
 
 def _is_attribute(message: bytes) -> bool:
-    """By chance a name may parse as one, but then it is printable."""
+    """A node's name may parse as an attribute by chance, but a name is printable."""
     is_printable = message.isascii() and message.decode().isprintable()
     return not message or not (is_printable or core.message_fields(message)[1])
 
 
 def _has_early_attribute(node: _Fields) -> bool:
-    """An attribute then stood in field 11, and had its name followed by a type."""
+    """In the early schemas an attribute was field 11, and held a name followed by a type."""
     return any(
         [field[:2] for field in core.message_fields(value)[0][:2]] == [(1, DELIMITED), (2, VARINT)]
         for number, wire_type, value in node

@@ -6,7 +6,7 @@ from roofbench._base.frozen import FrozenDict
 
 
 class NodeType(IntEnum):
-    """A node's `type`."""
+    """The values of a node's `type`: metadata, remote memory access, compute or communication."""
 
     INVALID_NODE = 0
     METADATA_NODE = 1
@@ -19,7 +19,7 @@ class NodeType(IntEnum):
 
 
 class CollectiveType(IntEnum):
-    """The values of the attribute `comm_type`."""
+    """The values of a collective's attribute `comm_type`."""
 
     ALL_REDUCE = 0
     REDUCE = 1
@@ -50,7 +50,7 @@ SCALAR_KINDS = (
     "string",
     "bytes",
 )
-
+# A kind's number is that of the attribute's field that holds it: "int64" is 9, and "int64_list" is 10.
 # The field of an attribute that holds each kind of value: "int64" is 9, and "int64_list" is 10.
 KIND_NUMBERS: dict[str, int] = FrozenDict(
     (kind + suffix, 3 + 2 * position + bool(suffix))
@@ -58,7 +58,7 @@ KIND_NUMBERS: dict[str, int] = FrozenDict(
     for suffix in ("", "_list")
 )
 KIND_NAMES: dict[int, str] = FrozenDict((number, kind) for kind, number in KIND_NUMBERS.items())
-# In place of a kind's number: the node lacks the attribute, or has it without a value.
+# These stand in for a kind's number when the node lacks the attribute, or has it without a value.
 ABSENT, NO_VALUE = 0, 1
 
 # Older releases of ASTRA-sim read each of these attributes in this one kind, and take any other for zero.
@@ -80,5 +80,5 @@ PORTABLE_KINDS: dict[str, str] = FrozenDict(
 
 
 def value_field(kind: str) -> str:
-    """The name of the attribute's field for a kind: `int64_val`, or `int64_list`."""
+    """Returns the name of the attribute's field for a kind, such as `int64_val` or `int64_list`."""
     return kind if kind.endswith("_list") else f"{kind}_val"

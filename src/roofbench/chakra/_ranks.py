@@ -1,11 +1,17 @@
-"""Finding the files of a workload, which has one trace for each rank."""
+"""Finds and writes the files of a workload, which has one trace for each rank."""
 
 import os
 import re
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from roofbench._base.errors import InputError
-from roofbench._base.files import StrPath, file_errors
+import numpy as np
+from numpy.typing import NDArray
+
+from roofbench._base.errors import InputError, InputWarning
+from roofbench._base.files import StrPath, file_errors, scratch_folder, syncing_meanwhile
 
 _RANK_FILE = re.compile(r"(?P<prefix>.+)\.(?P<rank>0|[1-9][0-9]{0,8})\.et(?P<gzip>\.gz)?", re.DOTALL)
 _TRACE_SUFFIX = re.compile(r"(\.[0-9]+)?(\.(et|eg|chakra|jsonl?))?(\.gz)?\Z", re.IGNORECASE)
@@ -13,7 +19,7 @@ _PREFIXES_SHOWN = 5
 
 
 def rank_files(prefix: StrPath) -> dict[int, Path]:
-    """Each rank's `<prefix>.<rank>.et`, or else `.et.gz`, in ascending order. Ranks may be missing.
+    """Finds each rank's `<prefix>.<rank>.et`, or else `.et.gz`, in ascending order. Ranks may be missing.
 
     The name of one such file stands for them all, and a folder for the one workload in it. Any other file is
     the only rank: the one in its name (`a.3.json`), or 0. Raises InputError if nothing is found.
@@ -43,13 +49,13 @@ def rank_files(prefix: StrPath) -> dict[int, Path]:
 
 
 def prefix_name(path: StrPath) -> str:
-    """The prefix of a file that `rank_files` found, without its folder: `llama` for `out/llama.3.et.gz`."""
+    """Returns a rank file's prefix without its folder: `llama` for `out/llama.3.et.gz`."""
     return Path(path).name[: _suffix(Path(path)).start()] or "trace"
 
 
 def _suffix(path: Path) -> re.Match[str]:
     found = _TRACE_SUFFIX.search(path.name)
-    assert found  # The pattern can match nothing.
+    assert found  # The pattern also matches the empty string.
     return found
 
 
@@ -61,3 +67,49 @@ def _workloads(folder: Path) -> dict[str, dict[int, Path]]:
     for found in sorted(matches, key=lambda found: (int(found["rank"]), bool(found["gzip"]))):
         workloads.setdefault(found["prefix"], {}).setdefault(int(found["rank"]), folder / found[0])
     return workloads
+
+
+def protect_inputs(inputs: Iterable[Path], folder: Path) -> None:
+    """Refuses an output folder that holds an input, or the target of an input that is a link."""
+    target = folder.resolve()
+    for path in inputs:
+        if target in (path.parent.resolve(), path.resolve().parent):
+            raise InputError(
+                f"{folder} holds the input {path}, which is never changed: choose another folder"
+            )
+
+
+@contextmanager
+def staged_workload(prefix: Path) -> Iterator[Path]:
+    """Yields a folder whose files move beside `prefix` at the end, so a failure never mixes two runs."""
+    with file_errors("write to", prefix.parent):
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(rank_file(prefix, 0)) as staging:
+            yield staging
+            for file in list(staging.iterdir()):
+                file.replace(prefix.with_name(file.name))
+
+
+def write_staged(pieces: Iterable[NDArray[np.uint8]], path: Path) -> None:
+    """Syncs each piece to disk while the next is made."""
+    with path.open("wb") as file:
+        with syncing_meanwhile(file, pause_seconds=0.005):
+            file.writelines(piece.data for piece in pieces)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def rank_file(prefix: Path, rank: int) -> Path:
+    return Path(f"{prefix}.{rank}.et")
+
+
+def warn_of_leftovers(prefixes: Iterable[Path], ranks: Collection[int]) -> None:
+    """Warns of other ranks' files from an earlier run, which would be taken for part of the workload."""
+    for prefix in prefixes:
+        if others := [
+            file for rank, file in rank_files(rank_file(prefix, min(ranks))).items() if rank not in ranks
+        ]:
+            more = f" and {len(others) - 1:,} more are" if len(others) > 1 else " is"
+            text = f"{others[0]}{more} left from a run with other ranks: remove what is not wanted"
+            warnings.warn(text, InputWarning, stacklevel=3)
+            return

@@ -1,4 +1,4 @@
-"""A binary trace's bytes, checked and indexed."""
+"""Checks and indexes the bytes of a binary trace."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ EARLY_SCHEMA = (
 _NODES_AT_ONCE = 1024
 _BYTES_SHOWN = 12
 _BYTES = KIND_NUMBERS["bytes"]
-# As in rb_trace_fault.
+# These repeat rb_trace_fault in csrc/chakra/records.h.
 _CUT_OFF, _TOO_LARGE, _ZEROS, _MALFORMED, _NOT_UTF8, _SECOND_HEADER = range(1, 7)
 _REFUSALS = {
     Content.NO_HEADER: "the header is missing: the record at byte 0 is a node, which the simulator would "
@@ -37,7 +37,7 @@ _REFUSALS = {
 class TraceFormatError(InputError):
     """A trace is damaged, or is in a form that cannot be read.
 
-    `offset` is where the record at fault starts in a binary trace (after any gzip is undone), or else None.
+    `offset` is the byte at which the bad record starts in a binary trace (after decompression), or else None.
     """
 
     def __init__(self, message: str, offset: int | None = None) -> None:
@@ -53,19 +53,19 @@ class Records(NamedTuple):
     offsets: NDArray[np.int64]
 
     def message(self, node: int) -> bytes:
-        """The bytes of a node, or with -1 of the header, without the length."""
+        """Returns the bytes of a node, or with -1 of the header, without the length prefix."""
         record = self.data[self.offsets[node] if node >= 0 else 0 : self.offsets[node + 1]].tobytes()
         return record[(_wire.read_length(record, 0) or (0, 0))[1] :]
 
 
 def messages(records: Records) -> Iterator[bytes]:
-    """The bytes of each node, without the length."""
+    """Yields the bytes of each node, without the length prefix."""
     for first in range(0, len(records.offsets) - 1, _NODES_AT_ONCE):
         offsets = records.offsets[first : first + _NODES_AT_ONCE + 1][:-1].view(np.uint64)
         yield from core.unpack_texts(records.data, np.full(len(offsets), _BYTES, np.uint8), offsets)
 
 
-def sealed(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Records:
+def read_only(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Records:
     data.flags.writeable = offsets.flags.writeable = False
     return Records(data, offsets)
 
@@ -86,15 +86,15 @@ def check_start(start: bytes) -> None:
 
 
 def index_records(content: Any, *, is_trusted: bool = False) -> Records:
-    """Checks a buffer of records, header first. It is not copied, so nobody may change it afterwards.
+    """Checks a buffer of records, header first. It is not copied, so it must not change afterwards.
 
-    Of records that roofbench or protobuf has just encoded, `is_trusted` checks only the lengths.
+    `is_trusted` checks only the lengths. Use it for records that roofbench or protobuf has just encoded.
     """
     data = np.frombuffer(content, np.uint8)
     offsets, fault, record, offset = core.frame_trace(data, not is_trusted)
     if offsets is None:
         raise TraceFormatError(_describe(data.data, fault, record, offset), offset)
-    return sealed(data, offsets)
+    return read_only(data, offsets)
 
 
 def _describe(data: memoryview, fault: int, record: int, offset: int) -> str:

@@ -13,7 +13,7 @@ from roofbench.chakra._kinds import KIND_NUMBERS, SCALAR_KINDS, NodeType, value_
 _PACKAGE = "ChakraProtoMsg"
 _REPEATED = "repeated "
 
-# Number, name and type of each field.
+# Each field has a number, a name and a type.
 _MESSAGES = {
     "GlobalMetadata": [(1, "version", "string"), (2, "attr", "repeated AttributeProto")],
     "Node": [
@@ -50,7 +50,7 @@ def _message_classes() -> dict[str, Any]:
         for name in _MESSAGES
     }
     for message_class in classes.values():
-        message_class.__module__ = __name__  # Where pickle looks for it.
+        message_class.__module__ = __name__  # Pickle looks for the class there.
     return classes
 
 

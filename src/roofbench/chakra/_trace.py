@@ -21,7 +21,7 @@ from roofbench.chakra._records import DEFAULT_HEADER, Records, TraceFormatError,
 
 
 class Trace:
-    """One rank's Chakra trace: a header and a sequence of nodes. It never changes.
+    """One rank's Chakra trace, which is a header and a sequence of nodes. It is immutable.
 
     It holds the file's bytes and decodes on demand. `trace[i]` and iteration give protobuf messages with the
     fields of MLCommons' `Node`; each is a fresh copy. For more than a few nodes, `column` is far faster.
@@ -35,13 +35,13 @@ class Trace:
 
     @classmethod
     def from_nodes(cls, nodes: Iterable[Any], header: Any = None) -> Trace:
-        """A trace of protobuf messages, ours or MLCommons'. The default header holds only a version."""
+        """Makes a trace of `Node` messages, roofbench's or MLCommons'. `header` defaults to version 1.0.0."""
         records = b"".join([_wire.framed(_serialised(node, "Node")) for node in nodes])
         return cls(index_records(header_record(header) + records))
 
     @property
     def path(self) -> Path | None:
-        """The file that this was read from."""
+        """The file that the trace was read from, or None."""
         return self._path
 
     @property
@@ -50,35 +50,40 @@ class Trace:
         return _schema.GlobalMetadata.FromString(self._records.message(-1))
 
     def column(self, name: str, *, nodes: ArrayLike | None = None) -> Column:
-        """A field or attribute of every node, as a masked array. Nodes that lack an attribute are masked.
+        """Returns a field or attribute of every node as a masked array, masked where a node lacks it.
 
         The fields are `id`, `name`, `type`, `start_time_micros`, `duration_micros`, and `inputs.values`,
         `inputs.shapes` and `inputs.types`, likewise for `outputs`. They are never masked: the format stores
         an absent one as zero or "". Any other name is an attribute's, as is one after `attr.`.
 
         Numbers come as bool, uint64, int64 or float64; strings, bytes and lists (as tuples) as objects.
-        `nodes` picks some, by their positions or by a Boolean mask.
+        `nodes` selects some nodes, by their positions or by a Boolean mask.
         """
         return self.columns([name], nodes=nodes)[name]
 
     def columns(self, names: Iterable[str], *, nodes: ArrayLike | None = None) -> dict[str, Column]:
-        """Several columns by name, from one pass over the trace."""
-        return _columns.read_columns(self._records, [names] if isinstance(names, str) else names, nodes)
+        """Returns several columns by name, from one pass over the trace. See `column`."""
+        unique = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+        found = _columns.columns_and_kinds(self._records, unique, nodes)
+        return {name: column for name, (column, _kinds) in found.items()}
 
     def attribute_names(self) -> list[str]:
-        """Every attribute that some node has, in order of appearance."""
+        """Lists every attribute that some node has, in order of appearance."""
         return core.trace_attribute_names(*self._records)
 
     def dependencies(self, kind: Literal["data", "ctrl"]) -> Dependencies:
-        """Every node's `data_deps` or `ctrl_deps`: node i has `ids[offsets[i]:offsets[i + 1]]`."""
-        return _columns.read_dependencies(self._records, kind)
+        """Returns every node's `data_deps` or `ctrl_deps`: node i has `ids[offsets[i]:offsets[i + 1]]`."""
+        if kind not in ("data", "ctrl"):
+            raise InputError(f"dependencies are 'data' or 'ctrl', not {kind!r}")
+        field = _wire.DATA_DEPS if kind == "data" else _wire.CTRL_DEPS
+        return Dependencies(*core.trace_dependencies(*self._records, field))
 
     def to_bytes(self) -> bytes:
-        """The content of a binary trace file."""
+        """Returns the content of a binary trace file."""
         return self._records.data.tobytes()
 
     def write(self, path: StrPath, *, form: JsonForm | None = None) -> None:
-        """Writes a file, which appears whole or not at all.
+        """Writes the trace atomically, in the format that the suffix of `path` names.
 
         `.et` and `.chakra` are binary, `.json` is an array and `.jsonl` has a record a line. A further `.gz`
         compresses any of them. For `.json`, `form` may instead be "lines", "jsonizer" (objects run together,
@@ -115,12 +120,12 @@ class Trace:
 
 
 def read(path: StrPath) -> Trace:
-    """Reads a binary or JSON trace, compressed with gzip or not. The content decides, not the name."""
+    """Reads a binary or JSON trace, gzipped or not, whatever its name, or raises `TraceFormatError`."""
     return open_trace(path, may_map=False)
 
 
 def open_trace(path: StrPath, *, may_map: bool) -> Trace:
-    """A mapped file is not copied, and so must stay as it is: no such trace is handed to a user."""
+    """A mapped file must not change while its trace lives, so such a trace is never handed to a user."""
     try:
         return Trace(_files.read_records(path, may_map=may_map), Path(path))
     except TraceFormatError as error:
@@ -132,7 +137,7 @@ def records_of(trace: Trace) -> Records:
 
 
 def header_record(header: Any = None) -> bytes:
-    """A `GlobalMetadata` message as the first record of a file. None gives one with only a version."""
+    """Encodes a `GlobalMetadata` message as a file's first record. None gives one with only a version."""
     return DEFAULT_HEADER if header is None else _wire.framed(_serialised(header, "GlobalMetadata"))
 
 

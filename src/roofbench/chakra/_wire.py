@@ -1,4 +1,4 @@
-"""The little of the wire format that Python needs: records' lengths, and the numbers of a node's fields."""
+"""The parts of protobuf's wire format that Python needs: length prefixes, and a node's field numbers."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ ID, NAME, TYPE, CTRL_DEPS, DATA_DEPS, START, DURATION, INPUTS, OUTPUTS, ATTRIBUT
 
 
 def framed(message: bytes) -> bytes:
-    """A record: the message after its length."""
+    """Prefixes a message with its length, which makes it a record."""
     length, prefix = len(message), bytearray()
     while length >= 0x80:
         prefix.append(length & 0x7F | 0x80)
@@ -18,7 +18,7 @@ def framed(message: bytes) -> bytes:
 
 
 def read_length(data: bytes | memoryview, offset: int) -> tuple[int, int] | None:
-    """The length at `offset`, and where the message starts. None if the length is cut off or endless."""
+    """Returns the length at `offset` and where its message starts, or None if it is cut off or too long."""
     length = 0
     for position, byte in enumerate(data[offset : offset + _LONGEST_LENGTH]):
         length |= (byte & 0x7F) << 7 * position
@@ -28,7 +28,7 @@ def read_length(data: bytes | memoryview, offset: int) -> tuple[int, int] | None
 
 
 def leading_records(start: bytes) -> Iterator[tuple[bytes, bool]]:
-    """The messages in the first bytes of a trace, and whether each is whole."""
+    """Yields the messages in the first bytes of a trace, and whether each is complete."""
     offset = 0
     while found := read_length(start, offset):
         length, first = found

@@ -1,1 +1,1 @@
-"""What would abort or stall ASTRA-sim, and the mending of it."""
+"""Finds and repairs what would abort or stall ASTRA-sim."""

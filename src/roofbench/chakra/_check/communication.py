@@ -1,13 +1,13 @@
-"""One rank's sends, receives and collectives: whether each is complete, and so can be paired."""
+"""Checks that each of a rank's sends, receives and collectives is complete enough to be paired."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from roofbench.chakra._check.attributes import Numbers, read_dimensions, read_group_names, read_numbers
+from roofbench.chakra._check.attributes import Numbers, read_distinct, read_numbers
+from roofbench.chakra._check.checker import Mask, RankChecker
 from roofbench.chakra._check.groups import Members, group_number
-from roofbench.chakra._check.inspection import Inspection, Mask
-from roofbench.chakra._check.script import COLLECTIVE_NAMES, Collectives, Group, Messages, label_rows
+from roofbench.chakra._check.summary import COLLECTIVE_NAMES, Collectives, Group, Messages, label_rows
 from roofbench.chakra._graph import Indices
 from roofbench.chakra._kinds import PORTABLE_KINDS, CollectiveType, NodeType
 
@@ -22,156 +22,148 @@ _SUPPORTED = (
 )
 
 
-def check_placement(inspection: Inspection, on_cpu: Mask) -> tuple[Mask, Numbers]:
-    """The nodes that really communicate, and every node's `comm_size`.
-
-    PyTorch's traces give the type of a collective both to its kernel and to the host's calls that launch it.
-    Moving those to the GPU too would count the traffic several times.
-    """
-    typed = inspection.of_type(NodeType.COMM_SEND_NODE, NodeType.COMM_RECV_NODE, NodeType.COMM_COLL_NODE)
-    sizes = read_numbers(inspection, "comm_size", typed)
+def check_placement(checker: RankChecker, on_cpu: Mask) -> tuple[Mask, Numbers]:
+    """Returns the nodes that really communicate, and every node's `comm_size`."""
+    # PyTorch's traces give the type of a collective both to its kernel and to the host's calls that launch
+    # it. Moving those calls to the GPU too would count the traffic several times.
+    typed = checker.of_type(NodeType.COMM_SEND_NODE, NodeType.COMM_RECV_NODE, NodeType.COMM_COLL_NODE)
+    sizes = read_numbers(checker, "comm_size", typed)
     misplaced = typed & on_cpu
     launches = np.zeros(len(typed), bool)
     if misplaced.any() and (typed & ~on_cpu).any():
-        launches = misplaced & (~sizes.present | ~inspection.trace.column("rf_id").mask)
-    inspection.report(
+        launches = misplaced & (~sizes.present | ~checker.trace.column("rf_id").mask)
+    checker.report(
         "cpu-communication",
         launches,
         "a communication node has is_cpu_op set; this one is the host's call that launches a kernel",
         "make it a compute node of the CPU, so that the traffic counts once",
-        mended="made the host's communication calls CPU compute nodes",
+        repair="made the host's communication calls CPU compute nodes",
     )
-    inspection.report(
+    checker.report(
         "cpu-communication",
         misplaced & ~launches,
         "a communication node has is_cpu_op set",
         "set is_cpu_op to false",
-        mended="cleared is_cpu_op on communication nodes",
+        repair="cleared is_cpu_op on communication nodes",
     )
-    inspection.repairs.fields.append(("types", launches, NodeType.COMP_NODE.value))
-    inspection.repairs.attributes.append(("is_cpu_op", misplaced & ~launches, 0))
+    checker.edit(launches, types=NodeType.COMP_NODE.value)
+    checker.edit(misplaced & ~launches, is_cpu_op=0)
     return typed & ~launches, sizes
 
 
-def check_messages(inspection: Inspection, communicating: Mask, sizes: Numbers) -> Messages:
-    sends = communicating & inspection.of_type(NodeType.COMM_SEND_NODE)
-    receives = communicating & inspection.of_type(NodeType.COMM_RECV_NODE)
+def check_messages(checker: RankChecker, communicating: Mask, sizes: Numbers) -> Messages:
+    sends = communicating & checker.of_type(NodeType.COMM_SEND_NODE)
+    receives = communicating & checker.of_type(NodeType.COMM_RECV_NODE)
     both = sends | receives
     sources, destinations, tags = (
-        read_numbers(inspection, name, both) for name in ("comm_src", "comm_dst", "comm_tag")
+        read_numbers(checker, name, both) for name in ("comm_src", "comm_dst", "comm_tag")
     )
     complete = np.zeros(len(both), bool)
     for noun, nodes, (own_name, own), (peer_name, peer) in (
         ("send", sends, ("comm_src", sources), ("comm_dst", destinations)),
         ("receive", receives, ("comm_dst", destinations), ("comm_src", sources)),
     ):
-        _require(inspection, noun, nodes, {peer_name: peer, "comm_size": sizes})
-        foreign = nodes & own.usable & (own.values != inspection.rank)
-        inspection.report(
+        _require(checker, noun, nodes, {peer_name: peer, "comm_size": sizes})
+        foreign = nodes & own.usable & (own.values != checker.rank)
+        checker.report(
             "wrong-rank",
             foreign,
-            f"this {noun} has {own_name} {{named}}, but the file is that of rank {inspection.rank}",
+            f"this {noun} has {own_name} {{named}}, but the file is that of rank {checker.rank}",
             "make a send's comm_src and a receive's comm_dst the file's rank, or rename the file",
-            details={"named": own.values[foreign]},
+            named=own.values[foreign],
         )
         complete |= nodes & peer.usable & sizes.usable & (tags.usable | ~tags.present)
-    inspection.report(
+    checker.report(
         "missing-attribute",
         both & ~tags.present,
         "this send or receive lacks comm_tag",
         "add comm_tag, as int32; with 0 at both ends, messages pair in their order",
-        mended="gave comm_tag 0 to messages without one",
+        repair="gave comm_tag 0 to messages without one",
     )
-    inspection.repairs.attributes.append(("comm_tag", both & ~tags.present, 0))
+    checker.edit(both & ~tags.present, comm_tag=0)
     rows = np.flatnonzero(complete)
     peers = np.where(sends[rows], destinations.values[rows], sources.values[rows])
     return Messages(rows, sends[rows], peers, tags.values[rows], sizes.values[rows])
 
 
 def check_collectives(
-    inspection: Inspection, communicating: Mask, sizes: Numbers, find_group: FindGroup
+    checker: RankChecker, communicating: Mask, sizes: Numbers, find_group: FindGroup
 ) -> dict[Group, Collectives]:
-    collectives = communicating & inspection.of_type(NodeType.COMM_COLL_NODE)
+    collectives = communicating & checker.of_type(NodeType.COMM_COLL_NODE)
     if not collectives.any():
         return {}
-    types = read_numbers(inspection, "comm_type", collectives)
-    read_numbers(inspection, "comm_priority", collectives)
-    _require(inspection, "collective", collectives, {"comm_type": types, "comm_size": sizes})
-    supported = _check_support(inspection, types, sizes)
+    types = read_numbers(checker, "comm_type", collectives)
+    read_numbers(checker, "comm_priority", collectives)
+    _require(checker, "collective", collectives, {"comm_type": types, "comm_size": sizes})
+    supported = _check_support(checker, types, sizes)
 
     nodes = np.flatnonzero(collectives)
-    names, name_indices = read_group_names(inspection, collectives)
-    dimensions, dimension_indices = read_dimensions(inspection, collectives)
+    names, name_indices = read_distinct(checker, "pg_name", collectives)
+    dimensions, dimension_indices = read_distinct(checker, "involved_dim", collectives)
     replayed = types.values[nodes] == CollectiveType.BROADCAST
     labels, _ = label_rows(name_indices, dimension_indices, replayed)
-    found: dict[Group, list[Indices]] = {}
+    found: dict[Group, Indices] = {}
     for rows in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
         name, involved = names[name_indices[rows[0]]], dimensions[dimension_indices[rows[0]]]
-        resolved = None if name is None else _resolve(inspection, nodes[rows], name, find_group)
+        resolved = None if name is None else _resolve(checker, nodes[rows], name, find_group)
         if resolved is not None and involved is not None:
             # A named group takes the place of the dimensions.
             partial = () if resolved[0] or all(involved) else involved
             group = Group(*resolved, partial, loose=bool(partial or replayed[rows[0]]))
-            found.setdefault(group, []).append(nodes[rows])
-    listed = {group: np.sort(np.concatenate(parts)) for group, parts in found.items()}
-    listed = {group: own[supported[own]] for group, own in listed.items()}
+            own = nodes[rows][supported[nodes[rows]]]
+            found[group] = np.sort(np.append(found[group], own)) if group in found else own
     return {
         group: Collectives(own, types.values[own], sizes.values[own])
-        for group, own in listed.items()
+        for group, own in found.items()
         if len(own)
     }
 
 
-def _require(inspection: Inspection, noun: str, nodes: Mask, attributes: dict[str, Numbers]) -> None:
+def _require(checker: RankChecker, noun: str, nodes: Mask, attributes: dict[str, Numbers]) -> None:
     for name, numbers in attributes.items():
-        inspection.report(
-            "missing-attribute",
-            nodes & ~numbers.present,
-            f"this {noun} lacks {name}",
-            f"add {name}, as {PORTABLE_KINDS[name]}",
-        )
+        lacking, cure = nodes & ~numbers.present, f"add {name}, as {PORTABLE_KINDS[name]}"
+        checker.report("missing-attribute", lacking, f"this {noun} lacks {name}", cure)
 
 
-def _check_support(inspection: Inspection, types: Numbers, sizes: Numbers) -> Mask:
+def _check_support(checker: RankChecker, types: Numbers, sizes: Numbers) -> Mask:
     supported = types.usable & np.isin(types.values, _SUPPORTED)
     unsupported = types.usable & ~supported
     codes = types.values[unsupported]
-    inspection.report(
+    checker.report(
         "unsupported-collective",
         unsupported,
         "its comm_type is {number} ({kind}), which the simulator does not implement",
         "use all-reduce, all-gather, reduce-scatter or all-to-all; a small all-reduce serves as a barrier",
-        details={"number": codes, "kind": np.append(COLLECTIVE_NAMES, "unknown").take(codes, mode="clip")},
+        number=codes,
+        kind=np.append(COLLECTIVE_NAMES, "unknown").take(codes, mode="clip"),
     )
     empty = supported & sizes.usable & (sizes.values == 0) & (types.values != CollectiveType.BROADCAST)
     gathering = types.values == CollectiveType.ALL_GATHER
     cure = "give it the bytes that it moves"
-    inspection.report(
-        "zero-size", empty & gathering, "an all-gather with a comm_size of 0 never finishes", cure
-    )
-    inspection.report("zero-size", empty & ~gathering, "this collective's comm_size is 0", cure, warning=True)
+    checker.report("zero-size", empty & gathering, "an all-gather with a comm_size of 0 never finishes", cure)
+    checker.report("zero-size", empty & ~gathering, "this collective's comm_size is 0", cure, warning=True)
     return supported & sizes.usable
 
 
 def _resolve(
-    inspection: Inspection, nodes: Indices, name: str, find_group: FindGroup
+    checker: RankChecker, nodes: Indices, name: str, find_group: FindGroup
 ) -> tuple[int, Members] | None:
     number = group_number(name)
     members = () if number == 0 else None if number is None else find_group(number)
     if number is None or members is None:
-        inspection.report(
+        checker.report(
             "unknown-group",
             nodes,
             "its pg_name is {name!r}, which is not " + ("a number" if number is None else "among the groups"),
             'number the groups in a JSON file such as {"1": [0, 1]}, and give it to --comm-groups',
-            details={"name": name[:80]},
+            name=name[:80],
         )
         return None
-    if members and inspection.rank not in members:
-        inspection.report(
+    if members and checker.rank not in members:
+        checker.report(
             "not-in-group",
             nodes,
-            f"this collective is in group {number}, of which rank {inspection.rank} is not a member",
+            f"this collective is in group {number}, of which rank {checker.rank} is not a member",
             "correct its pg_name, or the group",
         )
         return None

@@ -1,4 +1,4 @@
-"""What a check reports. A fault is held once for all the nodes of a file that have it, as arrays."""
+"""The results of `check` and `fix`."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from roofbench._base.frozen import FrozenDict
 
 
 class Severity(StrEnum):
-    """An error aborts or stalls today's ASTRA-sim. A warning is for older releases, or a doubt."""
+    """An `ERROR` aborts or stalls today's ASTRA-sim. A `WARNING` affects older releases, or is uncertain."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -23,20 +23,27 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One fault. `node` is an id, or None for a whole file; `fixable` says whether `fix` mends it."""
+    """One problem that `check` found."""
 
     code: str
+    """A stable name for the kind of problem, such as `absent-dependency`."""
     severity: Severity
+    """Whether this is an error or a warning."""
     file: Path
+    """The file that has the problem."""
     node: int | None
+    """The id of the node, or None if the problem concerns the whole file."""
     message: str
+    """What is wrong."""
     cure: str
+    """How to correct it."""
     fixable: bool
+    """Whether `fix` corrects it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fault:
-    """Findings that differ only in their node and in the `details` that fill the fields of `message`."""
+    """The findings of a file that differ only in their node and in the `details` that fill in `message`."""
 
     code: str
     file: Path
@@ -56,12 +63,12 @@ class Fault:
             for name, value in self.details.items()
         }
         node = None if self.nodes is None else int(self.nodes[index])
-        message = self.message.format_map(details)
+        message = self.message.format_map(details) if details else self.message
         return Finding(self.code, self.severity, self.file, node, message, self.cure, self.fixable)
 
 
 class Findings(Sequence[Finding]):
-    """Makes each finding when it is asked for, since a trace may have millions."""
+    """A sequence that builds each finding on demand, since a trace may have millions."""
 
     def __init__(self, faults: Iterable[Fault]) -> None:
         self._faults = tuple(fault for fault in faults if len(fault))
@@ -95,7 +102,7 @@ class Findings(Sequence[Finding]):
 
 
 def grouped(findings: Findings, *fields: str) -> dict[tuple[Any, ...], Findings]:
-    """The findings that agree in some of `code`, `severity`, `file`, `cure` and `fixable`."""
+    """Groups findings by any of `code`, `severity`, `file`, `cure` and `fixable`."""
     groups: dict[tuple[Any, ...], list[Fault]] = {}
     for fault in findings._faults:
         groups.setdefault(tuple(getattr(fault, name) for name in fields), []).append(fault)
@@ -104,13 +111,18 @@ def grouped(findings: Findings, *fields: str) -> dict[tuple[Any, ...], Findings]
 
 @dataclass(frozen=True)
 class CheckResult:
-    """The findings on the files of one prefix, errors first."""
+    """What `check` found in a workload."""
 
     files: tuple[Path, ...]
+    """The files that were checked, in order of rank."""
     node_count: int
+    """The number of nodes in all readable files."""
     roofline: bool
+    """Whether the needs of the simulator's roofline mode were checked too."""
     comm_groups: Path | None
+    """The file of communicator groups, if one was read."""
     findings: Findings
+    """A sequence of every `Finding`, errors first."""
 
     @property
     def ok(self) -> bool:
@@ -119,35 +131,41 @@ class CheckResult:
 
     @property
     def errors(self) -> Findings:
-        return self._of_severity(Severity.ERROR)
+        """The findings that are errors."""
+        return Findings(fault for fault in self.findings._faults if fault.severity == Severity.ERROR)
 
     @property
     def warnings(self) -> Findings:
-        return self._of_severity(Severity.WARNING)
+        """The findings that are warnings."""
+        return Findings(fault for fault in self.findings._faults if fault.severity == Severity.WARNING)
 
     @property
     def counts(self) -> Mapping[str, int]:
         """The number of findings of each code that occurs."""
         return FrozenDict({code: len(found) for (code,), found in grouped(self.findings, "code").items()})
 
-    def _of_severity(self, severity: Severity) -> Findings:
-        return grouped(self.findings, "severity").get((severity,), Findings(()))
-
 
 @dataclass(frozen=True)
 class Change:
-    """What `fix` did to `count` nodes or dependencies of an input `file`, for the findings of one `code`."""
+    """One kind of repair that `fix` made to one file."""
 
     code: str
+    """The code of the findings that it corrects."""
     file: Path
+    """The input file. The repair is made in its copy."""
     description: str
+    """What was done."""
     count: int
+    """How many nodes, dependencies, groups or copies it concerns."""
 
 
 @dataclass(frozen=True)
 class FixResult:
-    """The `prefix` of the mended copies, what was changed, and the check of those copies."""
+    """What `fix` wrote."""
 
     prefix: Path
+    """The repaired files are `<prefix>.<rank>.et`."""
     changes: tuple[Change, ...]
+    """The repairs that were made."""
     remaining: CheckResult
+    """The result of checking the repaired files."""

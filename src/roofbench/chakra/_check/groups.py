@@ -1,4 +1,4 @@
-"""Communicator groups: which ranks a collective's `pg_name` stands for."""
+"""Communicator groups, which list the ranks that a collective's `pg_name` stands for."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -23,14 +23,14 @@ class _ProcessGroup(msgspec.Struct):
 
 
 def group_number(name: str) -> int | None:
-    """0 is all ranks. None for a name that the simulator cannot take for a number."""
+    """Returns 0 for the group of all ranks, and None if the simulator cannot read the name as a number."""
     if not name:
         return 0
     return int(name) if name.isascii() and name.isdecimal() and len(name) < 10 else None
 
 
 def read_groups(path: Path) -> Groups:
-    """The file of ASTRA-sim's --comm-group-configuration."""
+    """Reads the file that ASTRA-sim takes as --comm-group-configuration."""
     with file_errors("read", path):
         content = path.read_bytes()
     try:
@@ -56,13 +56,13 @@ def write_groups(groups: Groups, rank_count: int, path: Path) -> None:
 
 
 def declared_groups(metadata_values: Iterable[str]) -> Groups:
-    """The process groups in PyTorch's metadata nodes, whose inputs are a Python list of one JSON text."""
+    """Parses the process groups in PyTorch's metadata nodes. Each input is a Python list of one JSON text."""
     groups = {}
     for text in metadata_values:
         try:
             declared = msgspec.json.decode(text[2:-2], type=list[_ProcessGroup])
         except msgspec.MsgspecError:
-            continue  # Metadata of another kind, which the simulator passes over too.
+            continue  # This is other metadata, which the simulator ignores too.
         for group in declared:
             if number := group_number(group.pg_name):
                 groups[number] = tuple(sorted(set(group.ranks)))
@@ -70,7 +70,7 @@ def declared_groups(metadata_values: Iterable[str]) -> Groups:
 
 
 class GroupFile:
-    """The groups of the file that was named, or else of `default` once a collective asks for them."""
+    """Reads the `named` file of groups at once, or else `default` when a group is first needed."""
 
     def __init__(self, named: StrPath | None, default: Path) -> None:
         self.path: Path | None = None
@@ -80,7 +80,7 @@ class GroupFile:
         if named is not None:
             self._load(Path(named))
 
-    def members(self, number: int) -> Members | None:
+    def get(self, number: int) -> Members | None:
         return self.all().get(number)
 
     def all(self) -> Groups:
@@ -108,7 +108,5 @@ class GroupFile:
                 "rename it",
             )
 
-    def _warn(self, code: str, path: Path, cause: str, cure: str) -> None:
-        self.faults.append(
-            Fault(code, path, "{cause}", cure, details={"cause": cause}, severity=Severity.WARNING)
-        )
+    def _warn(self, code: str, path: Path, message: str, cure: str) -> None:
+        self.faults.append(Fault(code, path, message, cure, severity=Severity.WARNING))

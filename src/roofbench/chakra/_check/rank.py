@@ -1,4 +1,4 @@
-"""Everything that can be told from one rank's file."""
+"""Runs the checks that need only one rank's file."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from roofbench._base.files import file_errors
 from roofbench.chakra._check.attributes import read_numbers
+from roofbench.chakra._check.checker import RankChecker
 from roofbench.chakra._check.communication import (
     FindGroup,
     check_collectives,
@@ -14,9 +15,8 @@ from roofbench.chakra._check.communication import (
 )
 from roofbench.chakra._check.computation import check_compute, check_memory, check_types
 from roofbench.chakra._check.groups import Groups, declared_groups
-from roofbench.chakra._check.inspection import Inspection
-from roofbench.chakra._check.script import Action, Script, Slot
 from roofbench.chakra._check.structure import check_structure
+from roofbench.chakra._check.summary import Action, RankSummary, Slot
 from roofbench.chakra._encode import join_records
 from roofbench.chakra._identify import Content, identify
 from roofbench.chakra._kinds import NodeType
@@ -24,67 +24,65 @@ from roofbench.chakra._ranks import prefix_name
 from roofbench.chakra._records import SAMPLE_BYTES
 from roofbench.chakra._trace import read, records_of
 
-# A link of ASTRA-sim's example network. Only the order of events depends on it.
+# These describe a link of ASTRA-sim's example network. Only the order of events depends on them.
 _LATENCY_NS, _BYTES_PER_NS = 500.0, 50.0
 
 
-def open_rank(file: Path, rank: int, *, roofline: bool) -> Inspection:
-    """Reads a trace, and reports whether the simulator could. Raises InputError if we cannot either."""
+def open_rank(file: Path, rank: int, *, roofline: bool) -> RankChecker:
+    """Reads a trace, and reports a form that the simulator cannot read. A damaged one raises InputError."""
     start = b""
     if file.is_file():
         with file_errors("read", file), file.open("rb") as stream:
             start = stream.read(SAMPLE_BYTES)
             headless = start + stream.read() if identify(start) is Content.NO_HEADER else None
         if headless is not None:
-            inspection = Inspection(join_records([headless]), file, rank, roofline=roofline)
-            inspection.report(
+            checker = RankChecker(join_records([headless]), file, rank, roofline=roofline)
+            checker.report(
                 "missing-header",
                 None,
                 "the file starts with a node, which the simulator would take for the header and lose",
                 "write a GlobalMetadata record first",
-                mended="added a header",
+                repair="added a header",
             )
-            return inspection
-    inspection = Inspection(read(file), file, rank, roofline=roofline)
-    is_plain = records_of(inspection.trace).data[:SAMPLE_BYTES].tobytes() == start
+            return checker
+    checker = RankChecker(read(file), file, rank, roofline=roofline)
+    is_plain = records_of(checker.trace).data[:SAMPLE_BYTES].tobytes() == start
     if not is_plain or file.name != f"{prefix_name(file)}.{rank}.et":
-        inspection.report(
-            "file-form",
-            None,
+        problem = (
             "the simulator reads only files named PREFIX.RANK.et"
             if is_plain
-            else "the file is compressed, or JSON",
-            "write a plain binary file named PREFIX.RANK.et",
-            mended="wrote a plain binary file",
+            else "the file is compressed, or JSON"
         )
-    return inspection
+        cure = "write a plain binary file named PREFIX.RANK.et"
+        checker.report("file-form", None, problem, cure, repair="wrote a plain binary file")
+    return checker
 
 
-def process_groups(inspection: Inspection) -> Groups:
-    metadata = inspection.of_type(NodeType.METADATA_NODE)
-    return declared_groups(dict.fromkeys(inspection.trace.column("inputs.values", nodes=metadata).data))
+def process_groups(checker: RankChecker) -> Groups:
+    metadata = checker.of_type(NodeType.METADATA_NODE)
+    return declared_groups(dict.fromkeys(checker.trace.column("inputs.values", nodes=metadata).data))
 
 
-def inspect(inspection: Inspection, find_group: FindGroup) -> Script:
-    """Adds the rank's faults and repairs to `inspection`."""
-    count = len(inspection.ids)
-    graph, is_sound = check_structure(inspection)
-    on_cpu = read_numbers(inspection, "is_cpu_op", np.ones(count, bool)).values != 0
-    check_memory(inspection)
-    nanoseconds, empty = check_compute(inspection, on_cpu)
-    skipped = check_types(inspection, empty)
-    communicating, sizes = check_placement(inspection, on_cpu)
-    messages = check_messages(inspection, communicating, sizes)
-    declared = process_groups(inspection)
+def check_rank(checker: RankChecker, find_group: FindGroup) -> RankSummary:
+    """Adds the rank's faults and repairs to `checker`, and returns what the checks across ranks need."""
+    count = len(checker.ids)
+    graph, is_valid = check_structure(checker)
+    on_cpu = read_numbers(checker, "is_cpu_op", np.ones(count, bool)).values != 0
+    check_memory(checker)
+    nanoseconds, empty = check_compute(checker, on_cpu)
+    skipped = check_types(checker, empty)
+    communicating, sizes = check_placement(checker, on_cpu)
+    messages = check_messages(checker, communicating, sizes)
+    declared = process_groups(checker)
     collectives = check_collectives(
-        inspection,
+        checker,
         communicating,
         sizes,
         lambda number: declared[number] if number in declared else find_group(number),
     )
 
     slots, actions = np.full(count, Slot.COMM, np.uint8), np.full(count, Action.TIMED, np.uint8)
-    slots[inspection.of_type(NodeType.COMP_NODE)] = Slot.GPU
+    slots[checker.of_type(NodeType.COMP_NODE)] = Slot.GPU
     slots[on_cpu & ~communicating] = Slot.CPU
     slots[messages.nodes[~messages.sending]] = Slot.NONE
     actions[skipped] = Action.SKIPPED
@@ -94,16 +92,18 @@ def inspect(inspection: Inspection, find_group: FindGroup) -> Script:
     on_network = np.flatnonzero(actions >= Action.SEND)
     nanoseconds[on_network] = _LATENCY_NS + sizes.values[on_network] / _BYTES_PER_NS
     understood = len(messages.nodes) + sum(len(listed.nodes) for listed in collectives.values())
-    return Script(
-        inspection.rank,
-        inspection.file,
-        inspection.ids,
+    return RankSummary(
+        checker.rank,
+        checker.file,
+        checker.ids,
         graph,
         slots,
         actions,
         nanoseconds,
         messages,
         collectives,
+        channels=np.zeros(count, np.int32),
+        signatures=np.zeros(count, np.int32),
         communicates=bool(communicating.any()),
-        playable=is_sound and understood == np.count_nonzero(communicating),
+        can_simulate=is_valid and understood == np.count_nonzero(communicating),
     )

@@ -1,4 +1,4 @@
-"""Plays all ranks together by the simulator's rules, and says who waits for whom if they do not finish."""
+"""Simulates all ranks by ASTRA-sim's rules, and reports who waits for whom if they do not finish."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,27 +8,26 @@ from numpy.typing import NDArray
 
 from roofbench._native import core
 from roofbench.chakra._check.findings import Fault, Severity
-from roofbench.chakra._check.matching import Pairing
-from roofbench.chakra._check.script import Action, Collectives, Group, Script, Slot, State
+from roofbench.chakra._check.summary import Action, Collectives, Group, RankSummary, Slot, State
 from roofbench.chakra._graph import Graph, Indices, strong_components
 
 # Which ready node takes a slot depends on what ended first, and so on a network that the traces do not
-# describe. Communication is played at its nominal duration, then as good as free, then as the slowest part.
+# describe. So communication is simulated at its nominal duration, as nearly free, and as the slowest part.
 _NETWORK_SLOWDOWNS = (1.0, 1e-4, 1e4)
 
 States = NDArray[np.uint8]
 
 
-def find_stalls(scripts: Sequence[Script], pairing: Pairing) -> list[Fault]:
-    """Errors if every network stalls, and warnings if some do. `scripts` holds all ranks, in order."""
-    if all((script.actions == Action.TIMED).all() for script in scripts):
+def find_stalls(summaries: Sequence[RankSummary], member_counts: list[int]) -> list[Fault]:
+    """Takes all ranks in order. A stall at every network speed is an error, and at only some a warning."""
+    if all((summary.actions == Action.TIMED).all() for summary in summaries):
         return []
-    cast = _Cast(scripts, pairing)
-    slowdowns = _NETWORK_SLOWDOWNS if cast.on_network.any() else _NETWORK_SLOWDOWNS[:1]
-    stalled = [states for states in map(cast.play, slowdowns) if (states != State.DONE).any()]
+    simulation = _Simulation(summaries, member_counts)
+    slowdowns = _NETWORK_SLOWDOWNS if simulation.on_network.any() else _NETWORK_SLOWDOWNS[:1]
+    stalled = [states for states in map(simulation.run, slowdowns) if (states != State.DONE).any()]
     if not stalled:
         return []
-    faults = list(cast.silent_stops(stalled[0])) or list(cast.deadlocks(stalled[0]))
+    faults = list(simulation.silent_stops(stalled[0])) or list(simulation.deadlocks(stalled[0]))
     if len(stalled) == len(slowdowns):
         return faults
     return [
@@ -37,26 +36,26 @@ def find_stalls(scripts: Sequence[Script], pairing: Pairing) -> list[Fault]:
     ]
 
 
-class _Cast:
-    """The nodes of all ranks, numbered through."""
+class _Simulation:
+    """Holds the nodes of all ranks, numbered consecutively."""
 
-    def __init__(self, scripts: Sequence[Script], pairing: Pairing) -> None:
-        self.scripts = scripts
-        self.starts = np.cumsum([0, *(len(script.ids) for script in scripts)])
-        self.ids = np.concatenate([script.ids for script in scripts])
-        self.slots = np.concatenate([script.slots for script in scripts])
-        self.actions = np.concatenate([script.actions for script in scripts])
-        self.nanoseconds = np.concatenate([script.nanoseconds for script in scripts])
+    def __init__(self, summaries: Sequence[RankSummary], member_counts: list[int]) -> None:
+        self.summaries = summaries
+        self.starts = np.cumsum([0, *(len(summary.ids) for summary in summaries)])
+        self.ids = np.concatenate([summary.ids for summary in summaries])
+        self.slots = np.concatenate([summary.slots for summary in summaries])
+        self.actions = np.concatenate([summary.actions for summary in summaries])
+        self.nanoseconds = np.concatenate([summary.nanoseconds for summary in summaries])
         self.graph = Graph(
-            np.cumsum(np.concatenate([[0], *(np.diff(script.graph.offsets) for script in scripts)])),
-            np.concatenate([script.graph.parents + self.starts[script.rank] for script in scripts]),
+            np.cumsum(np.concatenate([[0], *(np.diff(summary.graph.offsets) for summary in summaries)])),
+            np.concatenate([summary.graph.parents + self.starts[summary.rank] for summary in summaries]),
         )
-        self.channels = np.concatenate([pairing.channels[script.rank] for script in scripts])
-        self.signatures = np.concatenate([pairing.signatures[script.rank] for script in scripts])
-        self.member_counts = np.array(pairing.member_counts, np.int64)
+        self.channels = np.concatenate([summary.channels for summary in summaries])
+        self.signatures = np.concatenate([summary.signatures for summary in summaries])
+        self.member_counts = np.array(member_counts, np.int64)
         self.on_network = (self.actions == Action.SEND) | (self.actions == Action.COLLECTIVE)
 
-    def play(self, slowdown: float) -> States:
+    def run(self, slowdown: float) -> States:
         states = np.empty(len(self.ids), np.uint8)
         core.find_stalls(
             self.starts,
@@ -73,15 +72,15 @@ class _Cast:
         return states
 
     def silent_stops(self, states: States) -> Iterator[Fault]:
-        """Nodes that are ready and have a free slot, which only a skipped parent can leave behind."""
+        """Finds ready nodes that never start although their slot is free. Only a skipped parent does that."""
         holders = self._slot_holders(states)
-        forgotten = (states == State.READY) & (holders < 0)
+        unstarted = (states == State.READY) & (holders < 0)
         culprits = np.zeros(len(states), bool)
-        culprits[self.graph.parents[forgotten[self.graph.children()]]] = True
-        for script, nodes in self._by_rank(culprits & (self.actions == Action.SKIPPED)):
+        culprits[self.graph.parents[unstarted[self.graph.children()]]] = True
+        for summary, nodes in self._by_rank(culprits & (self.actions == Action.SKIPPED)):
             yield Fault(
                 "silent-stop",
-                script.file,
+                summary.file,
                 "the simulator skips this node, and nothing else on the rank ends to start its dependents",
                 "make it a compute node that runs: in roofline mode, with a tensor_size above 0",
                 self.ids[nodes],
@@ -91,34 +90,34 @@ class _Cast:
     def deadlocks(self, states: States) -> Iterator[Fault]:
         started = states == State.STARTED
         entered = started & (self.actions == Action.COLLECTIVE)
-        held = {script.rank: int(nodes[0]) for script, nodes in self._by_rank(entered)}
-        # Most receives that wait are only victims, of a circle that they are no part of.
-        circling = started & self._in_circles(states)
-        if not circling.any():
-            circling = started
+        held = {summary.rank: int(nodes[0]) for summary, nodes in self._by_rank(entered)}
+        # Most waiting receives are only stuck behind a cycle, so report the nodes that lie on one.
+        on_cycle = started & self._on_cycles(states)
+        if not on_cycle.any():
+            on_cycle = started
         awaited: dict[tuple[int, int], int] = {}
         for rank, node in held.items():
-            if circling[node]:
+            if on_cycle[node]:
                 if self._key(node) not in awaited:
                     awaited[self._key(node)] = self._absent_member(rank, held)
                 yield self._collective_fault(rank, awaited[self._key(node)], held)
-        for script, nodes in self._by_rank(circling & ~entered):
-            positions = np.searchsorted(script.messages.nodes, nodes - self.starts[script.rank])
+        for summary, nodes in self._by_rank(on_cycle & ~entered):
+            positions = np.searchsorted(summary.messages.nodes, nodes - self.starts[summary.rank])
             yield Fault(
                 "deadlock",
-                script.file,
+                summary.file,
                 "this receive with tag {tag} waits for a send on rank {peer}, which waits for it in turn",
                 "on one of the ranks, let the send go first: it must not depend on the receive",
                 self.ids[nodes],
-                {"tag": script.messages.tags[positions], "peer": script.messages.peers[positions]},
+                {"tag": summary.messages.tags[positions], "peer": summary.messages.peers[positions]},
             )
 
     def _key(self, collective: int) -> tuple[int, int]:
         return int(self.channels[collective]), int(self.signatures[collective])
 
     def _absent_member(self, rank: int, held: dict[int, int]) -> int:
-        """A rank that has not joined the collective in which this one is."""
-        members = self._find(rank, held[rank])[0].members or range(len(self.scripts))
+        """Returns a member that has not joined the collective in which `rank` waits."""
+        members = self._find(rank, held[rank])[0].members or range(len(self.summaries))
         key = self._key(held[rank])
         return next(member for member in members if member not in held or self._key(held[member]) != key)
 
@@ -131,11 +130,11 @@ class _Cast:
             cause, code = "cannot reach its own", "deadlock"
             cure = "put messages and collectives in the same order on all ranks"
         message = f"this {self._describe(rank, held[rank])} waits for rank {other}, which {cause}"
-        return Fault(code, self.scripts[rank].file, message, cure, self.ids[[held[rank]]])
+        return Fault(code, self.summaries[rank].file, message, cure, self.ids[[held[rank]]])
 
     def _find(self, rank: int, collective: int) -> tuple[Group, Collectives, int]:
         position = collective - self.starts[rank]
-        groups = self.scripts[rank].collectives
+        groups = self.summaries[rank].collectives
         group = next(group for group, listed in groups.items() if position in listed.nodes)
         return group, groups[group], int(np.searchsorted(groups[group].nodes, position))
 
@@ -143,8 +142,8 @@ class _Cast:
         group, listed, index = self._find(rank, collective)
         return f"{listed.describe(index)} in {group}"
 
-    def _in_circles(self, states: States) -> NDArray[np.bool_]:
-        """Which nodes wait, through others, for themselves. A channel is a vertex too, after the nodes."""
+    def _on_cycles(self, states: States) -> NDArray[np.bool_]:
+        """Marks the nodes on a cycle of the wait-for graph, in which channels are numbered after nodes."""
         count = len(states)
         children, holders = self.graph.children(), self._slot_holders(states)
         blocking = states[self.graph.parents] != State.DONE
@@ -157,18 +156,18 @@ class _Cast:
         order = np.argsort(waiters, kind="stable")
         offsets = np.searchsorted(waiters[order], np.arange(count + len(self.member_counts) + 1))
         components = strong_components(Graph(offsets, causes[order]))
-        circling: NDArray[np.bool_] = np.bincount(components)[components[:count]] > 1
-        return circling
+        on_cycle: NDArray[np.bool_] = np.bincount(components)[components[:count]] > 1
+        return on_cycle
 
     def _slot_holders(self, states: States) -> Indices:
-        """For each node, the one that occupies its slot, or -1."""
-        places = np.repeat(np.arange(len(self.scripts)) * len(Slot), np.diff(self.starts)) + self.slots
+        """Returns, for each node, the node that occupies its slot, or -1."""
+        places = np.repeat(np.arange(len(self.summaries)) * len(Slot), np.diff(self.starts)) + self.slots
         running = np.flatnonzero((states == State.STARTED) & (self.slots != Slot.NONE))
-        holders = np.full(len(self.scripts) * len(Slot), -1)
+        holders = np.full(len(self.summaries) * len(Slot), -1)
         holders[places[running]] = running
         return holders[places]
 
-    def _by_rank(self, chosen: NDArray[np.bool_]) -> Iterator[tuple[Script, Indices]]:
+    def _by_rank(self, chosen: NDArray[np.bool_]) -> Iterator[tuple[RankSummary, Indices]]:
         nodes = np.flatnonzero(chosen)
         pieces = np.split(nodes, np.searchsorted(nodes, self.starts[1:-1]))
-        return ((script, piece) for script, piece in zip(self.scripts, pieces, strict=True) if len(piece))
+        return ((summary, piece) for summary, piece in zip(self.summaries, pieces, strict=True) if len(piece))

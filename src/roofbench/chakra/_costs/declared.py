@@ -1,4 +1,4 @@
-"""The counts that nodes state themselves, in `num_ops` and `tensor_size`."""
+"""Reads the counts that nodes declare in `num_ops` and `tensor_size`."""
 
 from dataclasses import dataclass, field
 
@@ -18,20 +18,20 @@ NO_PRECISION = -1
 
 STG_SCHEMA = "symbolic_tensor_network"
 _ELEMENT_BYTES = {
-    Precision.FP64: 8,
-    Precision.FP64_MATRIX: 8,
-    Precision.FP32: 4,
-    Precision.TF32: 4,
-    Precision.FP16: 2,
-    Precision.BF16: 2,
-    Precision.FP8: 1,
-    Precision.INT8: 1,
+    "fp64": 8,
+    "fp64_matrix": 8,
+    "fp32": 4,
+    "tf32": 4,
+    "fp16": 2,
+    "bf16": 2,
+    "fp8": 1,
+    "int8": 1,
 }
 
 
 @dataclass
 class Counts:
-    """An entry for each node. Where a node has no counts, both are zero."""
+    """The arrays have an entry for each node. A node without counts has zero for both."""
 
     flops: NDArray[np.float64]
     bytes: NDArray[np.float64]
@@ -40,7 +40,7 @@ class Counts:
     element_bytes: int | None = None
     """Set if the trace's sizes are in elements."""
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def declared_counts(
@@ -54,12 +54,12 @@ def declared_counts(
     usable = (flops >= 0) & (sizes >= 0) & np.isfinite(flops + sizes)
     if not usable.all():
         if (flops < 0).any() or (sizes < 0).any():
-            counts.doubts.append("some nodes have a negative num_ops or tensor_size, which is ignored")
+            counts.warnings.append("some nodes have a negative num_ops or tensor_size, which is ignored")
         flops[~usable] = sizes[~usable] = 0
     if header.get("schema") == STG_SCHEMA:
         _convert_stg(trace, counts, model, precision)
     if STG_SCHEMA in (header.get("schema"), header.get(ORIGINAL_SCHEMA)):
-        counts.doubts.append(
+        counts.warnings.append(
             "Symbolic Tensor Graph gives only the size of a node's output, so traffic is understated, "
             "and with it the time of memory-bound nodes"
         )
@@ -96,10 +96,10 @@ def _restore(trace: Trace, counts: Counts) -> None:
 def _convert_stg(trace: Trace, counts: Counts, model: RooflineModel, precision: str | None) -> None:
     """Symbolic Tensor Graph counts elements, and in its products (op_type M) a multiply-add as one."""
     label = default_ceiling(model, precision)
-    named = named_precision(label) if not isinstance(label, Precision) else label
+    named = label if isinstance(label, Precision) else named_precision(label)
     if named is None:
         named = Precision.FP32
-        counts.doubts.append(
+        counts.warnings.append(
             f"the ceiling {label!r} names no element type, so an element is taken as 4 bytes"
         )
     kinds = trace.column("op_type")
@@ -107,7 +107,7 @@ def _convert_stg(trace: Trace, counts: Counts, model: RooflineModel, precision: 
     counts.flops[is_product] *= 2
     counts.element_bytes = _ELEMENT_BYTES[named]
     counts.bytes *= counts.element_bytes
-    # Its attention is CUSTOM, and may use the matrix units.
+    # Its attention nodes have the op_type CUSTOM, and may use the matrix units.
     vector = Precision.FP64 if counts.element_bytes == 8 else Precision.FP32
     counts.precisions[~is_product & ~_equals(kinds, "CUSTOM")] = PRECISIONS.index(vector)
     counts.notes.append(

@@ -1,4 +1,4 @@
-"""Finding the operator behind each GPU kernel.
+"""Finds the operator that launched each GPU kernel.
 
 A kernel repeats the arguments of the operator that launched it, and those are more reliable than its control
 parent, which may be absent, another kernel, or an unrelated operator.
@@ -17,19 +17,17 @@ from roofbench.chakra._costs.records import Record
 # On float32 operands, a kernel with one of these in its name uses the matrix units.
 _TF32_KERNEL = re.compile(r"tf32|tensorop|s1688|s16816")
 
-_Arguments = tuple[IOText, IOText]
-
 
 @dataclass
 class _Launches:
-    """The kernels of one call."""
+    """The kernels that one call of an operator launched."""
 
     kernels: list[Record]
     launcher: Record | None
     """A control parent that has the kernels' own arguments."""
 
     def takes(self, kernel: Record, launcher: Record | None, previous: Record | None) -> bool:
-        """Whether a kernel with the same arguments is of this call, and not of the next turn of a loop."""
+        """Tells whether a kernel with the same arguments belongs to this call, or to a loop's next."""
         if launcher and self.launcher:
             return launcher is self.launcher
         first = self.kernels[0]
@@ -40,8 +38,8 @@ class _Launches:
 
 
 def kernel_operators(kernels: list[Record], host: list[Record]) -> Iterator[Operator]:
-    """The operators that a rule covers."""
-    names: dict[_Arguments, set[str]] = defaultdict(set)
+    """Yields the operators that a rule covers."""
+    names: dict[tuple[IOText, IOText], set[str]] = defaultdict(set)
     for record in host:
         names[record.inputs, record.outputs].add(record.operator)
     for call in _calls(kernels, {record.id: record for record in host}):
@@ -53,7 +51,7 @@ def kernel_operators(kernels: list[Record], host: list[Record]) -> Iterator[Oper
 
 def _calls(kernels: list[Record], host: dict[int | None, Record]) -> list[_Launches]:
     calls: list[_Launches] = []
-    latest: dict[_Arguments, _Launches] = {}
+    latest: dict[tuple[IOText, IOText], _Launches] = {}
     for previous, kernel in zip([None, *kernels], kernels, strict=False):
         arguments, parent = (kernel.inputs, kernel.outputs), host.get(kernel.parent)
         launcher = parent if parent and (parent.inputs, parent.outputs) == arguments else None
@@ -69,7 +67,7 @@ def _calls(kernels: list[Record], host: dict[int | None, Record]) -> list[_Launc
 def _operator(name: str | None, group: list[Record]) -> Operator | None:
     longest = max(group, key=lambda kernel: kernel.micros)
     kernel_names = [kernel.name for kernel in group]
-    # A node that bears an operator's name is that operator.
+    # A node that has an operator's name is that operator.
     name = longest.operator if longest.name.startswith("aten::") else name
     call = parse_call(name or "", longest.inputs, longest.outputs)
     if call and not name:
@@ -78,7 +76,7 @@ def _operator(name: str | None, group: list[Record]) -> Operator | None:
     if call is None or cost is None:
         return None
     if cost.family not in MATRIX_FAMILIES and MATRIX_KERNEL.search(longest.name):
-        return None  # The converter hung the kernel on a neighbour, whose arguments say nothing of it.
+        return None  # The converter attached the kernel to a neighbour, whose arguments do not describe it.
     if any(map(_TF32_KERNEL.search, kernel_names)):
         cost = cost._replace(work=cost.work._replace(tf32=True))
     return Operator(call.name, cost, [kernel.position for kernel in group], longest.name)

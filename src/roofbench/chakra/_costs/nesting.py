@@ -1,4 +1,4 @@
-"""Counting nested operators once, in a trace that has no kernels.
+"""Counts nested operators once, in a trace that has no kernels.
 
 `linear` calls `addmm`, and the trace lists both, mostly without saying which called which. The tensors tell:
 an operator that overwrites another's result before anything has read it is part of that other operator.
@@ -7,7 +7,7 @@ an operator that overwrites another's result before anything has read it is part
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from roofbench._operators.operands import Call, Tensor, parse_call, tensors_in
 from roofbench._operators.rules import MATRIX_FAMILIES, Cost, Operator, cost_of, stem
@@ -19,7 +19,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 # These take or return tensors without touching their elements. Views are known by their storage.
-_IDLE = _names(
+_NO_WORK = _names(
     """empty empty_like empty_strided new_empty new_empty_strided resize resize_as set detach as_strided
     squeeze unsqueeze t transpose requires_grad result_type size stride numel dim item _local_scalar_dense
     is_nonzero is_same_size is_pinned record_stream _has_compatible_shallow_copy_type _fused_sdp_choice
@@ -27,7 +27,7 @@ _IDLE = _names(
 )
 _MAY_RETURN_INPUT = frozenset({"to", "contiguous", "flatten_dense_tensors"})
 _IGNORE_FIRST_ARGUMENT = _names("copy fill zero uniform normal bernoulli _foreach_copy _foreach_zero")
-# In-place operators read their result, so the tensors cannot tell of these.
+# An in-place operator reads its result, so the tensors do not reveal these calls.
 _IN_PLACE_CALLEES = {"relu": "clamp_min", "relu6": "hardtanh", "hardtanh": "clamp", "clip": "clamp"}
 # Products and convolutions that only pass the work on. The others of their families do it themselves.
 _DISPATCHERS = _names(
@@ -37,23 +37,14 @@ _DISPATCHERS = _names(
     _scaled_dot_product_efficient_attention_backward _scaled_dot_product_cudnn_attention
     _scaled_dot_product_cudnn_attention_backward"""
 )
-_BY_PIECES = frozenset({"mv", "bmm", "baddbmm", "addbmm"})
-# A result that lay unread for longer was thrown away, and its memory now holds something else.
+_SLICED_PRODUCTS = frozenset({"mv", "bmm", "baddbmm", "addbmm"})
+# After this many steps an unread result is taken as discarded, and its memory as reused.
 _MOST_STEPS_INSIDE = 32
 
 
 @dataclass
-class HostOperators:
-    counted: list[Operator] = field(default_factory=list)
-    uncovered: list[int] = field(default_factory=list)
-    """Positions of the nodes that do work which no rule covers."""
-    on_device: bool = False
-    """Whether the tensors are on an accelerator, so that a node's duration is only that of a launch."""
-
-
-@dataclass
 class _Step:
-    """An operator that does work, or has it done."""
+    """An operator that does work itself, or calls others that do."""
 
     record: Record
     call: Call
@@ -61,7 +52,7 @@ class _Step:
     number: int
     nodes: list[int]
     callers: frozenset[tuple[str, str]] = frozenset()
-    counts: bool = True
+    is_counted: bool = True
 
     @property
     def overload(self) -> tuple[str, str]:
@@ -72,47 +63,52 @@ class _Step:
         return self.cost is not None and self.cost.family in MATRIX_FAMILIES
 
     def absorb(self, inner: _Step) -> None:
-        inner.counts = False
+        inner.is_counted = False
         self.nodes += inner.nodes
 
 
-def host_operators(records: list[Record]) -> HostOperators:
-    """`records` are in the order in which the operators started."""
-    found = HostOperators()
+def host_operators(records: list[Record]) -> tuple[list[Operator], list[int], bool]:
+    """Returns the covered operators, the positions of uncovered work, and whether it ran on an accelerator.
+
+    `records` must be in the order in which the operators started.
+    """
+    uncovered = []
     threads: dict[int | None, list[_Step]] = defaultdict(list)
     for record in records:
-        if not _is_operator(record.name) or record.is_later_piece or stem(record.operator) in _IDLE:
+        if not _is_operator(record.name) or record.is_later_piece or stem(record.operator) in _NO_WORK:
             continue
         call = parse_call(record.operator, record.inputs, record.outputs)
         if call is None:
-            found.uncovered.append(record.position)
+            uncovered.append(record.position)
         elif not _is_view(call, cost := cost_of(call)):
             steps = threads[record.thread]
             steps.append(_Step(record, call, cost, len(steps), [record.position]))
 
     for steps in threads.values():
         _resolve(steps)
-    steps = sorted((s for steps in threads.values() for s in steps if s.counts), key=lambda s: s.record.id)
+    steps = sorted(
+        (s for steps in threads.values() for s in steps if s.is_counted), key=lambda s: s.record.id
+    )
     on_device = [step for step in steps if _is_on_device(step.call)]
-    found.on_device = bool(on_device)
-    # Beside an accelerator, work on the host's own tensors is bookkeeping.
-    for step in on_device or steps:
-        if step.cost is None:
-            found.uncovered += step.nodes
-        else:
-            found.counted.append(Operator(step.call.name, step.cost, step.nodes))
-    return found
+    # With an accelerator, work on the host's own tensors is only bookkeeping.
+    steps = on_device or steps
+    uncovered += [node for step in steps if step.cost is None for node in step.nodes]
+    return (
+        [Operator(step.call.name, step.cost, step.nodes) for step in steps if step.cost],
+        uncovered,
+        bool(on_device),
+    )
 
 
 def _resolve(steps: list[_Step]) -> None:
-    """Leaves `counts` set on one step of each nest."""
+    """Leaves `is_counted` set on only one step of each nest of calls."""
     unread: dict[int | None, _Step] = {}
     last_product: _Step | None = None
     for previous, step in zip([None, *steps], steps, strict=False):
         for tensor in _read_by(step.call):
             unread.pop(tensor.storage, None)
         if previous and _calls_in_place(previous.call, step.call):
-            previous.counts = False
+            previous.is_counted = False
         result = next(iter(step.call.results), None)
         if result is None or result.storage is None:
             continue
@@ -126,7 +122,7 @@ def _resolve(steps: list[_Step]) -> None:
             if _keeps_the_work(outer, step, is_last_product=outer is last_product):
                 outer.absorb(step)
                 continue
-            outer.counts = False
+            outer.is_counted = False
             step.callers = outer.callers | {outer.overload}
         unread[result.storage] = step
 
@@ -150,7 +146,7 @@ def _keeps_the_work(outer: _Step, inner: _Step, is_last_product: bool) -> bool:
 
 def _is_slice_of(outer: Call, inner: Call) -> bool:
     """On a CPU, some products accumulate into their result piece by piece."""
-    if stem(outer.name) not in _BY_PIECES or inner.name not in ("aten::addmm_", "aten::addmv_"):
+    if stem(outer.name) not in _SLICED_PRODUCTS or inner.name not in ("aten::addmm_", "aten::addmv_"):
         return False
     return {t.storage for t in inner.operands} <= {t.storage for t in outer.operands + outer.results}
 

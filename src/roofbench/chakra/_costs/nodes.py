@@ -1,4 +1,4 @@
-"""What each node of a trace costs: by its own counts, or else by the rule for its operator."""
+"""Gives each node its cost, from its own counts or else from the rule for its operator."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from roofbench.chakra._costs.declared import PRECISIONS, Counts, declared_counts
 from roofbench.chakra._costs.kernels import kernel_operators
 from roofbench.chakra._costs.nesting import host_operators
 from roofbench.chakra._costs.records import read_records
-from roofbench.chakra._costs.retimed import Mark, marked_operators
+from roofbench.chakra._costs.retimed import RetimeMarker, stored_operators
 from roofbench.chakra._kinds import NodeType
 from roofbench.chakra._trace import Trace, records_of
 
@@ -23,7 +23,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass
 class NodeCosts:
-    """Arrays have an entry for each node. A compute node is covered, uncovered, or the host's overhead."""
+    """Arrays have an entry for each node. A compute node is covered, uncovered, or host overhead."""
 
     counts: Counts
     """An operator's counts are shared among its nodes by their durations."""
@@ -39,11 +39,11 @@ class NodeCosts:
     is_covered: Mask
     is_uncovered: Mask
     operators: list[Operator]
-    """Those that a rule covers. Each declared node is a sample too."""
-    mark: Mark | None
-    """Set if the trace has been retimed."""
+    """The operators that a rule covers. Nodes that declare their counts are not among them."""
+    mark: RetimeMarker | None
+    """The header's marker, if the trace has been retimed before."""
     is_timed: bool = True
-    """False if the durations are not those of the work."""
+    """False if the durations measure only the launches of the work."""
 
     @property
     def is_overhead(self) -> Mask:
@@ -51,11 +51,11 @@ class NodeCosts:
 
 
 def node_costs(trace: Trace, model: RooflineModel, precision: str | None) -> NodeCosts:
-    """`precision` is for nodes without an element type; as tf32, it also allows that for float32 products."""
+    """`precision` applies to nodes without an element type. "tf32" also allows TF32 for float32 products."""
     names = ["id", "type", "duration_micros", "is_cpu_op", "num_ops", "tensor_size"]
     stored = columns_and_kinds(records_of(trace), names)
     columns = {name: column for name, (column, _kinds) in stored.items()}
-    mark = Mark.of(trace)
+    mark = RetimeMarker.of(trace)
     counts = declared_counts(trace, columns, model, precision, is_retimed=mark is not None)
     types = columns["type"].data
     is_compute = types == NodeType.COMP_NODE
@@ -67,7 +67,7 @@ def node_costs(trace: Trace, model: RooflineModel, precision: str | None) -> Nod
     is_work = on_device if has_kernels else is_compute
     is_declared = is_work & ((counts.flops > 0) | (counts.bytes > 0))
     if not has_kernels:
-        # The least counts that the simulator takes, as `fix` gives to a metadata node, stand for no work.
+        # `fix` gives metadata nodes the smallest counts that the simulator takes. They stand for no work.
         is_declared &= (counts.flops != 1) | (counts.bytes != 1) | ~is_cpu
     costs = NodeCosts(
         counts,
@@ -92,16 +92,16 @@ def node_costs(trace: Trace, model: RooflineModel, precision: str | None) -> Nod
             _derive_from_kernels(trace, costs)
         else:
             _derive_from_operators(trace, costs)
-        _share_out(costs, allow_tf32=str(precision).strip().lower() == Precision.TF32)
+        _assign_operator_costs(costs, allow_tf32=str(precision).strip().lower() == Precision.TF32)
     if not costs.is_covered.all():
         counts.flops[~costs.is_covered] = counts.bytes[~costs.is_covered] = 0
     return costs
 
 
-def _restore(trace: Trace, costs: NodeCosts, mark: Mark) -> None:
+def _restore(trace: Trace, costs: NodeCosts, mark: RetimeMarker) -> None:
     exact = mark.exact_micros(costs.micros, *(column for column, _kinds in costs.stored.values()))
     is_work = costs.is_covered | costs.is_uncovered
-    costs.operators = marked_operators(trace, is_work, costs.counts.flops, costs.counts.bytes, exact)
+    costs.operators = stored_operators(trace, is_work, costs.counts.flops, costs.counts.bytes, exact)
     nodes = [node for operator in costs.operators for node in operator.nodes]
     costs.is_covered[nodes], costs.is_declared[nodes], costs.is_uncovered[nodes] = True, False, False
     np.copyto(costs.micros, exact, where=costs.is_covered)
@@ -116,23 +116,24 @@ def _derive_from_kernels(trace: Trace, costs: NodeCosts) -> None:
 
 
 def _derive_from_operators(trace: Trace, costs: NodeCosts) -> None:
-    found = host_operators(read_records(trace, np.flatnonzero(costs.is_uncovered)))
-    costs.operators = found.counted
+    costs.operators, uncovered, on_device = host_operators(
+        read_records(trace, np.flatnonzero(costs.is_uncovered))
+    )
     costs.is_uncovered[:] = False
-    costs.is_uncovered[found.uncovered] = True
-    if found.on_device and costs.micros.any():
+    costs.is_uncovered[uncovered] = True
+    if on_device and costs.micros.any():
         costs.is_timed = False
-        costs.counts.doubts.append(
+        costs.counts.warnings.append(
             "the trace has no kernels, so its durations are those of launches and give no efficiency"
         )
 
 
-def _share_out(costs: NodeCosts, allow_tf32: bool) -> None:
+def _assign_operator_costs(costs: NodeCosts, allow_tf32: bool) -> None:
     counts = costs.counts
-    # The switch is global, but only forward convolutions record it.
-    convolutions_may = any(o.cost.work.tf32 for o in costs.operators if o.cost.family == "convolution")
+    # PyTorch's TF32 switch for convolutions is global, but only forward convolutions record it.
+    cudnn_tf32 = any(o.cost.work.tf32 for o in costs.operators if o.cost.family == "convolution")
     for _name, (family, work), nodes, _kernel in costs.operators:
-        may = allow_tf32 or (family == "convolution" and convolutions_may)
+        may = allow_tf32 or (family == "convolution" and cudnn_tf32)
         precision = precision_of(work, may if work.tf32 is None else work.tf32)
         weights = [int(costs.micros[node]) for node in nodes]
         for node, flops, size in zip(
@@ -144,7 +145,7 @@ def _share_out(costs: NodeCosts, allow_tf32: bool) -> None:
 
 
 def _split(total: int, weights: list[int]) -> list[int]:
-    """Whole parts that add up to `total`. What rounding leaves goes to the heaviest."""
+    """Splits `total` into whole parts by weight. The remainder goes to the heaviest."""
     whole = sum(weights) or 1
     parts = [total * weight // whole for weight in weights]
     parts[weights.index(max(weights))] += total - sum(parts)

@@ -1,4 +1,4 @@
-"""What the attribution of costs needs of a node."""
+"""Reads the fields of a node that are needed to attribute costs to operators."""
 
 import re
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Record(NamedTuple):
 
 
 def read_records(trace: Trace, positions: NDArray[np.int64]) -> list[Record]:
-    """In the order of their ids, which is the order in which the operators started."""
+    """Returns the records in order of id, which is the order in which the operators started."""
     sides = [[f"{side}.{part}" for part in ("values", "shapes", "types")] for side in ("inputs", "outputs")]
     names = ["id", "name", "tid", "duration_micros", *sides[0], *sides[1]]
     cells = {name: column.tolist() for name, column in trace.columns(names, nodes=positions).items()}

@@ -1,4 +1,4 @@
-"""What retiming leaves in a trace, so that it can be classified or retimed again with the same result."""
+"""The attributes that let a retimed trace be classified or retimed again with the same result."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from roofbench._operators.work import Work
 from roofbench.chakra._columns import Column
 from roofbench.chakra._trace import Trace
 
-# Attributes of the header, and then of nodes.
+# The first two lines name attributes of the header, and the others attributes of nodes.
 TARGET, PEAK, BANDWIDTH = "retimed_for", "retimed_peak_compute", "retimed_peak_bandwidth"
 ORIGINAL_SCHEMA = "original_schema"
 TRUE_COUNTS = {"num_ops": "true_num_ops", "tensor_size": "true_tensor_size"}
@@ -19,15 +19,15 @@ TRUE_PRECISION = "true_precision"
 OPERATOR_INDEX, OPERATOR_NAME, OPERATOR_RULE = "operator_index", "operator_name", "operator_rule"
 
 
-class Mark(NamedTuple):
-    """The model that a trace was retimed for, and the simulator's roofline that gives its durations."""
+class RetimeMarker(NamedTuple):
+    """Records in the header the model that a trace was retimed for, and the simulator's roofline for it."""
 
     target: str
     peak: float
     bandwidth: float
 
     @classmethod
-    def of(cls, trace: Trace) -> "Mark | None":
+    def of(cls, trace: Trace) -> "RetimeMarker | None":
         found = {attribute.name: attribute for attribute in trace.header.attr}
         if not found.keys() >= {TARGET, PEAK, BANDWIDTH}:
             return None
@@ -42,19 +42,16 @@ class Mark(NamedTuple):
     def exact_micros(
         self, micros: NDArray[np.float64], operations: Column, sizes: Column
     ) -> NDArray[np.float64]:
-        """The durations before they were rounded. One that has been edited since stays as it is."""
-        # Erring upwards, so that no rounding lifts a node that ran at the roof above it.
+        """Recovers the durations before rounding. One that has been edited since stays as it is."""
         with np.errstate(all="ignore"):
-            exact = (
-                1e6
-                * (1 + 1e-12)
-                * np.maximum((operations.data + 0.5) / self.peak, sizes.data / self.bandwidth)
-            )
+            seconds = np.maximum((operations.data + 0.5) / self.peak, sizes.data / self.bandwidth)
+        # Err upwards, so that rounding never lifts a node that ran at the roof above it.
+        exact = 1e6 * (1 + 1e-12) * seconds
         return np.where(np.abs(exact - micros) < 0.501, exact, micros)
 
 
 def operator_attributes(operators: list[Operator], count: int) -> dict[str, tuple[str, Any]]:
-    """For `rewrite`: which nodes make up each operator."""
+    """Returns the attributes, for `rewrite`, that say which nodes make up each operator."""
     indices = np.full(count, -1)
     for index, operator in enumerate(operators):
         indices[operator.nodes] = index
@@ -68,14 +65,14 @@ def operator_attributes(operators: list[Operator], count: int) -> dict[str, tupl
     return {name: (kind, np.ma.MaskedArray(values, indices < 0)) for name, (kind, values) in columns.items()}
 
 
-def marked_operators(
+def stored_operators(
     trace: Trace,
     among: NDArray[np.bool_],
     flops: NDArray[np.float64],
     sizes: NDArray[np.float64],
     micros: NDArray[np.float64],
 ) -> list[Operator]:
-    """The reverse of `operator_attributes`."""
+    """Rebuilds the operators from the attributes that `operator_attributes` wrote."""
     positions = np.flatnonzero(among & ~trace.column(OPERATOR_INDEX).mask)
     columns = trace.columns(["id", "name", OPERATOR_INDEX, OPERATOR_NAME, OPERATOR_RULE], nodes=positions)
     calls: dict[tuple[Any, ...], dict[int, str]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""The two forms that hold attributes as plain keys, turned into protobuf's JSON."""
+"""Converts the two JSON forms that hold attributes as plain keys into protobuf's JSON."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ _KINDS = {bool: "bool", int: "int64", float: "double", str: "string"}
 
 
 def node_list(document: dict[str, Any]) -> str | None:
-    """The key of the nodes, if this is the document of Chakra's C++ reader or of Symbolic Tensor Graph."""
+    """Returns the key of the nodes, if the document is Symbolic Tensor Graph's or Chakra's C++ reader's."""
     if isinstance(document.get("workload_graph"), list):
         return "workload_graph"
     nodes = document.get("nodes")
@@ -32,7 +32,7 @@ def node_list(document: dict[str, Any]) -> str | None:
 
 
 def header(document: dict[str, Any], key: str) -> dict[str, Any]:
-    # Its binary traces are known by this attribute, and the sizes here have the same units.
+    # Symbolic Tensor Graph marks its binary traces with this attribute, and its JSON has the same units.
     origin = {"schema": "symbolic_tensor_network"} if key == "nodes" else {}
     return {"attr": _attributes(origin | {name: value for name, value in document.items() if name != key})}
 

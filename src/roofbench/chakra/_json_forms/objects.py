@@ -1,4 +1,4 @@
-"""Finding the objects in JSON text: in an array, a line each, or with nothing between them."""
+"""Finds the objects in JSON text, whether they are in an array, one to a line, or run together."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Any
 from roofbench.chakra._records import TraceFormatError
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-# What the parser is left with when the text stops within a number, a literal or an escape.
+# This is what the parser is left with when the text stops within a number, a literal or an escape.
 _UNFINISHED = re.compile(r"(?:[-+.eE0-9]*|t(?:ru?)?|f(?:a(?:ls?)?)?|n(?:ul?)?|u[0-9a-fA-F]{0,4})\s*")
 
 
@@ -29,7 +29,7 @@ def line_at(text: str, position: int) -> int:
 
 
 def objects(text: str) -> Iterator[tuple[dict[str, Any], int]]:
-    """Each object, and where it starts. An array is parsed an item at a time, to hold few at once."""
+    """Yields each object and where it starts. An array is parsed an item at a time, to save memory."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_float=_number)
     position = _skip_space(text, 0)
     is_array = text.startswith("[", position)

@@ -1,4 +1,4 @@
-"""JSON to a binary trace."""
+"""Converts JSON to a binary trace."""
 
 import re
 from collections.abc import Iterator
@@ -18,15 +18,15 @@ _HEADER_KEYS = {"version", "attr"}
 _NODE_KEYS = {"id", "name", "type", "ctrldeps", "datadeps", "starttimemicros", "durationmicros"}
 _NODE_KEYS |= {"inputs", "outputs", "attr"}
 _EARLY_KEYS = {"nodetype", "parent", "attribute", "simulatedruntime", "inputshapes"}
-# For an object that is longer than the sample.
-_TELLTALE = re.compile(
+# This recognises a trace whose first object is longer than the sample.
+_TRACE_PATTERN = re.compile(
     r'"attr"\s*:\s*\[\s*\{\s*"name"|"(workload_graph|traceEvents|nodes)"\s*:\s*\[|"type"\s*:\s*"[A-Z_]+_NODE"'
 )
 _LONGEST_REASON = 300
 
 
 def is_json(start: bytes) -> bool:
-    """A binary header of 123 bytes starts with a brace too."""
+    """A brace alone proves nothing: a binary header of 123 bytes starts with one too."""
     return decode_text(start, "replace").lstrip().startswith(("{", "[")) and identify(start) is Content.OTHER
 
 
@@ -38,7 +38,7 @@ def looks_like_trace(start: bytes) -> bool:
             if keys := _keys(item):
                 is_node = keys <= _NODE_KEYS or ("id" in keys and bool(keys & _EARLY_KEYS - {"parent"}))
                 return is_node or keys <= _HEADER_KEYS or bool(flat.node_list(item) or _profile_kind(item))
-    return _TELLTALE.search(text) is not None
+    return _TRACE_PATTERN.search(text) is not None
 
 
 def to_binary(content: memoryview) -> bytearray:
@@ -72,7 +72,7 @@ def to_binary(content: memoryview) -> bytearray:
 
 
 def _messages(text: str) -> Iterator[tuple[dict[str, Any], bool, int, str]]:
-    """Each message in protobuf's JSON, whether it is a header, and its position, or else a label."""
+    """Yields each message as protobuf's JSON, whether it is a header, its position, and a label or ""."""
     for index, (item, position) in enumerate(objects(text)):
         key = flat.node_list(item)
         if key is None:

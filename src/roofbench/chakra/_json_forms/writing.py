@@ -1,4 +1,4 @@
-"""A binary trace to JSON, a record at a time."""
+"""Converts a binary trace to JSON, a record at a time."""
 
 import warnings
 from collections.abc import Iterator

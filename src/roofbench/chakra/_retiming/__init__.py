@@ -1,1 +1,1 @@
-"""Rewriting a workload for other hardware. `workload.retime` is the way in."""
+"""Rewrites a workload for other hardware. `workload.retime` is the entry point."""

@@ -1,4 +1,4 @@
-"""The header, durations and attributes of a retimed trace, as arguments for `rewrite`."""
+"""Builds the header, durations and attributes of a retimed trace, as arguments for `rewrite`."""
 
 from typing import Any
 
@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 from roofbench._base.errors import InputError
 from roofbench.chakra._costs import declared, retimed
 from roofbench.chakra._costs.nodes import Mask, NodeCosts
+from roofbench.chakra._encode import Attributes
 from roofbench.chakra._kinds import KIND_NUMBERS, PORTABLE_KINDS
 from roofbench.chakra._retiming.times import Reals
 from roofbench.chakra._trace import Trace
 
-Attributes = dict[str, tuple[str, Any] | None]
-
 
 def timing_edits(
-    trace: Trace, costs: NodeCosts, mark: retimed.Mark, micros: Reals, operations: Reals, sizes: Reals
+    trace: Trace, costs: NodeCosts, mark: retimed.RetimeMarker, micros: Reals, operations: Reals, sizes: Reals
 ) -> dict[str, Any]:
     attributes = _simulator_counts(costs, operations, sizes) | _true_counts(trace, costs, operations, sizes)
     if costs.operators and not costs.mark:
@@ -33,7 +32,7 @@ def timing_edits(
     }
 
 
-def _header(trace: Trace, mark: retimed.Mark) -> Any:
+def _header(trace: Trace, mark: retimed.RetimeMarker) -> Any:
     header = trace.header
     for attribute in header.attr:
         if (attribute.name, attribute.string_val) == ("schema", declared.STG_SCHEMA):
@@ -69,7 +68,7 @@ def _true_counts(trace: Trace, costs: NodeCosts, operations: Reals, sizes: Reals
 
 
 def _other_sizes(trace: Trace, is_compute: Mask, sizes: Reals, element_bytes: int) -> Attributes:
-    """Where compute nodes count elements, so do communication and remote memory."""
+    """Converts to bytes the sizes of communication and remote memory, which count elements too."""
     columns = trace.columns(["comm_size", "tensor_size"])
     sent, stored = (declared.numbers(column, name, 0) * element_bytes for name, column in columns.items())
     stored[is_compute] = sizes[is_compute]
@@ -89,5 +88,5 @@ def _whole(values: Reals, name: str) -> NDArray[np.int64]:
 
 
 def _only(where: Mask, values: NDArray[Any]) -> NDArray[Any]:
-    """`rewrite` leaves masked nodes alone."""
+    """Masks the other nodes, which `rewrite` then leaves alone."""
     return values if where.all() else np.ma.MaskedArray(values, ~where)

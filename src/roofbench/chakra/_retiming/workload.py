@@ -1,6 +1,4 @@
-"""Retiming every rank of a workload, and writing the keys for the simulator's system file."""
-
-from __future__ import annotations
+"""Retimes every rank of a workload, and writes the keys for the simulator's system file."""
 
 import warnings
 from pathlib import Path
@@ -14,8 +12,14 @@ from roofbench._roofline.documents import json_document, write_document
 from roofbench._roofline.model import RooflineModel, choose_ceilings
 from roofbench._roofline.units import scaled
 from roofbench.chakra._check.groups import GroupFile, write_groups
-from roofbench.chakra._outputs import protect_inputs, rank_file, staged_workload, warn_of_leftovers
-from roofbench.chakra._ranks import prefix_name, rank_files
+from roofbench.chakra._ranks import (
+    prefix_name,
+    protect_inputs,
+    rank_file,
+    rank_files,
+    staged_workload,
+    warn_of_leftovers,
+)
 from roofbench.chakra._retiming.results import RetimedRank, RetimeResult
 
 _NOTABLE_UNCOVERED_SHARE = 0.05
@@ -31,16 +35,16 @@ def retime(
     cpu: Literal["keep", "drop"] = "keep",
     system: StrPath | None = None,
 ) -> RetimeResult:
-    """Writes a workload into the folder `output`, with the durations and sizes that it would have on `model`.
+    """Copies the workload `prefix` into the folder `output`, with the durations it would have on `model`.
 
     Each node runs at the roof or, given the `from_model` on which the trace was recorded, at the efficiency
-    that it had there. Nodes that no rule covers keep their duration. `precision` is for nodes without an
-    element type, and picks the simulator's peak. `cpu` says what becomes of the host's own nodes.
+    that it had there. Nodes that no rule covers keep their duration. `precision` applies to nodes without an
+    element type, and picks the simulator's peak. `cpu` says whether to keep or drop the host's own nodes.
 
     Either model may be anything that `load_model` takes. ASTRA-sim's roofline keys go into
     `<name>.system.json`, with the other keys of the file `system`.
     """
-    # Reading a trace, or a table, should not wait for the cost rules to load.
+    # These load the cost rules, which reading a trace or a table does not need.
     from roofbench.chakra._retiming.rank import Retimer
     from roofbench.chakra._retiming.times import Machine, SourceMachine
 
@@ -49,7 +53,7 @@ def retime(
     other_keys = {} if system is None else _read_system(system)
     files = rank_files(prefix)
     protect_inputs(files.values(), Path(output))
-    model, from_model = _loaded(model), None if from_model is None else _loaded(from_model)
+    model, from_model = load_model(model), None if from_model is None else load_model(from_model)
     retimer = Retimer(
         Machine(model, precision),
         None if from_model is None else SourceMachine(from_model, precision),
@@ -72,16 +76,20 @@ def retime(
             "local-mem-bw": scaled(retimer.target.bandwidth, -9),
         }
         write_document(other_keys | keys, staging / system_file.name)
-        # Where `check` looks for the communicator groups.
+        # `check` looks for the communicator groups under this name.
         beside = first.with_name(f"{new_prefix.name}.json")
         if groups := {**GroupFile(None, beside).all(), **retimer.groups}:
             write_groups(groups, max(files) + 1, staging / beside.name)
 
     machines = filter(None, (retimer.target, retimer.source))
-    found = [*retimer.doubts, *(doubt for machine in machines for doubt in machine.doubts), *_gaps(ranks)]
-    doubts, notes = tuple(dict.fromkeys(found)), tuple(dict.fromkeys(retimer.notes))
-    for doubt in doubts:
-        warnings.warn(doubt, InputWarning, stacklevel=2)
+    found = [
+        *retimer.warnings,
+        *(text for machine in machines for text in machine.doubts),
+        *_coverage_warnings(ranks),
+    ]
+    messages = tuple(dict.fromkeys(found))
+    for message in messages:
+        warnings.warn(message, InputWarning, stacklevel=2)
     warn_of_leftovers([new_prefix], files)
     return RetimeResult(
         model=model,
@@ -91,13 +99,9 @@ def retime(
         precision=str(retimer.final_ceiling),
         system=FrozenDict(keys),
         system_file=system_file,
-        notes=notes,
-        warnings=doubts,
+        notes=tuple(dict.fromkeys(retimer.notes)),
+        warnings=messages,
     )
-
-
-def _loaded(model: RooflineModel | StrPath) -> RooflineModel:
-    return model if isinstance(model, RooflineModel) else load_model(model)
 
 
 def _read_system(path: StrPath) -> dict[str, Any]:
@@ -107,12 +111,10 @@ def _read_system(path: StrPath) -> dict[str, Any]:
         return document
 
 
-def _gaps(ranks: tuple[RetimedRank, ...]) -> list[str]:
+def _coverage_warnings(ranks: tuple[RetimedRank, ...]) -> list[str]:
     uncovered = sum(rank.uncovered_nodes for rank in ranks)
-    kept, total = (
-        sum(rank.uncovered_seconds for rank in ranks),
-        sum(rank.compute_seconds_after for rank in ranks),
-    )
+    kept = sum(rank.uncovered_seconds for rank in ranks)
+    total = sum(rank.compute_seconds_after for rank in ranks)
     if not any(rank.retimed_nodes for rank in ranks):
         return ["no node has num_ops and tensor_size, or shapes that a rule covers, so none was retimed"]
     if kept > _NOTABLE_UNCOVERED_SHARE * total:

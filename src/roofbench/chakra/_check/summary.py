@@ -1,9 +1,8 @@
 """What the checks across ranks keep of each rank, so that only one trace is in memory at a time."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,32 +11,13 @@ from roofbench.chakra._check.groups import Members
 from roofbench.chakra._graph import Graph, Indices
 from roofbench.chakra._kinds import CollectiveType
 
-
-# These three repeat the enumerations of csrc/chakra/stalls.h.
-class Slot(IntEnum):
-    CPU = 0
-    GPU = 1
-    COMM = 2
-    NONE = 3
+# These repeat the enumerations of csrc/chakra/stalls.h.
+Slot = IntEnum("Slot", "CPU GPU COMM NONE", start=0)
+Action = IntEnum("Action", "TIMED SKIPPED SEND RECEIVE COLLECTIVE", start=0)
+State = IntEnum("State", "WAITING READY STARTED DONE", start=0)
 
 
-class Action(IntEnum):
-    TIMED = 0
-    SKIPPED = 1
-    SEND = 2
-    RECEIVE = 3
-    COLLECTIVE = 4
-
-
-class State(IntEnum):
-    WAITING = 0
-    READY = 1
-    STARTED = 2
-    DONE = 3
-
-
-@dataclass(frozen=True)
-class Messages:
+class Messages(NamedTuple):
     """A rank's sends and receives. `nodes` are positions in its trace."""
 
     nodes: Indices
@@ -47,12 +27,11 @@ class Messages:
     sizes: Indices
 
 
-@dataclass(frozen=True)
-class Group:
-    """Who takes part in a collective.
+class Group(NamedTuple):
+    """The ranks that take part in a collective.
 
-    The simulator replays a broadcast, and the topology decides who shares a collective over some
-    `dimensions`. Either is `loose`: no rank is known to wait for another.
+    A group is `loose` if no rank is known to wait for another. That holds for a broadcast, which the
+    simulator only replays, and for a collective over some `dimensions`, whose members the topology decides.
     """
 
     number: int
@@ -64,8 +43,7 @@ class Group:
         return f"group {self.number}" if self.number else "the group of all ranks"
 
 
-@dataclass(frozen=True)
-class Collectives:
+class Collectives(NamedTuple):
     nodes: Indices
     types: Indices
     sizes: Indices
@@ -74,9 +52,8 @@ class Collectives:
         return f"{COLLECTIVE_NAMES[self.types[index]]} of {self.sizes[index]:,} bytes"
 
 
-@dataclass(frozen=True)
-class Script:
-    """One rank. Communication that cannot be paired is left out, and then it is not `playable`."""
+class RankSummary(NamedTuple):
+    """Communication that cannot be paired is left out, and then `can_simulate` is false."""
 
     rank: int
     file: Path
@@ -87,8 +64,10 @@ class Script:
     nanoseconds: NDArray[np.float64]
     messages: Messages
     collectives: dict[Group, Collectives]
+    channels: NDArray[np.int32]
+    signatures: NDArray[np.int32]
     communicates: bool
-    playable: bool
+    can_simulate: bool
 
 
 COLLECTIVE_NAMES = np.array([kind.name.lower().replace("_", "-") for kind in CollectiveType], dtype=object)
@@ -105,12 +84,3 @@ def label_rows(*columns: NDArray[Any]) -> tuple[Indices, int]:
     changes = np.logical_or.reduce([np.diff(column[order]) != 0 for column in varying])
     labels[order[1:]] = np.cumsum(changes)
     return labels, int(labels[order[-1]]) + 1
-
-
-def occurrences(labels: Indices) -> Indices:
-    """For each label, how many equal ones come before it."""
-    order = np.argsort(labels, kind="stable")
-    counts = np.bincount(labels)
-    earlier = np.empty(len(labels), np.int64)
-    earlier[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return earlier

@@ -1,0 +1,70 @@
+"""Collects the faults of one rank's trace, and the edits that would repair them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roofbench.chakra._check.findings import Change, Fault, Severity
+from roofbench.chakra._columns import Dependencies
+from roofbench.chakra._encode import rewrite
+from roofbench.chakra._kinds import PORTABLE_KINDS, NodeType
+from roofbench.chakra._trace import Trace
+
+Mask = NDArray[np.bool_]
+
+
+class RankChecker:
+    def __init__(self, trace: Trace, file: Path, rank: int, *, roofline: bool) -> None:
+        self.trace, self.file, self.rank, self.roofline = trace, file, rank, roofline
+        columns = trace.columns(["id", "type"])
+        self.ids: NDArray[np.uint64] = columns["id"].data
+        self.types: NDArray[np.int32] = columns["type"].data.astype(np.int32)
+        self.faults: list[Fault] = []
+        self.changes: list[Change] = []
+        self.new_dependencies: dict[str, Dependencies] = {}
+        self._edits: list[tuple[str, Mask, Any]] = []
+
+    def of_type(self, *types: NodeType) -> Mask:
+        chosen: Mask = np.logical_or.reduce([self.types == node_type.value for node_type in types])
+        return chosen
+
+    def report(
+        self,
+        code: str,
+        nodes: NDArray[Any] | None,
+        message: str,
+        cure: str,
+        *,
+        warning: bool = False,
+        repair: str = "",
+        **details: Any,
+    ) -> None:
+        """Records a fault of `nodes`, which is a mask, positions, or None for the whole file.
+
+        `details` fill the fields of `message`. `repair` describes the caller's edit, if it makes one.
+        """
+        ids = None if nodes is None else self.ids[nodes]
+        severity = Severity.WARNING if warning else Severity.ERROR
+        if len(fault := Fault(code, self.file, message, cure, ids, details, severity, fixable=bool(repair))):
+            self.faults.append(fault)
+            if repair:
+                self.changes.append(Change(code, self.file, repair, len(fault)))
+
+    def edit(self, nodes: Mask, **values: Any) -> None:
+        """Plans to set fields or attributes of `nodes`, each to one value or to one for each node."""
+        if nodes.any():
+            self._edits += [(name, nodes, value) for name, value in values.items()]
+
+    def repaired(self) -> Trace:
+        """Makes all planned edits in one pass."""
+        columns: dict[str, Any] = {}
+        for name, nodes, values in self._edits:
+            if name not in columns:
+                columns[name] = np.ma.MaskedArray(np.zeros(len(nodes), np.asarray(values).dtype), True)
+            columns[name][nodes] = values
+        names = [name for name in columns if name in PORTABLE_KINDS]
+        attributes = {name: (PORTABLE_KINDS[name], columns.pop(name)) for name in names}
+        fields = columns | self.new_dependencies
+        return rewrite(self.trace, attributes=attributes, **fields) if fields or attributes else self.trace
