@@ -34,8 +34,7 @@ typedef struct {
 } rb_trace;
 
 /* Walks the records' length prefixes. If the framing is valid, the verdict's `record` is the number of
- * records, and `offsets` gets the end of each, as far as `capacity` allows: that is an rb_trace's `offsets`.
- */
+ * records, and `offsets` gets the end of each, as an rb_trace needs them, up to `capacity`. */
 rb_trace_verdict rb_trace_frame(const uint8_t *data, size_t size, int64_t *offsets, size_t capacity);
 
 /* Finds the first record that protobuf could not parse. On a trace that fails this, the other functions give

@@ -1,5 +1,6 @@
 """Reads fields and attributes of many nodes at once, with the C scanner."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -102,17 +103,17 @@ def _numbers(kinds: NDArray[np.uint8], bits: NDArray[np.uint64], present: set[st
     signed = bits.view(np.int64)
     if not present & (_REAL | _UNSIGNED):
         return signed
-    is_unsigned = _has_kind(kinds, _UNSIGNED)
+    is_unsigned = has_kind(kinds, _UNSIGNED)
     if not present & _REAL:
         has_top_bit = signed < 0
         if not (has_top_bit & is_unsigned).any():
             return signed
         if not (has_top_bit & ~is_unsigned).any():
             return bits
-    return np.select([_has_kind(kinds, _REAL), is_unsigned], [bits.view(np.float64), bits], signed)
+    return np.select([has_kind(kinds, _REAL), is_unsigned], [bits.view(np.float64), bits], signed)
 
 
-def _has_kind(kinds: NDArray[np.uint8], names: set[str]) -> NDArray[np.bool_]:
+def has_kind(kinds: NDArray[np.uint8], names: Iterable[str]) -> NDArray[np.bool_]:
     table = np.zeros(max(KIND_NAMES) + 1, bool)
     table[[KIND_NUMBERS[name] for name in names]] = True
     return table[kinds]

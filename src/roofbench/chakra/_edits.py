@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from roofbench._base.errors import InputError
 from roofbench._native import core
-from roofbench.chakra import _schema, _wire
+from roofbench.chakra import _schema
 from roofbench.chakra._kinds import ABSENT, KIND_NUMBERS
 
 _NO_VALUES = np.zeros(1, np.uint64)
@@ -25,39 +25,35 @@ class Edit(NamedTuple):
     mask: NDArray[np.uint8] | None = None
 
 
-def attribute_edit(name: str, change: tuple[str, Any] | None, count: int) -> Edit:
-    if change is None:
-        return Edit(_wire.ATTRIBUTE, name.encode())
-    kind, value = change
-    if kind not in KIND_NUMBERS:
-        raise InputError(f"attribute {name!r}: {kind!r} is not one of the kinds {', '.join(KIND_NUMBERS)}")
-    return value_edit(_wire.ATTRIBUTE, f"attribute {name!r}", kind, value, count)._replace(name=name.encode())
-
-
-def value_edit(field: int, label: str, kind: str, value: Any, count: int) -> Edit:
+def make_edit(field: int, label: str, kind: str | None, value: Any, count: int) -> Edit:
+    """Dependencies have no `kind`. `label` names the value in errors."""
     try:
-        items = _items(kind, value)
-        if items.shape not in ((), (count,)):
-            raise ValueError(f"expected one value or {count}, not an array of shape {items.shape}")
-        mask = None
-        if np.ma.is_masked(value):
-            if np.shape(value) != items.shape:
-                raise ValueError("a mask can leave out a node's whole value, but not a part of a list")
-            mask = np.broadcast_to(np.ma.getmaskarray(value), count).astype(np.uint8)
-        values, texts = _packed(kind, items.reshape(-1), mask)
+        return (
+            _dependency_edit(field, value, count) if kind is None else _value_edit(field, kind, value, count)
+        )
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{label}: {error}") from None
+
+
+def _value_edit(field: int, kind: str, value: Any, count: int) -> Edit:
+    if kind not in KIND_NUMBERS:
+        raise ValueError(f"{kind!r} is not one of the kinds {', '.join(KIND_NUMBERS)}")
+    items = _items(kind, value)
+    if items.shape not in ((), (count,)):
+        raise ValueError(f"expected one value or {count}, not an array of shape {items.shape}")
+    mask = None
+    if np.ma.is_masked(value):
+        if np.shape(value) != items.shape:
+            raise ValueError("a mask can leave out a node's whole value, but not a part of a list")
+        mask = np.broadcast_to(np.ma.getmaskarray(value), count).astype(np.uint8)
+    values, texts = _packed(kind, items.reshape(-1), mask)
     return Edit(field, b"", KIND_NUMBERS[kind], values, texts, None, mask)
 
 
-def dependency_edit(field: int, label: str, lists: tuple[ArrayLike, ArrayLike], count: int) -> Edit:
-    try:
-        offsets, ids = (
-            _integers(_items(kind, part), kind) for kind, part in zip(("int64", "uint64"), lists, strict=True)
-        )
-        check_offsets(offsets, count, ids)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{label}: {error}") from None
+def _dependency_edit(field: int, lists: tuple[ArrayLike, ArrayLike], count: int) -> Edit:
+    kinds = ("int64", "uint64")
+    offsets, ids = (_integers(_items(kind, part), kind) for kind, part in zip(kinds, lists, strict=True))
+    check_offsets(offsets, count, ids)
     return Edit(field, values=ids, offsets=offsets)
 
 
@@ -99,7 +95,8 @@ def _packed(kind: str, items: NDArray[Any], mask: NDArray[np.uint8] | None) -> t
     if mask is not None:
         # A masked entry may hold anything, so replace it before the checks.
         items = items.astype(object if is_text else items.dtype)
-        items[mask[: len(items)].view(bool)] = _filler(kind)
+        filler = () if kind.endswith("_list") else {"string": "", "bytes": b""}.get(kind, 0)
+        items[mask[: len(items)].view(bool)] = np.fromiter([filler], object, 1)
     if is_text:
         texts = _list_messages(kind, items) if kind.endswith("_list") else tuple(items.tolist())
         packed, starts = core.pack_texts(texts, kind == "string")
@@ -112,12 +109,6 @@ def _packed(kind: str, items: NDArray[Any], mask: NDArray[np.uint8] | None) -> t
     if kind in ("double", "float"):
         return _reals(items, kind).view(np.uint64), b""
     return _integers(items, kind).view(np.uint64), b""
-
-
-def _filler(kind: str) -> NDArray[Any]:
-    if kind.endswith("_list"):
-        return np.fromiter([()], object, 1)
-    return np.array({"string": "", "bytes": b""}.get(kind, 0), object)
 
 
 def _reals(items: NDArray[Any], kind: str) -> NDArray[np.float64]:

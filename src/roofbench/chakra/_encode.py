@@ -17,7 +17,7 @@ from roofbench._base.errors import InputError
 from roofbench._native import core
 from roofbench.chakra import _wire
 from roofbench.chakra._columns import node_positions
-from roofbench.chakra._edits import Edit, attribute_edit, dependency_edit, value_edit
+from roofbench.chakra._edits import Edit, make_edit
 from roofbench.chakra._records import RECORD_LIMIT, Records, index_records, read_only
 from roofbench.chakra._trace import Trace, header_record, records_of
 
@@ -99,16 +99,15 @@ def plan_rewrite(
 
 
 def _edits(count: int, fields: dict[str, Any], attributes: Attributes | None) -> list[Edit]:
-    edits = [
-        value_edit(field, label, kind, value, count) if kind else dependency_edit(field, label, value, count)
-        for (field, kind), label, value in sorted(
-            (_FIELDS[name], name, value) for name, value in fields.items()
-        )
-        if value is not None
-    ]
+    given = sorted((*_FIELDS[label], label) for label, value in fields.items() if value is not None)
+    edits = [make_edit(field, label, kind, fields[label], count) for field, kind, label in given]
     if len(attributes or {}) > _MOST_ATTRIBUTES:
         raise InputError(f"at most {_MOST_ATTRIBUTES} attributes can be written at once")
-    return edits + [attribute_edit(name, change, count) for name, change in (attributes or {}).items()]
+    for name, change in (attributes or {}).items():
+        label = f"attribute {name!r}"
+        edit = make_edit(_wire.ATTRIBUTE, label, *change, count) if change else Edit(_wire.ATTRIBUTE)
+        edits.append(edit._replace(name=name.encode()))
+    return edits
 
 
 def _write(

@@ -33,23 +33,13 @@ class CollectiveType(IntEnum):
     BARRIER = 9
 
 
-SCALAR_KINDS = (
-    "double",
-    "float",
-    "int32",
-    "int64",
-    "uint32",
-    "uint64",
-    "sint32",
-    "sint64",
-    "fixed32",
-    "fixed64",
-    "sfixed32",
-    "sfixed64",
-    "bool",
-    "string",
-    "bytes",
+REAL_KINDS = ("double", "float")
+INTEGER_KINDS = tuple(
+    f"{base}{bits}" for base in ("int", "uint", "sint", "fixed", "sfixed") for bits in (32, 64)
 )
+# The order is that of the attribute's fields.
+SCALAR_KINDS = (*REAL_KINDS, *INTEGER_KINDS, "bool", "string", "bytes")
+
 # A kind's number is that of the attribute's field that holds it: "int64" is 9, and "int64_list" is 10.
 # The field of an attribute that holds each kind of value: "int64" is 9, and "int64_list" is 10.
 KIND_NUMBERS: dict[str, int] = FrozenDict(

@@ -39,7 +39,7 @@ def rank_files(prefix: StrPath) -> dict[int, Path]:
             return next(iter(workloads.values()))
         problem = f"the folder {os.fspath(prefix)} holds {len(workloads) or 'no'} workloads"
     elif path.exists():
-        rank = _suffix(path)[1]
+        rank = _TRACE_SUFFIX.findall(path.name)[0][0]
         return {int(rank[1:]) if rank else 0: path}
     else:
         problem = f"found no trace: neither {os.fspath(prefix)} nor {os.fspath(prefix)}.0.et exists"
@@ -50,13 +50,7 @@ def rank_files(prefix: StrPath) -> dict[int, Path]:
 
 def prefix_name(path: StrPath) -> str:
     """Returns a rank file's prefix without its folder: `llama` for `out/llama.3.et.gz`."""
-    return Path(path).name[: _suffix(Path(path)).start()] or "trace"
-
-
-def _suffix(path: Path) -> re.Match[str]:
-    found = _TRACE_SUFFIX.search(path.name)
-    assert found  # The pattern also matches the empty string.
-    return found
+    return _TRACE_SUFFIX.sub("", Path(path).name, count=1) or "trace"
 
 
 def _workloads(folder: Path) -> dict[str, dict[int, Path]]:

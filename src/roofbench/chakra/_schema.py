@@ -79,12 +79,10 @@ def _file_descriptor() -> Any:
 def _add_field(message: Any, number: int, name: str, declared_type: str) -> Any:
     type_name = declared_type.removeprefix(_REPEATED)
     label = "LABEL_OPTIONAL" if type_name == declared_type else "LABEL_REPEATED"
+    field = message.field.add(number=number, name=name, label=label)
     if type_name in SCALAR_KINDS:
-        return message.field.add(number=number, name=name, label=label, type=f"TYPE_{type_name.upper()}")
-    return message.field.add(
-        number=number,
-        name=name,
-        label=label,
-        type="TYPE_ENUM" if type_name == "NodeType" else "TYPE_MESSAGE",
-        type_name=f".{_PACKAGE}.{type_name}",
-    )
+        field.type = field.Type.Value(f"TYPE_{type_name.upper()}")
+    else:
+        field.type_name = f".{_PACKAGE}.{type_name}"
+        field.type = field.TYPE_ENUM if type_name == "NodeType" else field.TYPE_MESSAGE
+    return field

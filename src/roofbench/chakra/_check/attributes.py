@@ -6,13 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofbench.chakra._check.checker import Mask, RankChecker
-from roofbench.chakra._columns import columns_and_kinds
+from roofbench.chakra._columns import columns_and_kinds, has_kind
 from roofbench.chakra._graph import Indices
-from roofbench.chakra._kinds import ABSENT, KIND_NAMES, KIND_NUMBERS, NO_VALUE, PORTABLE_KINDS, SCALAR_KINDS
+from roofbench.chakra._kinds import (
+    ABSENT,
+    INTEGER_KINDS,
+    KIND_NAMES,
+    KIND_NUMBERS,
+    NO_VALUE,
+    PORTABLE_KINDS,
+    REAL_KINDS,
+)
 from roofbench.chakra._trace import records_of
 
-_REAL = ("double", "float")
-_WHOLE = tuple(kind for kind in SCALAR_KINDS if kind not in (*_REAL, "string", "bytes"))
+_WHOLE = (*INTEGER_KINDS, "bool")
 _LARGEST = {"bool": 2**63 - 1, "int32": 2**31 - 1, "int64": 2**63 - 1, "uint64": 2**63 - 1}
 _KIND_WORDS = np.array(
     [KIND_NAMES.get(number, "empty") for number in range(max(KIND_NAMES) + 1)], dtype=object
@@ -35,7 +42,7 @@ def read_numbers(checker: RankChecker, name: str, read_on: Mask, *, is_needed: b
         return Numbers(values, read_on, read_on)
     column, kinds = columns_and_kinds(records_of(checker.trace), [name])[name]
     kinds = kinds * read_on
-    present, whole, real = kinds > NO_VALUE, _among(kinds, _WHOLE), _among(kinds, _REAL)
+    present, whole, real = kinds > NO_VALUE, has_kind(kinds, _WHOLE), has_kind(kinds, REAL_KINDS)
     convertible = real.copy()
     if column.dtype.kind in "biu":
         np.copyto(values, column.data, casting="unsafe", where=whole)
@@ -76,6 +83,12 @@ def read_numbers(checker: RankChecker, name: str, read_on: Mask, *, is_needed: b
     return Numbers(values, present, usable)
 
 
+def require(checker: RankChecker, noun: str, nodes: Mask, attributes: dict[str, Numbers]) -> None:
+    for name, numbers in attributes.items():
+        lacking, cure = nodes & ~numbers.present, f"add {name}, as {PORTABLE_KINDS[name]}"
+        checker.report("missing-attribute", lacking, f"this {noun} lacks {name}", cure)
+
+
 def read_distinct(checker: RankChecker, name: str, collectives: Mask) -> tuple[list[Any], Indices]:
     """Returns the distinct values of `pg_name` or `involved_dim`, and each collective's index among them.
 
@@ -83,16 +96,18 @@ def read_distinct(checker: RankChecker, name: str, collectives: Mask) -> tuple[l
     """
     portable = PORTABLE_KINDS[name]
     is_list = portable == "bool_list"
-    convertible = tuple(f"{kind}_list" for kind in _WHOLE if kind != "bool") if is_list else _WHOLE
+    convertible = tuple(f"{kind}_list" for kind in INTEGER_KINDS) if is_list else _WHOLE
     kinds = np.zeros(len(collectives), np.uint8)
     kinds[collectives] = columns_and_kinds(records_of(checker.trace), [name], collectives)[name][1]
-    right, fixable = _among(kinds, (portable,)), _among(kinds, convertible)
+    right, fixable = has_kind(kinds, (portable,)), has_kind(kinds, convertible)
     wrong = (kinds != ABSENT) & ~right & ~fixable
     _report_kind(checker, name, kinds, wrong)
     _report_kind(checker, name, kinds, fixable, repair=f"wrote {name} as {portable}")
 
     def converted(value: Any) -> Any:
-        return tuple(map(bool, value)) if is_list else value if isinstance(value, str) else str(int(value))
+        if is_list:
+            return tuple(map(bool, value))
+        return value if isinstance(value, str) else str(int(value))
 
     codes = {() if is_list else "": 0, None: 1}
     indices = wrong.astype(np.int64)
@@ -102,10 +117,6 @@ def read_distinct(checker: RankChecker, name: str, collectives: Mask) -> tuple[l
         indices[chosen] = np.fromiter(map(own.__getitem__, values), np.int64, len(values))
     checker.edit(fixable, **{name: np.fromiter(codes, object)[indices[fixable]]})
     return list(codes), indices[collectives]
-
-
-def _among(kinds: NDArray[np.uint8], names: tuple[str, ...]) -> Mask:
-    return np.isin(np.arange(len(_KIND_WORDS)), [KIND_NUMBERS[name] for name in names])[kinds]
 
 
 def _as_int64(values: NDArray[Any]) -> Indices:

@@ -1,17 +1,13 @@
 """Checks that each of a rank's sends, receives and collectives is complete enough to be paired."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from roofbench.chakra._check.attributes import Numbers, read_distinct, read_numbers
+from roofbench.chakra._check.attributes import Numbers, read_distinct, read_numbers, require
 from roofbench.chakra._check.checker import Mask, RankChecker
-from roofbench.chakra._check.groups import Members, group_number
+from roofbench.chakra._check.groups import GroupFile, Groups, Members, group_number
 from roofbench.chakra._check.summary import COLLECTIVE_NAMES, Collectives, Group, Messages, label_rows
 from roofbench.chakra._graph import Indices
-from roofbench.chakra._kinds import PORTABLE_KINDS, CollectiveType, NodeType
-
-FindGroup = Callable[[int], Members | None]
+from roofbench.chakra._kinds import CollectiveType, NodeType
 
 _SUPPORTED = (
     CollectiveType.ALL_REDUCE,
@@ -63,7 +59,7 @@ def check_messages(checker: RankChecker, communicating: Mask, sizes: Numbers) ->
         ("send", sends, ("comm_src", sources), ("comm_dst", destinations)),
         ("receive", receives, ("comm_dst", destinations), ("comm_src", sources)),
     ):
-        _require(checker, noun, nodes, {peer_name: peer, "comm_size": sizes})
+        require(checker, noun, nodes, {peer_name: peer, "comm_size": sizes})
         foreign = nodes & own.usable & (own.values != checker.rank)
         checker.report(
             "wrong-rank",
@@ -87,14 +83,14 @@ def check_messages(checker: RankChecker, communicating: Mask, sizes: Numbers) ->
 
 
 def check_collectives(
-    checker: RankChecker, communicating: Mask, sizes: Numbers, find_group: FindGroup
+    checker: RankChecker, communicating: Mask, sizes: Numbers, declared: Groups, group_file: GroupFile
 ) -> dict[Group, Collectives]:
     collectives = communicating & checker.of_type(NodeType.COMM_COLL_NODE)
     if not collectives.any():
         return {}
     types = read_numbers(checker, "comm_type", collectives)
     read_numbers(checker, "comm_priority", collectives)
-    _require(checker, "collective", collectives, {"comm_type": types, "comm_size": sizes})
+    require(checker, "collective", collectives, {"comm_type": types, "comm_size": sizes})
     supported = _check_support(checker, types, sizes)
 
     nodes = np.flatnonzero(collectives)
@@ -105,7 +101,7 @@ def check_collectives(
     found: dict[Group, Indices] = {}
     for rows in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
         name, involved = names[name_indices[rows[0]]], dimensions[dimension_indices[rows[0]]]
-        resolved = None if name is None else _resolve(checker, nodes[rows], name, find_group)
+        resolved = None if name is None else _resolve(checker, nodes[rows], name, declared, group_file)
         if resolved is not None and involved is not None:
             # A named group takes the place of the dimensions.
             partial = () if resolved[0] or all(involved) else involved
@@ -117,12 +113,6 @@ def check_collectives(
         for group, own in found.items()
         if len(own)
     }
-
-
-def _require(checker: RankChecker, noun: str, nodes: Mask, attributes: dict[str, Numbers]) -> None:
-    for name, numbers in attributes.items():
-        lacking, cure = nodes & ~numbers.present, f"add {name}, as {PORTABLE_KINDS[name]}"
-        checker.report("missing-attribute", lacking, f"this {noun} lacks {name}", cure)
 
 
 def _check_support(checker: RankChecker, types: Numbers, sizes: Numbers) -> Mask:
@@ -146,10 +136,12 @@ def _check_support(checker: RankChecker, types: Numbers, sizes: Numbers) -> Mask
 
 
 def _resolve(
-    checker: RankChecker, nodes: Indices, name: str, find_group: FindGroup
+    checker: RankChecker, nodes: Indices, name: str, declared: Groups, group_file: GroupFile
 ) -> tuple[int, Members] | None:
     number = group_number(name)
-    members = () if number == 0 else None if number is None else find_group(number)
+    members: Members | None = () if number == 0 else None
+    if number:
+        members = declared[number] if number in declared else group_file.all().get(number)
     if number is None or members is None:
         checker.report(
             "unknown-group",

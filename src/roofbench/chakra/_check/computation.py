@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from roofbench.chakra._check.attributes import read_numbers
+from roofbench.chakra._check.attributes import read_numbers, require
 from roofbench.chakra._check.checker import Mask, RankChecker
 from roofbench.chakra._examples import NOMINAL_BYTES_PER_SECOND, NOMINAL_OPS_PER_SECOND
 from roofbench.chakra._kinds import NodeType
@@ -11,9 +11,8 @@ from roofbench.chakra._kinds import NodeType
 
 def check_memory(checker: RankChecker) -> None:
     accesses = checker.of_type(NodeType.MEM_LOAD_NODE, NodeType.MEM_STORE_NODE)
-    lacking = accesses & ~read_numbers(checker, "tensor_size", accesses).present
-    checker.report(
-        "missing-attribute", lacking, "this load or store lacks tensor_size", "add tensor_size, as uint64"
+    require(
+        checker, "load or store", accesses, {"tensor_size": read_numbers(checker, "tensor_size", accesses)}
     )
 
 

@@ -80,9 +80,6 @@ class GroupFile:
         if named is not None:
             self._load(Path(named))
 
-    def get(self, number: int) -> Members | None:
-        return self.all().get(number)
-
     def all(self) -> Groups:
         default, self._default = self._default, None
         if default is not None and default.is_file():

@@ -20,7 +20,13 @@ def pair(summaries: Sequence[RankSummary], rank_count: int) -> tuple[list[Fault]
     by_rank = {summary.rank: summary for summary in summaries}
     for group in dict.fromkeys(group for summary in summaries for group in summary.collectives):
         members = [by_rank[rank] for rank in group.members or by_rank if rank in by_rank]
-        faults += _check_membership(group, members, rank_count)
+        if group.members and group.members[-1] >= rank_count:
+            user = next(summary for summary in members if group in summary.collectives)
+            message = f"{group} includes rank {group.members[-1]}, but the last rank is {rank_count - 1}"
+            cure = "add the files of the other ranks, or correct the group"
+            faults.append(
+                Fault("missing-rank", user.file, message, cure, user.ids[user.collectives[group].nodes[:1]])
+            )
         faults += _pair_collectives(group, members, channel=len(member_counts))
         member_counts.append(len(members))
     return [fault for fault in faults if len(fault)], member_counts
@@ -108,18 +114,6 @@ def _message_faults(
         "the message with tag {tag} has {size:,} bytes here but {other:,} on rank {peer}, so it never ends",
         "give the send and the receive the same comm_size",
     )
-
-
-def _check_membership(group: Group, members: Sequence[RankSummary], rank_count: int) -> Iterator[Fault]:
-    if group.members and group.members[-1] >= rank_count:
-        summary = next(summary for summary in members if group in summary.collectives)
-        yield Fault(
-            "missing-rank",
-            summary.file,
-            f"{group} includes rank {group.members[-1]}, but the last rank is {rank_count - 1}",
-            "add the files of the other ranks, or correct the group",
-            summary.ids[summary.collectives[group].nodes[:1]],
-        )
 
 
 def _pair_collectives(group: Group, members: Sequence[RankSummary], channel: int) -> Iterator[Fault]:

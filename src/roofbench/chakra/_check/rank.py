@@ -7,14 +7,9 @@ import numpy as np
 from roofbench._base.files import file_errors
 from roofbench.chakra._check.attributes import read_numbers
 from roofbench.chakra._check.checker import RankChecker
-from roofbench.chakra._check.communication import (
-    FindGroup,
-    check_collectives,
-    check_messages,
-    check_placement,
-)
+from roofbench.chakra._check.communication import check_collectives, check_messages, check_placement
 from roofbench.chakra._check.computation import check_compute, check_memory, check_types
-from roofbench.chakra._check.groups import Groups, declared_groups
+from roofbench.chakra._check.groups import GroupFile, Groups, declared_groups
 from roofbench.chakra._check.structure import check_structure
 from roofbench.chakra._check.summary import Action, RankSummary, Slot
 from roofbench.chakra._encode import join_records
@@ -63,7 +58,7 @@ def process_groups(checker: RankChecker) -> Groups:
     return declared_groups(dict.fromkeys(checker.trace.column("inputs.values", nodes=metadata).data))
 
 
-def check_rank(checker: RankChecker, find_group: FindGroup) -> RankSummary:
+def check_rank(checker: RankChecker, group_file: GroupFile) -> RankSummary:
     """Adds the rank's faults and repairs to `checker`, and returns what the checks across ranks need."""
     count = len(checker.ids)
     graph, is_valid = check_structure(checker)
@@ -73,13 +68,7 @@ def check_rank(checker: RankChecker, find_group: FindGroup) -> RankSummary:
     skipped = check_types(checker, empty)
     communicating, sizes = check_placement(checker, on_cpu)
     messages = check_messages(checker, communicating, sizes)
-    declared = process_groups(checker)
-    collectives = check_collectives(
-        checker,
-        communicating,
-        sizes,
-        lambda number: declared[number] if number in declared else find_group(number),
-    )
+    collectives = check_collectives(checker, communicating, sizes, process_groups(checker), group_file)
 
     slots, actions = np.full(count, Slot.COMM, np.uint8), np.full(count, Action.TIMED, np.uint8)
     slots[checker.of_type(NodeType.COMP_NODE)] = Slot.GPU

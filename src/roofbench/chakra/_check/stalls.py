@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from roofbench._native import core
 from roofbench.chakra._check.findings import Fault, Severity
-from roofbench.chakra._check.summary import Action, Collectives, Group, RankSummary, Slot, State
+from roofbench.chakra._check.summary import Action, Group, RankSummary, Slot, State
 from roofbench.chakra._graph import Graph, Indices, strong_components
 
 # Which ready node takes a slot depends on what ended first, and so on a network that the traces do not
@@ -117,7 +117,7 @@ class _Simulation:
 
     def _absent_member(self, rank: int, held: dict[int, int]) -> int:
         """Returns a member that has not joined the collective in which `rank` waits."""
-        members = self._find(rank, held[rank])[0].members or range(len(self.summaries))
+        members = self._group(rank, held[rank]).members or range(len(self.summaries))
         key = self._key(held[rank])
         return next(member for member in members if member not in held or self._key(held[member]) != key)
 
@@ -132,15 +132,15 @@ class _Simulation:
         message = f"this {self._describe(rank, held[rank])} waits for rank {other}, which {cause}"
         return Fault(code, self.summaries[rank].file, message, cure, self.ids[[held[rank]]])
 
-    def _find(self, rank: int, collective: int) -> tuple[Group, Collectives, int]:
-        position = collective - self.starts[rank]
-        groups = self.summaries[rank].collectives
-        group = next(group for group, listed in groups.items() if position in listed.nodes)
-        return group, groups[group], int(np.searchsorted(groups[group].nodes, position))
-
     def _describe(self, rank: int, collective: int) -> str:
-        group, listed, index = self._find(rank, collective)
+        group = self._group(rank, collective)
+        listed = self.summaries[rank].collectives[group]
+        index = int(np.searchsorted(listed.nodes, collective - self.starts[rank]))
         return f"{listed.describe(index)} in {group}"
+
+    def _group(self, rank: int, collective: int) -> Group:
+        groups = self.summaries[rank].collectives.items()
+        return next(group for group, listed in groups if collective - self.starts[rank] in listed.nodes)
 
     def _on_cycles(self, states: States) -> NDArray[np.bool_]:
         """Marks the nodes on a cycle of the wait-for graph, in which channels are numbered after nodes."""

@@ -1,4 +1,4 @@
-"""What the checks across ranks keep of each rank, so that only one trace is in memory at a time."""
+"""Summarises each rank for the checks across ranks, so that only one trace is in memory at a time."""
 
 from enum import IntEnum
 from pathlib import Path

@@ -66,7 +66,7 @@ def fix(
     with staged_workload(new_prefix) as staging:
         for rank, file in (found if is_copied else files).items():
             checker = open_rank(file, rank, roofline=roofline)
-            has_peers = len(check_rank(checker, groups.get).messages.nodes) > 0
+            has_peers = len(check_rank(checker, groups).messages.nodes) > 0
             changes += checker.changes
             copies = list(targets.values()) if is_copied else [targets[rank]]
             if len(copies) > 1:
@@ -103,7 +103,7 @@ def _check_files(
             cause = str(error).removeprefix(f"{file}: ")
             faults.append(Fault("unreadable", file, cause, "write or convert the trace again"))
         else:
-            summaries.append(check_rank(checker, groups.get))
+            summaries.append(check_rank(checker, groups))
             faults += checker.faults
             del checker  # Frees the trace before the next is read.
     if summaries:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import msgspec
 
@@ -23,9 +23,11 @@ def chunks(records: Records, form: JsonForm) -> Iterator[bytes]:
     if form == "node" and count != 1:
         raise InputError(f"the form 'node' holds exactly one node, and the trace has {count}")
     header = [] if form == "node" else [_schema.GlobalMetadata.FromString(records.message(-1))]
-    for index, message in enumerate(
-        _warn_of_losses(chain(header, map(_schema.Node.FromString, messages(records))))
-    ):
+    losses = 0
+    for index, message in enumerate(chain(header, map(_schema.Node.FromString, messages(records)))):
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        losses += message.ByteSize() < size
         if form == "jsonizer":
             yield MessageToJson(message).encode()
             continue
@@ -34,20 +36,8 @@ def chunks(records: Records, form: JsonForm) -> Iterator[bytes]:
             yield (b",\n  " if index else b"[\n  ") + msgspec.json.format(line).replace(b"\n", b"\n  ")
         else:
             yield (line if form == "lines" else msgspec.json.format(line)) + b"\n"
+    if losses:
+        text = f"JSON leaves out the unknown fields in {losses} of the trace's records; binary keeps them"
+        warnings.warn(text, InputWarning, stacklevel=2)
     if form == "array":
         yield b"\n]\n"
-
-
-def _warn_of_losses(source: Iterator[Any]) -> Iterator[Any]:
-    losses = 0
-    for message in source:
-        size = message.ByteSize()
-        message.DiscardUnknownFields()
-        losses += message.ByteSize() < size
-        yield message
-    if losses:
-        warnings.warn(
-            f"JSON leaves out the unknown fields in {losses} of the trace's records; binary keeps them",
-            InputWarning,
-            stacklevel=2,
-        )

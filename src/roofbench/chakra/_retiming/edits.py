@@ -72,12 +72,10 @@ def _other_sizes(trace: Trace, is_compute: Mask, sizes: Reals, element_bytes: in
     columns = trace.columns(["comm_size", "tensor_size"])
     sent, stored = (declared.numbers(column, name, 0) * element_bytes for name, column in columns.items())
     stored[is_compute] = sizes[is_compute]
+    has_sent, has_stored = (~np.ma.getmaskarray(column) for column in columns.values())
     return {
-        "comm_size": ("int64", _only(~np.ma.getmaskarray(columns["comm_size"]), _whole(sent, "comm_size"))),
-        "tensor_size": (
-            "uint64",
-            _only(is_compute | ~columns["tensor_size"].mask, _whole(stored, "tensor_size")),
-        ),
+        "comm_size": ("int64", _only(has_sent, _whole(sent, "comm_size"))),
+        "tensor_size": ("uint64", _only(is_compute | has_stored, _whole(stored, "tensor_size"))),
     }
 
 

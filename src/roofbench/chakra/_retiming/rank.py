@@ -79,9 +79,11 @@ class Retimer:
         retimed = plan_rewrite(trace, **edits, **dropping)
         writing = helper.submit(write_staged, retimed.pieces(), staged)
 
-        micros = np.rint(after * 1e6)
         is_work = costs.is_covered | costs.is_uncovered
         recorded = float(costs.micros.sum(where=is_work)) if costs.is_timed else 0
+        path_before = edges.critical_path(costs.micros) / 1e6 if recorded else None
+        path_after = left.critical_path(after)
+        micros = np.rint(after * 1e6)
         result = RetimedRank(
             rank=rank,
             file=path,
@@ -94,8 +96,8 @@ class Retimer:
             cpu_seconds=float(after.sum(where=costs.is_overhead)),
             compute_seconds_rounded=float(micros.sum(where=is_work)) / 1e6,
             nodes_rounded_to_zero=int(np.count_nonzero((micros == 0) & (after > 0))),
-            critical_path_seconds_before=edges.critical_path(costs.micros) / 1e6 if recorded else None,
-            critical_path_seconds_after=left.critical_path(after),
+            critical_path_seconds_before=path_before,
+            critical_path_seconds_after=path_after,
         )
         writing.result()
         return result
