@@ -59,7 +59,7 @@ class Retimer:
     ) -> RetimedRank:
         costs = node_costs(trace, self.target.model, self.target.precision)
         checking = helper.submit(Edges.if_valid, trace, costs.ids)
-        after, edits = self._retime_nodes(trace, costs)
+        after, edits, totals = self._retime_nodes(trace, costs)
         edges = checking.result()
         if may_repair and (edges is None or _has_faulty_nodes(trace, costs)):
             return self._retime(self._repaired(trace, costs), helper, staged, rank, path, may_repair=False)
@@ -76,34 +76,23 @@ class Retimer:
                 f"the durations were retimed for {costs.mark.target}, but are taken as {named}'s"
             )
         left, dropping = self._drop(edges, costs) if self.drops_cpu else (edges, {})
+        before, is_timed = costs.micros, totals["compute_seconds_before"] is not None
+        del costs  # The writer and the critical paths can reuse its memory.
         retimed = plan_rewrite(trace, **edits, **dropping)
         writing = helper.submit(write_staged, retimed.pieces(), staged)
-
-        is_work = costs.is_covered | costs.is_uncovered
-        recorded = float(costs.micros.sum(where=is_work)) if costs.is_timed else 0
-        path_before = edges.critical_path(costs.micros) / 1e6 if recorded else None
-        path_after = left.critical_path(after)
-        micros = np.rint(after * 1e6)
         result = RetimedRank(
             rank=rank,
             file=path,
             dropped_nodes=len(trace) - retimed.node_count,
-            retimed_nodes=int(np.count_nonzero(costs.is_covered)),
-            uncovered_nodes=int(np.count_nonzero(costs.is_uncovered)),
-            compute_seconds_before=recorded / 1e6 if recorded else None,
-            compute_seconds_after=float(after.sum(where=is_work)),
-            uncovered_seconds=float(costs.micros.sum(where=costs.is_uncovered)) / 1e6,
-            cpu_seconds=float(after.sum(where=costs.is_overhead)),
-            compute_seconds_rounded=float(micros.sum(where=is_work)) / 1e6,
-            nodes_rounded_to_zero=int(np.count_nonzero((micros == 0) & (after > 0))),
-            critical_path_seconds_before=path_before,
-            critical_path_seconds_after=path_after,
+            critical_path_seconds_before=edges.critical_path(before) / 1e6 if is_timed else None,
+            critical_path_seconds_after=left.critical_path(after),
+            **totals,
         )
         writing.result()
         return result
 
-    def _retime_nodes(self, trace: Trace, costs: NodeCosts) -> tuple[Reals, dict[str, Any]]:
-        """Returns each node's new time in seconds, and the edits that write it."""
+    def _retime_nodes(self, trace: Trace, costs: NodeCosts) -> tuple[Reals, dict[str, Any], dict[str, Any]]:
+        """Returns each node's new time in seconds, the edits that write it, and totals for `RetimedRank`."""
         model = self.target.model
         self.ceiling = self.ceiling or busiest_ceiling(costs, self.target)
         after, is_compute_bound = node_times(costs, self.target, self.source)
@@ -112,8 +101,21 @@ class Retimer:
             after[costs.is_overhead] = 0
         peak = model.peak_compute[self.final_ceiling]
         sizes = simulator_sizes(costs, after, is_compute_bound, peak, self.target.bandwidth)
+        micros = np.rint(after * 1e6)
+        is_work = costs.is_covered | costs.is_uncovered
+        recorded = float(costs.micros.sum(where=is_work)) if costs.is_timed else 0
+        totals = {
+            "retimed_nodes": int(np.count_nonzero(costs.is_covered)),
+            "uncovered_nodes": int(np.count_nonzero(costs.is_uncovered)),
+            "compute_seconds_before": recorded / 1e6 if recorded else None,
+            "compute_seconds_after": float(after.sum(where=is_work)),
+            "uncovered_seconds": float(costs.micros.sum(where=costs.is_uncovered)) / 1e6,
+            "cpu_seconds": float(after.sum(where=costs.is_overhead)),
+            "compute_seconds_rounded": float(micros.sum(where=is_work)) / 1e6,
+            "nodes_rounded_to_zero": int(np.count_nonzero((micros == 0) & (after > 0))),
+        }
         mark = RetimeMarker(model.target, peak, self.target.bandwidth)
-        return after, timing_edits(trace, costs, mark, np.rint(after * 1e6), *sizes)
+        return after, timing_edits(trace, costs, mark, micros, *sizes), totals
 
     def _repaired(self, trace: Trace, costs: NodeCosts) -> Trace:
         """Makes the repairs of `fix` that a converted trace needs to run, or to have a critical path."""
