@@ -13,7 +13,7 @@ from roofbench.chakra._kinds import KIND_NUMBERS, SCALAR_KINDS, NodeType, value_
 _PACKAGE = "ChakraProtoMsg"
 _REPEATED = "repeated "
 
-# Number, name and type of each field.
+# Each field has a number, a name and a type.
 _MESSAGES = {
     "GlobalMetadata": [(1, "version", "string"), (2, "attr", "repeated AttributeProto")],
     "Node": [
@@ -50,7 +50,7 @@ def _message_classes() -> dict[str, Any]:
         for name in _MESSAGES
     }
     for message_class in classes.values():
-        message_class.__module__ = __name__  # Where pickle looks for it.
+        message_class.__module__ = __name__  # Pickle looks for the class there.
     return classes
 
 
@@ -79,12 +79,10 @@ def _file_descriptor() -> Any:
 def _add_field(message: Any, number: int, name: str, declared_type: str) -> Any:
     type_name = declared_type.removeprefix(_REPEATED)
     label = "LABEL_OPTIONAL" if type_name == declared_type else "LABEL_REPEATED"
+    field = message.field.add(number=number, name=name, label=label)
     if type_name in SCALAR_KINDS:
-        return message.field.add(number=number, name=name, label=label, type=f"TYPE_{type_name.upper()}")
-    return message.field.add(
-        number=number,
-        name=name,
-        label=label,
-        type="TYPE_ENUM" if type_name == "NodeType" else "TYPE_MESSAGE",
-        type_name=f".{_PACKAGE}.{type_name}",
-    )
+        field.type = field.Type.Value(f"TYPE_{type_name.upper()}")
+    else:
+        field.type_name = f".{_PACKAGE}.{type_name}"
+        field.type = field.TYPE_ENUM if type_name == "NodeType" else field.TYPE_MESSAGE
+    return field

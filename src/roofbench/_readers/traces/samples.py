@@ -34,7 +34,7 @@ def trace_source(path: StrPath, name: str, model: RooflineModel | None, precisio
     frame = _rows(trace, costs, labels)
     coverage, is_notable = _coverage(trace, costs)
     notes = [*costs.counts.notes, coverage, *_other_notes(costs, frame)]
-    warnings = [*costs.counts.doubts, *assumed]
+    warnings = [*costs.counts.warnings, *assumed]
     if is_notable:
         warnings.append("much of the trace is covered by no rule, and is missing from the totals")
     return Source(

@@ -28,7 +28,7 @@ class Machine:
 
     model: RooflineModel
     precision: str | None
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def bandwidth(self) -> float:
@@ -62,7 +62,7 @@ class Machine:
         if code == NO_PRECISION:
             return default_ceiling(self.model, self.precision)
         label, warning = nearest_precision(self.model, PRECISIONS[code])
-        self.doubts += [warning] if warning else []
+        self.warnings += [warning] if warning else []
         return label
 
 
@@ -102,7 +102,7 @@ def node_times(costs: NodeCosts, target: Machine, source: Machine | None) -> Tim
     times.seconds[is_measured] *= costs.micros[is_measured] / 1e6 / ideal[is_measured]
     # A duration was truncated, so it proves nothing until the next microsecond is too short as well.
     if (is_measured & (ideal > _ABOVE_ROOF * (costs.micros + 1) / 1e6)).any():
-        source.doubts.append(
+        source.warnings.append(
             f"some nodes ran faster than the roof of {source.model.target}, and stay as far above the new "
             "one. Caches and Winograd convolutions do that, and so does the wrong model"
         )
