@@ -6,9 +6,10 @@ import json
 import pytest
 
 from roofbench import InputError, InputWarning
+from roofbench._base.inputs import InputFile
+from roofbench._readers import traces
 from roofbench.chakra import Trace, TraceFormatError, _schema, read
 from roofbench.chakra._encode import join_records
-from roofbench.chakra._files import looks_like_trace
 from roofbench.chakra._wire import framed
 
 HEADER = {"version": "1.0.0"}
@@ -51,7 +52,7 @@ def parsed(tmp_path):
     def parse(content, *, is_meant=True):
         path = tmp_path / "in.json"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        assert looks_like_trace(path) or not is_meant
+        assert traces.recognise(InputFile(path)) or not is_meant
         return read(path)
 
     return parse
@@ -96,7 +97,7 @@ def test_odd_headers_and_nodes_come_back(tmp_path, name, header):
     original = Trace.from_nodes(nodes, _schema.GlobalMetadata(**header))
     original.write(tmp_path / name)
     assert read(tmp_path / name) == original
-    assert looks_like_trace(tmp_path / name)
+    assert traces.recognise(InputFile(tmp_path / name))
 
 
 def test_the_form_of_the_cpp_reader(parsed):

@@ -11,10 +11,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+import roofbench as rb
 from roofbench import InputError, RoofbenchError
+from roofbench._base.inputs import InputFile
+from roofbench._readers import traces
 from roofbench.chakra import NodeType, Trace, TraceFormatError, _files, _schema, read
 from roofbench.chakra._encode import encode_nodes, join_records
-from roofbench.chakra._files import looks_like_trace
 from roofbench.chakra._ranks import prefix_name, rank_files
 from roofbench.chakra._records import index_records
 from roofbench.chakra._wire import framed
@@ -84,7 +86,6 @@ def test_gzip_in_several_members(saved):
 def test_a_trace_can_come_through_a_pipe(tmp_path):
     content = join_records([encode_nodes(range(1, 9000))]).to_bytes()
     os.mkfifo(tmp_path / "pipe")
-    assert not looks_like_trace(tmp_path / "pipe")
     writer = threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[content])
     writer.start()
     assert read(tmp_path / "pipe").to_bytes() == content
@@ -111,7 +112,7 @@ def header_with(size):
 @pytest.mark.parametrize("nodes", [b"", FIRST + SECOND, b"\x00" + SECOND], ids=len)
 def test_every_kind_of_header(saved, header, nodes):
     path = saved(framed(header) + nodes)
-    assert looks_like_trace(path)
+    assert traces.recognise(InputFile(path))
     assert read(path).to_bytes() == framed(header) + nodes
 
 
@@ -155,7 +156,7 @@ REFUSED = {
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_fault_is_named_with_its_offset(saved, content, message, offset, pack):
     path = saved(pack(content))
-    assert looks_like_trace(path)
+    assert traces.recognise(InputFile(path))
     with pytest.raises(TraceFormatError, match=message) as caught:
         read(path)
     assert caught.value.offset == offset
@@ -177,7 +178,8 @@ def test_each_way_of_not_being_utf8(letter):
 
 def test_damaged_gzip(saved):
     packed = gzip.compress(CONTENT)
-    assert looks_like_trace(saved(packed[:-12]))
+    with pytest.raises(rb.InputError, match="cut-off gzip"):
+        rb.classify_table(saved(packed[:-12]), "h100-sxm")
     with pytest.raises(TraceFormatError, match=f"cut off: its gzip stream stops at byte {len(packed) - 3}"):
         read(saved(packed[:-3]))
     with pytest.raises(TraceFormatError, match="gzip stream is damaged: CRC"):
@@ -207,9 +209,9 @@ TABLES = [
 @pytest.mark.parametrize("text", TABLES, ids=range(len(TABLES)))
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_other_text_is_no_trace(saved, text, encoding):
-    assert not looks_like_trace(saved(gzip.compress(text.encode(encoding))))
+    assert not traces.recognise(InputFile(saved(gzip.compress(text.encode(encoding)))))
     path = saved(text.encode(encoding))
-    assert not looks_like_trace(path)
+    assert not traces.recognise(InputFile(path))
     with pytest.raises(TraceFormatError):
         read(path)
 
@@ -225,7 +227,7 @@ def test_other_files_are_no_trace(saved, tmp_path):
         tmp_path: "cannot read",
     }
     for path, cause in causes.items():
-        assert not looks_like_trace(path)
+        assert not (path.is_file() and traces.recognise(InputFile(path)))
         with pytest.raises(RoofbenchError, match=cause):
             read(path)
 
@@ -288,7 +290,7 @@ def test_public_traces_survive_protobuf_unchanged(corpus):
     assert len(paths) > 30
     for path in paths:
         trace = read(path)
-        assert looks_like_trace(path)
+        assert traces.recognise(InputFile(path))
         assert Trace.from_nodes(trace, trace.header) == trace
         assert trace.column("name").tolist() == [node.name for node in trace]
 

@@ -1,15 +1,11 @@
 """`roofbench time`."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from roofbench._base.errors import InputError, RoofbenchError
+from roofbench._base.errors import InputError
 from roofbench._base.options import DEFAULT_TOLERANCE
 from roofbench._blocks.rows import from_row
 from roofbench._blocks.run import TimingRun
@@ -26,7 +22,6 @@ from roofbench._cli.options import (
 from roofbench._cli.streams import survive_closed_pipe
 from roofbench._code.inputs import Assembly, TypedPath, find_symbols, open_file
 from roofbench._host.support import require_timing
-from roofbench._report.messages import say
 from roofbench._report.plot import write_picture
 from roofbench._roofline.units import parse_share
 
@@ -181,35 +176,11 @@ def time(
         executor_for(cluster) as executor,
         TimingRun(given, output=output, resume=resume, format=form, executor=executor, **options) as run,
     ):
-        with _stoppable(run, can_resume=output is not None):
-            report_run(run, to_file=output is not None, as_bhive=form == "bhive", as_json=as_json)
+        report_run(run, to_file=output is not None, as_bhive=form == "bhive", as_json=as_json)
         if picture and run.model and (run.timed == len(run) or not output):
             write_picture(picture, run.model, [from_row(row) for row in run.rows()], level="l1")
         if run.timed < len(run):
             raise typer.Exit(_INTERRUPTED)
-
-
-@contextmanager
-def _stoppable(run: TimingRun, *, can_resume: bool) -> Iterator[None]:
-    """Turns Ctrl-C and SIGTERM into a request to stop, so that every result reaches the journal."""
-
-    def say_where_it_stopped() -> None:
-        advice = ". Add --resume to continue from there." if can_resume else ""
-        say(f"stopped after {run.timed:,} of {len(run):,} blocks{advice}")
-
-    with ExitStack() as stack:
-        for number in (
-            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        ):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: run.stop()))
-        try:
-            yield
-        except RoofbenchError:
-            if can_resume and run.timed:
-                say_where_it_stopped()
-            raise
-    if run.timed < len(run):
-        say_where_it_stopped()
 
 
 def _integer(text: str) -> int:

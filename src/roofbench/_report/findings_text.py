@@ -43,7 +43,7 @@ def fix_lines(result: FixResult) -> Iterator[str]:
         files = changes[0].file.name if len(changes) == 1 else f"{len(changes):,} files"
         yield printable(f"fixed: {description} ({sum(change.count for change in changes):,} in {files})")
     if not result.changes:
-        yield "There was nothing to mend."
+        yield "There was nothing to fix."
     yield printable(f"Wrote {result.prefix}.RANK.et for {counted(len(result.remaining.files), 'rank')}.")
     yield ""
     yield from check_lines(result.remaining)

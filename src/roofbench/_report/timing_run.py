@@ -1,12 +1,16 @@
 """Follows a timing run in the terminal: a progress bar or the rows as they come, and then the totals."""
 
+import signal
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from roofbench._base.errors import RoofbenchError
 from roofbench._base.status import Status
 from roofbench._base.wording import counted
 from roofbench._blocks.placement import FOREIGN_FLAG, CoreRoof
@@ -20,7 +24,20 @@ _MOST_HOSTS_LISTED = 3
 
 
 def report_run(run: TimingRun, *, to_file: bool, as_bhive: bool, as_json: bool) -> None:
-    """Runs it to its end, or until it is stopped."""
+    """Iterates over the run to its end, or until a signal stops it."""
+    progress = "stopped after {:,} of {:,} blocks" + ". Add --resume to continue from there." * to_file
+    try:
+        with _stop_on_signals(run):
+            _follow(run, to_file, as_bhive, as_json)
+    except RoofbenchError:
+        if to_file and run.timed:
+            say(progress.format(run.timed, len(run)))
+        raise
+    if run.timed < len(run):
+        say(progress.format(run.timed, len(run)))
+
+
+def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool) -> None:
     lists = not (to_file or as_bhive or as_json)
     nameless = {None, *hex_file_names(run)}  # A whole file's name says nothing of one block.
     statuses: Counter[str] = Counter()
@@ -55,6 +72,16 @@ def report_run(run: TimingRun, *, to_file: bool, as_bhive: bool, as_json: bool) 
     _warn_of_statuses(statuses, as_bhive)
     if run.model and other_machines:
         _warn_of_other_machines(other_machines, run.model.target)
+
+
+@contextmanager
+def _stop_on_signals(run: TimingRun) -> Iterator[None]:
+    """Turns Ctrl-C and SIGTERM into a request to stop, so that every result reaches the journal."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: run.stop()))
+        yield
 
 
 def _with_progress(run: TimingRun, *, is_hidden: bool) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ import numpy as np
 from roofbench._native.core import place_points
 from roofbench._roofline.labels import VECTOR_FP16, Precision
 from roofbench._roofline.model import RooflineModel
-from roofbench._roofline.point import Points
+from roofbench._roofline.point import Bound, Points
 from roofbench._roofline.summary import Summary, summary_from_native
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from roofbench._roofline.point import Values
+
+_POINTS_AT_ONCE = 1 << 14  # The intermediate arrays then stay in the cache.
 
 
 class Placed(NamedTuple):
@@ -68,6 +71,24 @@ def place(
     )
     given = (np.full(count, np.nan) if values is None else values for values in (points.rate, points.seconds))
     return Placed._make([*arrays, *given, precisions, levels, summary and summary_from_native(*summary)])
+
+
+def ideal_times(
+    flops: Values, moved: Values, members: Mapping[str, NDArray[np.bool_] | None], model: RooflineModel
+) -> tuple[Values, NDArray[np.bool_]]:
+    """Each point's time at the roof of main memory, and whether it is compute-bound.
+
+    `members` marks the points under each compute ceiling; None stands for all.
+    """
+    seconds, is_compute_bound = np.empty(len(flops)), np.empty(len(flops), bool)
+    for start in range(0, len(flops), _POINTS_AT_ONCE):
+        part = slice(start, start + _POINTS_AT_ONCE)
+        own = {label: 1.0 if mask is None else mask[part].astype(float) for label, mask in members.items()}
+        placed = place(Points.from_counts(flops[part], own, model.main_memory, moved[part], None), model)
+        # A point with neither FLOPs nor bytes has no place, and takes no time.
+        np.fmax(placed.ideal_seconds, 0, out=seconds[part])
+        is_compute_bound[part] = placed.bound == Bound.COMPUTE
+    return seconds, is_compute_bound
 
 
 def unassigned_share(points: Points) -> Values:

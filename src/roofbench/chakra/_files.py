@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, atomic_output, file_errors
+from roofbench._base.inputs import GZIP_MAGIC
 from roofbench.chakra._identify import Content, identify
 from roofbench.chakra._json_forms import reading, writing
 from roofbench.chakra._json_forms.writing import JsonForm
@@ -25,35 +26,22 @@ from roofbench.chakra._records import (
     index_records,
 )
 
-_GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW = 16 + zlib.MAX_WBITS
 # Collected traces shrink about 20 times, and deflate can reach 1,032.
 _MOST_EXPANSION, _ALWAYS_EXPANDED_MIB = 200, 256
 _CHUNK_BYTES = 1 << 20
 _FORMS: dict[str, JsonForm | None] = {".et": None, ".chakra": None, ".json": "array", ".jsonl": "lines"}
 
 
-def looks_like_trace(path: StrPath) -> bool:
-    """Whether a file is meant as a trace, from its first kilobytes. `read` may still refuse it, and say why.
-
-    False for what cannot be opened, and for a pipe, which looking would consume.
-    """
-    try:
-        if not Path(path).is_file():
-            return False
-        with Path(path).open("rb") as file:
-            start = file.read(SAMPLE_BYTES)
-        if start.startswith(_GZIP_MAGIC):
-            start = zlib.decompressobj(_GZIP_WINDOW).decompress(start, SAMPLE_BYTES)
-    except (OSError, zlib.error):
-        return False
+def looks_like_trace(head: bytes) -> bool:
+    """Whether content that starts like this is meant as a trace. `read` may still refuse it, and say why."""
+    start = head[:SAMPLE_BYTES]
     return reading.looks_like_trace(start) if reading.is_json(start) else identify(start) is not Content.OTHER
 
 
 def read_records(path: StrPath, *, may_map: bool = False) -> Records:
     with file_errors("read", path), Path(path).open("rb") as file:
         start = file.read(SAMPLE_BYTES)
-        is_compressed = start.startswith(_GZIP_MAGIC)
+        is_compressed = start.startswith(GZIP_MAGIC)
         if not is_compressed:
             _check_start(start)
         content = _map_or_read(file, start) if may_map else _read_rest(file, start)

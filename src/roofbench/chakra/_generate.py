@@ -10,6 +10,7 @@ from typing import Literal
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, file_errors
 from roofbench._base.frozen import FrozenDict
+from roofbench._base.options import checks_option_names
 from roofbench.chakra._examples import UPSTREAM, Settings, data_parallel_step, send_receive
 from roofbench.chakra._ranks import rank_file, warn_of_leftovers
 from roofbench.chakra._trace import Trace
@@ -24,6 +25,7 @@ _CLASSIC_DIMS = 2
 _Plan = tuple[str, Callable[[int], Trace]]
 
 
+@checks_option_names()
 def generate(
     output: StrPath = ".",
     examples: str | Iterable[str] | None = None,

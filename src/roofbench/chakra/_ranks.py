@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from roofbench._base.errors import InputError, InputWarning
+from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import StrPath, file_errors, scratch_folder, syncing_meanwhile
 
 _RANK_FILE = re.compile(r"(?P<prefix>.+)\.(?P<rank>0|[1-9][0-9]{0,8})\.et(?P<gzip>\.gz)?", re.DOTALL)
@@ -105,5 +104,5 @@ def warn_of_leftovers(prefixes: Iterable[Path], ranks: Collection[int]) -> None:
         ]:
             more = f" and {len(others) - 1:,} more are" if len(others) > 1 else " is"
             text = f"{others[0]}{more} left from a run with other ranks: remove what is not wanted"
-            warnings.warn(text, InputWarning, stacklevel=3)
+            warn_caller(text)
             return

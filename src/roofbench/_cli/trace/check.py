@@ -26,7 +26,7 @@ def check(
             metavar="N", min=1, help="The NPUs of the topology. With --fix, a single rank is copied to N."
         ),
     ] = None,
-    fix: Annotated[bool, typer.Option("--fix", help="Write mended copies, and check those.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Write fixed copies, and check those.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder for --fix.")
     ] = None,

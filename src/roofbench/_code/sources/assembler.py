@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from roofbench._base.errors import InputError, InputWarning, UnsupportedHostError
+from roofbench._base.errors import InputError, UnsupportedHostError, warn_caller
 from roofbench._base.files import file_errors
 from roofbench._code.isa.native import native_isa
 
@@ -69,7 +68,7 @@ def assemble_object(statements: str, name: str, lines: list[str], folder: Path) 
             messages = _messages(run.stderr, source, name, lines, wants_warnings=run.returncode == 0)
             if run.returncode == 0:
                 for message in messages:
-                    warnings.warn(message, InputWarning, stacklevel=2)
+                    warn_caller(message)
                 return output.read_bytes()
             unparsed = f"{command[0]} failed on {name}: {run.stderr.strip():.300}"
             failures.append("\n".join(messages) or unparsed)

@@ -1,14 +1,13 @@
 """Opens assembly or an ELF file, and finds its functions and the blocks in any part of it."""
 
 import io
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from roofbench._base.errors import InputError, InputWarning
+from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import file_errors
 from roofbench._base.status import NotTimeableError
 from roofbench._code.isa.chains import CHAIN_FLAG
@@ -80,7 +79,7 @@ class Program:
         if functions is None and self._regions:
             for span, group in zip(spans, groups, strict=True):
                 if not group:
-                    warnings.warn(f"there is nothing to time in {span.name}", InputWarning, stacklevel=2)
+                    warn_caller(f"there is nothing to time in {span.name}")
             return [block for group in groups for block in _loops_first(group)]
         return _loops_first(block for group in groups for block in group)
 
@@ -111,7 +110,7 @@ class Program:
             if register and register.fullmatch(word):
                 raise InputError(f"{self.name}: in AT&T syntax the register {word} is written %{word}")
             message = f"{self.name}: {word!r} is not a register or a label, and is taken for a variable"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn_caller(message)
 
     def _region_spans(self) -> list[_Span]:
         if not any(function.symbol.kind == FUNCTION for function in self.functions):

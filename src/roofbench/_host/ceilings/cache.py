@@ -3,13 +3,12 @@
 import hashlib
 import os
 import platform
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from roofbench._base.documents import json_document
-from roofbench._base.errors import MeasurementWarning, RoofbenchError
+from roofbench._base.errors import MeasurementWarning, RoofbenchError, warn_caller
 from roofbench._host.ceilings.measure import host_topology, issue_warnings, kernel_isa, measure_topology
 from roofbench._host.processor import cpu_name
 from roofbench._host.topology import Topology
@@ -27,7 +26,7 @@ def host_model(threads: int | None, *, refresh: bool) -> RooflineModel:
     if model is None:
         with _measurement_lock(path.parent):
             model = (None if refresh else _read(path)) or _measure_and_cache(topology, path)
-    issue_warnings(model, stacklevel=3)
+    issue_warnings(model)
     return model
 
 
@@ -73,5 +72,5 @@ def _measure_and_cache(topology: Topology, path: Path) -> RooflineModel:
             model.save(path)
         except RoofbenchError as error:
             message = f"{error}; set ROOFBENCH_CACHE_DIR to a folder where the measurement can be kept"
-            warnings.warn(message, MeasurementWarning, stacklevel=4)
+            warn_caller(message, MeasurementWarning)
     return model

@@ -2,7 +2,6 @@
 
 import platform
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from roofbench._base.errors import MeasurementWarning, UnsupportedHostError
+from roofbench._base.errors import MeasurementWarning, UnsupportedHostError, warn_caller
 from roofbench._host.ceilings.estimate import SLICE, Estimate, Slices
 from roofbench._host.ceilings.plan import ENOUGH_CACHES, MIB, Ceiling, cache_bytes, plan_ceilings
 from roofbench._host.ceilings.trials import CeilingTrials, run_trials
@@ -35,7 +34,7 @@ def measure_host(threads: int | None = None) -> RooflineModel:
     Issues a `MeasurementWarning` if a ceiling is in doubt. `load_model("host")` keeps the result.
     """
     model = measure_topology(host_topology(threads))
-    issue_warnings(model, stacklevel=2)
+    issue_warnings(model)
     return model
 
 
@@ -51,9 +50,9 @@ def kernel_isa() -> str:
     return "sse2" if isa == "scalar" else isa
 
 
-def issue_warnings(model: RooflineModel, stacklevel: int) -> None:
+def issue_warnings(model: RooflineModel) -> None:
     for message in model.metadata.get("warnings", ()):
-        warnings.warn(message, MeasurementWarning, stacklevel=stacklevel + 1)
+        warn_caller(message, MeasurementWarning)
 
 
 def measure_topology(topology: Topology) -> RooflineModel:

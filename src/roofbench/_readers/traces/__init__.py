@@ -14,7 +14,7 @@ def recognise(file: InputFile) -> bool:
         return False
     from roofbench.chakra._files import looks_like_trace
 
-    return looks_like_trace(file.path)
+    return looks_like_trace(file.head)
 
 
 def read(file: InputFile, request: Request) -> Source:

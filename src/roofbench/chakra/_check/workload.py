@@ -6,6 +6,7 @@ from pathlib import Path
 
 from roofbench._base.errors import InputError, RoofbenchError
 from roofbench._base.files import StrPath
+from roofbench._base.options import checks_option_names
 from roofbench.chakra._check.findings import Change, CheckResult, Fault, Findings, FixResult, Severity
 from roofbench.chakra._check.groups import GroupFile, Members, write_groups
 from roofbench.chakra._check.matching import pair
@@ -23,6 +24,7 @@ from roofbench.chakra._ranks import (
 )
 
 
+@checks_option_names()
 def check(
     prefix: StrPath, *, roofline: bool = False, comm_groups: StrPath | None = None, ranks: int | None = None
 ) -> CheckResult:
@@ -36,6 +38,7 @@ def check(
     return _check_files(rank_files(prefix), roofline, comm_groups, ranks)
 
 
+@checks_option_names()
 def fix(
     prefix: StrPath,
     output: StrPath,

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from roofbench._operators.rules import Cost, Operator
 from roofbench._operators.work import Work
+from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.placement import ideal_times
 from roofbench.chakra._columns import Column
 from roofbench.chakra._trace import Trace
 
@@ -43,8 +45,8 @@ class RetimeMarker(NamedTuple):
         self, micros: NDArray[np.float64], operations: Column, sizes: Column
     ) -> NDArray[np.float64]:
         """Recovers the durations before rounding. One that has been edited since stays as it is."""
-        with np.errstate(all="ignore"):
-            seconds = np.maximum((operations.data + 0.5) / self.peak, sizes.data / self.bandwidth)
+        simulator = RooflineModel(self.target, {"peak": self.peak}, {"dram": self.bandwidth})
+        seconds, _ = ideal_times(operations.data + 0.5, sizes.data * 1.0, {"peak": None}, simulator)
         # Err upwards, so that rounding never lifts a node that ran at the roof above it.
         exact = 1e6 * (1 + 1e-12) * seconds
         return np.where(np.abs(exact - micros) < 0.501, exact, micros)

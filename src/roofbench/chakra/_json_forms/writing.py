@@ -1,13 +1,12 @@
 """Converts a binary trace to JSON, a record at a time."""
 
-import warnings
 from collections.abc import Iterator
 from itertools import chain
 from typing import Literal, get_args
 
 import msgspec
 
-from roofbench._base.errors import InputError, InputWarning
+from roofbench._base.errors import InputError, warn_caller
 from roofbench.chakra import _schema
 from roofbench.chakra._records import Records, messages
 
@@ -38,6 +37,6 @@ def chunks(records: Records, form: JsonForm) -> Iterator[bytes]:
             yield (line if form == "lines" else msgspec.json.format(line)) + b"\n"
     if losses:
         text = f"JSON leaves out the unknown fields in {losses} of the trace's records; binary keeps them"
-        warnings.warn(text, InputWarning, stacklevel=2)
+        warn_caller(text)
     if form == "array":
         yield b"\n]\n"

@@ -10,8 +10,7 @@ from roofbench._base.errors import InputError
 from roofbench._roofline.ceilings import nearest_precision
 from roofbench._roofline.labels import Precision, standard_label
 from roofbench._roofline.model import RooflineModel
-from roofbench._roofline.placement import place
-from roofbench._roofline.point import Bound, Points
+from roofbench._roofline.placement import ideal_times
 from roofbench.chakra._costs.declared import NO_PRECISION, PRECISIONS, default_ceiling
 from roofbench.chakra._costs.nodes import Mask, NodeCosts
 
@@ -19,7 +18,6 @@ Reals = NDArray[np.float64]
 
 _ABOVE_ROOF = 1.05
 _HALF_NANOSECOND = 0.5e-9
-_NODES_AT_ONCE = 1 << 14  # so that the intermediate arrays stay in the cache
 
 
 @dataclass
@@ -43,20 +41,10 @@ class Machine:
     def ideal_times(self, costs: NodeCosts) -> "Times":
         """Each node's time at the roof."""
         counts, labels = costs.counts, self.labels(costs)
-        times = Times(np.empty(len(counts.flops)), np.empty(len(counts.flops), bool))
-        for start in range(0, len(counts.flops), _NODES_AT_ONCE):
-            part = slice(start, start + _NODES_AT_ONCE)
-            shares: dict[str, Reals | float] = dict.fromkeys(labels.values(), float(len(labels) == 1))
-            for code, label in labels.items() if len(labels) > 1 else ():
-                shares[label] = shares[label] + (counts.precisions[part] == code)
-            points = Points.from_counts(
-                counts.flops[part], shares, self.model.main_memory, counts.bytes[part], None
-            )
-            placed = place(points, self.model)
-            # A node with neither FLOPs nor bytes has no place, and takes no time.
-            np.fmax(placed.ideal_seconds, 0, out=times.seconds[part])
-            times.is_compute_bound[part] = placed.bound == Bound.COMPUTE
-        return times
+        members: dict[str, Mask | None] = dict.fromkeys(labels.values())
+        for label in members if len(members) > 1 else ():
+            members[label] = np.isin(counts.precisions, [code for code in labels if labels[code] == label])
+        return Times(*ideal_times(counts.flops, counts.bytes, members, self.model))
 
     def _label(self, code: int) -> str:
         if code == NO_PRECISION:
@@ -67,7 +55,7 @@ class Machine:
 
 
 class SourceMachine(Machine):
-    """The precision is chosen for the target, and the machine that was measured may lack it."""
+    """The machine of the recording, which may lack the precision that was chosen for the target."""
 
     def _label(self, code: int) -> str:
         wanted = standard_label(self.precision or "", Precision)
@@ -100,7 +88,7 @@ def node_times(costs: NodeCosts, target: Machine, source: Machine | None) -> Tim
     if not is_measured.any():
         raise InputError("no node has a measured duration, so there is no efficiency to keep")
     times.seconds[is_measured] *= costs.micros[is_measured] / 1e6 / ideal[is_measured]
-    # A duration was truncated, so it proves nothing until the next microsecond is too short as well.
+    # Durations are truncated, so a node is above the roof only if it would be with one more microsecond.
     if (is_measured & (ideal > _ABOVE_ROOF * (costs.micros + 1) / 1e6)).any():
         source.warnings.append(
             f"some nodes ran faster than the roof of {source.model.target}, and stay as far above the new "

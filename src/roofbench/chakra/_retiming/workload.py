@@ -1,13 +1,13 @@
 """Retimes every rank of a workload, and writes the keys for the simulator's system file."""
 
-import warnings
 from pathlib import Path
 from typing import Any, Literal
 
 from roofbench._base.documents import json_document, write_document
-from roofbench._base.errors import InputError, InputWarning
+from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import FrozenDict
+from roofbench._base.options import checks_option_names
 from roofbench._catalog import load_model
 from roofbench._roofline.ceilings import choose_precision
 from roofbench._roofline.model import RooflineModel
@@ -26,6 +26,7 @@ from roofbench.chakra._retiming.results import RetimedRank, RetimeResult
 _NOTABLE_UNCOVERED_SHARE = 0.05
 
 
+@checks_option_names()
 def retime(
     prefix: StrPath,
     model: RooflineModel | StrPath,
@@ -90,7 +91,7 @@ def retime(
     ]
     messages = tuple(dict.fromkeys(found))
     for message in messages:
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn_caller(message)
     warn_of_leftovers([new_prefix], files)
     return RetimeResult(
         model=model,
