@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_OURS = re.compile(r"(\w+=\S+ )*(make|pip|uv|git|cd|ncu|asv|dask|cibuildwheel|cmake) ")
 TIMES = re.compile(
     r"roofbench (time|measure|doctor|demo)|rb\.(time_|iter_block|measure_|assemble|read_blocks)|\bhost\b"
+    r"|^cc "
 )
 SCHEDULER = "tcp://HOST:8786"
 

@@ -33,13 +33,14 @@ def one_core():
 
 
 @pytest.fixture
-def undecoded():
+def undecoded(request):
     """Runs code that the decoder would have turned away, to test what stands behind it."""
     from roofbench._blocks.monitor import Monitor
     from roofbench._blocks.starts import starts
     from roofbench._code.isa.native import decoded
 
     monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
+    request.addfinalizer(monitor.close)
     monitor.receive()
 
     def run(code):
@@ -55,8 +56,7 @@ def undecoded():
         monitor.send(core.Request(block, start, **options).message(1, False, 0))
         return monitor.receive()[0]
 
-    yield run
-    monitor.close()
+    return run
 
 
 def python(program, **options):
