@@ -140,3 +140,13 @@ def test_a_worker_that_lacks_the_file_loses_no_rows(many, monkeypatch, tmp_path)
     monkeypatch.setattr(passes, "_run_task", lambda task: task)
     with ThreadPoolExecutor(1) as pool:
         assert_same_answers(many, pool, tmp_path)
+
+
+def test_the_check_of_fail_under_from_python():
+    frame = pl.DataFrame({"name": ["a", "a"], "flops": 100, "bytes": 1, "seconds": [1, 3]})
+    result = rb.classify_table(frame, rb.RooflineModel("m", {"fp32": 100}, {"dram": 100}))
+    assert result.shortfall(0.4) == "1 of 2 samples are under 40%; the lowest: 'a' at 33.33%"
+    assert result.shortfall(0.4, by_group=True) is None
+    for wrong in ("50%", 50, -1):
+        with pytest.raises(rb.InputError, match="a fraction from 0 to 1"):
+            result.shortfall(wrong)

@@ -123,3 +123,51 @@ def test_saved_blocks_keep_their_efficiency_under_ceilings_of_other_clock_rates(
     again = rb.classify_table(path, model).rows.collect()
     assert again["efficiency"].to_list() == pytest.approx(table["efficiency"].to_list(), rel=1e-12)
     assert table["efficiency"][0] == pytest.approx(1 / table["cycles"][0] / 20)
+
+
+def saved_block(model, **changes):
+    """The row of a block that fills both precisions and takes two cycles, so that it is at 50%."""
+    row = CoreRoof(model).place(to_row(block(1, 1, 1, 2.0))) | {"cpu": "A", "clock": "tsc", "note": "mine"}
+    return pl.DataFrame([row | changes])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame,
+        lambda frame: frame.select("hex", "status", "cycles", "uncertainty", "note"),
+        lambda frame: frame.with_columns(hex=pl.lit("4.8E+10")),
+        lambda frame: frame.with_columns(hex=pl.lit("00cc214e"), clock=pl.lit("cntvct")),
+        lambda frame: frame.drop("fp32_flops"),
+    ],
+)
+def test_a_saved_block_is_placed_by_its_cycles_at_the_new_models_clock(tmp_path, change):
+    change(saved_block(core(8, 16, 64))).write_csv(tmp_path / "t.csv")
+    slower = rb.RooflineModel(
+        "1 GHz", {"fp64": 8e9, "fp32": 16e9}, {"l1": 64e9, "dram": 1e9}, metadata={"clock_hertz": 1e9}
+    )
+    rows = rb.classify_table(tmp_path / "t.csv", slower).rows.collect()
+    assert rows.select("efficiency", "seconds", "note").row(0) == (pytest.approx(0.5), 2e-9, "mine")
+
+
+@pytest.mark.parametrize("changes", [{"hex": "4.8E+10"}, {"hex": "00cc214e", "clock": "cntvct"}])
+def test_code_that_cannot_be_decoded_here_is_never_counted(changes):
+    frame = saved_block(core(8, 16, 64), **changes).select("hex", "status", "cycles", "uncertainty", "clock")
+    rows = rb.classify_table(frame, core(8, 16, 64)).rows.collect()
+    assert rows.select("flops", "bound", "flags").row(0) == (None, "invalid", "flops_uncounted")
+
+
+def test_a_block_from_another_processor_gets_a_warning():
+    frame = saved_block(core(8, 16, 64))
+    assert rb.classify_table(frame, core(8, 16, 64, cpu="A")).warnings == ()
+    with pytest.warns(rb.InputWarning, match="1 of the blocks ran on another kind of processor"):
+        rb.classify_table(frame, core(8, 16, 64, cpu="B"))
+
+
+def test_ceilings_that_are_chosen_for_other_points_leave_blocks_alone():
+    model, other = core(8, 16, 64), pl.DataFrame({"flops": [16e9], "bytes": [1], "seconds": [1]})
+    rows = rb.classify_table([block(1, 1, 1, 2.0), other], model, "fp64").rows.collect()
+    assert rows["efficiency"].to_list() == pytest.approx([0.5, 1])
+    for points in (block(1, 1, 1, 2.0), saved_block(model)):
+        (markers,) = rb.plot(model, points, precision="fp64").axes[0].collections
+        assert markers.get_offsets().tolist() == [[12 / 32, 12e9]]

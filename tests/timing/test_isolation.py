@@ -8,6 +8,7 @@ import sys
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -33,15 +34,13 @@ def one_core():
 
 
 @pytest.fixture
-def undecoded(request):
+def undecoded():
     """Runs code that the decoder would have turned away, to test what stands behind it."""
     from roofbench._blocks.monitor import Monitor
     from roofbench._blocks.starts import starts
     from roofbench._code.isa.native import decoded
 
     monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
-    request.addfinalizer(monitor.close)
-    monitor.receive()
 
     def run(code):
         block = msgspec.structs.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
@@ -56,7 +55,9 @@ def undecoded(request):
         monitor.send(core.Request(block, start, **options).message(1, False, 0))
         return monitor.receive()[0]
 
-    return run
+    with closing(monitor):
+        monitor.receive()
+        yield run
 
 
 def python(program, **options):

@@ -143,3 +143,12 @@ def test_a_diagnosis_is_immutable_and_picklable():
     assert hash(pickle.loads(pickle.dumps(found))) == hash(found)
     with pytest.raises(rb.InputError, match="seconds must be"):
         rb.diagnose(seconds=0)
+
+
+def test_a_run_is_saved_as_soon_as_its_last_row_is_seen(tmp_path, sample):
+    with rb.TimingRun([sample.add, "zz"], model=CORE, output=tmp_path / "t.parquet", **QUICKLY) as run:
+        rows = [row for _, row in zip(range(len(run)), run, strict=False)]
+    assert rows == pl.read_parquet(tmp_path / "t.parquet").to_dicts()
+    assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]
+    with pytest.raises(rb.InputError, match="only inside its `with`"):
+        run.rows()

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 MOST_LINES_ABOVE_HEADER = 200
 _MOST_LINES_IN_ROW = 20
-_SEPARATORS = ",;\t|"
 
 Score = tuple[int, ...]
 """How much a row looks like a header. The first number counts the column names that it is known to have."""
@@ -35,14 +34,18 @@ def rows_from(lines: list[str], first: int, separator: str) -> Iterator[Row]:
 
 
 def find_header(
-    lines: list[str], score: Callable[[Row, Row | None], Score], is_data: Callable[[Row], bool], enough: int
+    lines: list[str],
+    score: Callable[[Row, Row | None], Score],
+    is_data: Callable[[Row], bool],
+    enough: int,
+    separators: str,
 ) -> Row | None:
     """The row with the best score, which may depend on the row above it.
 
     The search ends at data below a row with `enough` known names, so a later table cannot take its place.
     """
     candidates: list[tuple[Score, Row]] = []
-    for separator in _SEPARATORS:
+    for separator in separators:
         most_names, above = 0, None
         for row in rows_from(lines, 0, separator):
             if most_names >= enough and is_data(row):

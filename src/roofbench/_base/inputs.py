@@ -34,7 +34,7 @@ class InputFile:
                 self._copy(sys.stdin.buffer)
             elif not self.path.is_file():
                 with self.path.open("rb") as stream:
-                    if not (self.path.is_fifo() or stream.isatty()):
+                    if not (self.path.is_fifo() or stream.isatty() or not stream.peek(1)):
                         raise InputError(f"{self.name} is a device, not a file; give - for standard input")
                     self._copy(stream)
 

@@ -2,7 +2,7 @@
 
 import fcntl
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -88,13 +88,10 @@ class Journal:
     def __contains__(self, index: int) -> bool:
         return index < self._first_missing or index in self._later
 
-    def recorded(self, entries: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
-        """Passes each entry on once it has been written."""
-        for index, row in entries:
-            with file_errors("write", self.path):
-                self._write(msgspec.json.encode((index, row)) + b"\n")
-            self._mark_done(index)
-            yield index, row
+    def append(self, index: int, row: Row) -> None:
+        with file_errors("write", self.path):
+            self._write(msgspec.json.encode((index, row)) + b"\n")
+        self._mark_done(index)
 
     def entries(self) -> Iterator[tuple[int, Row]]:
         """In the order in which the blocks finished."""

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from roofbench._base.errors import InputError
+from roofbench._base.errors import InputError, UnsupportedHostError
 from roofbench._base.status import Status
-from roofbench._blocks.rows import PRECISIONS, Row
+from roofbench._blocks.rows import COUNT_COLUMNS, PRECISIONS, Row
 from roofbench._code.isa.chains import CHAIN_FLAG, Chain
-from roofbench._code.isa.native import decoded
+from roofbench._code.isa.native import PACKAGE, decoded
 from roofbench._code.isa.work import UNCOUNTED_FLAG, Work
-from roofbench._host.processor import cpu_name
 from roofbench._roofline.ceilings import find_level, find_precision, universal_ceiling
 from roofbench._roofline.labels import MemoryLevel, Precision
 from roofbench._roofline.model import RooflineModel
@@ -56,9 +56,9 @@ def at_one_clock(model: RooflineModel) -> RooflineModel:
 
 
 class CoreRoof:
-    """The ceilings of one core, with the clock rate at which they hold."""
+    """One core's ceilings, and their clock rate. `cpu` is the processor for a model that names none."""
 
-    def __init__(self, model: RooflineModel) -> None:
+    def __init__(self, model: RooflineModel, cpu: str | None = None) -> None:
         level, hertz = find_level(model, MemoryLevel.L1), clock_hertz(model)
         if (threads := model.metadata.get("threads", 1)) != 1:
             raise InputError(f"a block runs on one core, but this model is for {threads} threads: use host-1")
@@ -69,35 +69,31 @@ class CoreRoof:
                 f"{model.target} needs the core's clock rate, as `clock_hertz` in its metadata, "
                 "to turn cycles into seconds"
             )
-        self.model, self.hertz, self._level = at_one_clock(model), hertz, level
-        self._cpu = model.metadata.get("cpu") or cpu_name()
+        self.model, self.hertz, self.level = at_one_clock(model), hertz, level
+        self._cpu = model.metadata.get("cpu") or cpu
         self._labels = {each: universal_ceiling(model) or find_precision(model, each) for each in PRECISIONS}
         self.compute = {each: self.model.peak_compute[label] for each, label in self._labels.items() if label}
         self.bandwidth = self.model.peak_bandwidth[level]
 
     def signature(self) -> str:
         """A part of the run's digest in its journal."""
-        return repr((self.hertz, self.bandwidth, self.compute))
+        named = {each: peak for each, peak in self.compute.items() if each in self.model.peak_compute}
+        return repr((self.hertz, self.bandwidth, named))
 
     def place(self, row: Row) -> Row:
         """The row with the roofline's columns that apply to it."""
         if row["status"] in (Status.INVALID, Status.REJECTED):
             return row
-        block = decoded(bytes.fromhex(row["hex"]))
-        work, chain = block.work, block.chain
+        work, chain = _analyse(row)
         flags = {
-            CHAIN_FLAG: chain.dominates,
+            CHAIN_FLAG: chain.dominates or CHAIN_FLAG in (row["flags"] or ""),
             UNCOUNTED_FLAG: work.flops is None,
-            # A model that names no processor is taken to be for this one.
-            FOREIGN_FLAG: row["cycles"] is not None and row.get("cpu", self._cpu) != self._cpu,
             NO_CEILING_FLAG: any(each not in self.compute for each in work.flops or ()),
         }
-        found = [flag for flag, applies in flags.items() if applies]
-        row = (
-            row
-            | _counts(work)
-            | {"flags": " ".join(dict.fromkeys([*(row["flags"] or "").split(), *found])) or None}
-        )
+        if self._cpu:
+            flags[FOREIGN_FLAG] = row["cycles"] is not None and row.get("cpu") not in (None, self._cpu)
+        flags = dict.fromkeys((row["flags"] or "").split(), True) | flags
+        row = row | _counts(work) | {"flags": " ".join(filter(flags.get, flags)) or None}
         if work.flops is None:
             return row
         if not work.flops:
@@ -116,7 +112,7 @@ class CoreRoof:
             label = self._labels[precision] or precision
             shares[label] = shares.get(label, 0) + count / row["flops"]
         flops, moved, seconds = np.array([[row["flops"]], [row["bytes"]], [row["seconds"]]], float)
-        points = Points.from_counts(flops, shares, self._level, moved, seconds)
+        points = Points.from_counts(flops, shares, self.level, moved, seconds)
         placed = place(points, self.model)
         figures: Row = {name: values.item() for name, values in placed.figures().items()}
         if not counts:
@@ -128,6 +124,20 @@ class CoreRoof:
             return figures | {"bound": "dependency"}
         is_far_below = figures["efficiency"] < _FAR_BELOW
         return figures | {"bound": "neither" if is_far_below else Bound(placed.bound.item()).label}
+
+
+def _analyse(row: Row) -> tuple[Work, Chain]:
+    """Saved counts win, since a saved block may be another architecture's or damaged by a spreadsheet."""
+    work, chain = Work(None, None, None), Chain(0, False)
+    is_native = not row.get("clock") or (row["clock"] == "cntvct") == (PACKAGE == "aarch64")
+    with suppress(ValueError, UnsupportedHostError):
+        if is_native:
+            block = decoded(bytes.fromhex(row["hex"]))
+            work, chain = block.work, block.chain
+    if all(row.get(name) is not None for name in COUNT_COLUMNS):
+        flops = {each: count for each in PRECISIONS if (count := row[f"{each}_flops"])}
+        work = Work(flops, row["bytes_loaded"], row["bytes_stored"])
+    return work, chain
 
 
 def _counts(work: Work) -> Row:

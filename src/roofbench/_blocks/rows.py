@@ -42,12 +42,9 @@ COLUMNS: dict[str, type] = {
     "start_values": str,
     "clean_share": float,
 }
+COUNT_COLUMNS = ("flops", *(f"{each}_flops" for each in PRECISIONS), "bytes", "bytes_loaded", "bytes_stored")
 ROOFLINE_COLUMNS: dict[str, type] = {
-    "flops": int,
-    **{f"{precision}_flops": int for precision in PRECISIONS},
-    "bytes": int,
-    "bytes_loaded": int,
-    "bytes_stored": int,
+    **dict.fromkeys(COUNT_COLUMNS, int),
     "seconds": float,
     "flops_per_cycle": float,
     "bytes_per_cycle": float,
@@ -92,7 +89,7 @@ def from_row(row: Row) -> BlockTiming:
             f"the status {status} needs numbers for cycles and uncertainty, not {figures}"
         )
     conditions = None
-    if "core" in cells:
+    if cells.keys() >= {"host", "cpu", "core", "clock", "mode", "memory", "tolerance", "start"}:
         unroll = (cells["unroll_short"], cells.get("unroll_long")) if "unroll_short" in cells else None
         conditions = {"start_values": "", "clean_share": None, "unroll": unroll, **cells}
     flags = str(cells.get("flags", "")).split()

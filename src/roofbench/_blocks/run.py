@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -17,13 +16,22 @@ from roofbench._base.inputs import InputFile
 from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, output_format
 from roofbench._blocks.api import in_order, time_indexed
 from roofbench._blocks.placement import CoreRoof
-from roofbench._blocks.rows import TABLE_KIND, bhive_lines, row_batches, to_row
+from roofbench._blocks.rows import (
+    COLUMNS,
+    ROOFLINE_COLUMNS,
+    TABLE_KIND,
+    Row,
+    bhive_lines,
+    row_batches,
+    to_row,
+)
 from roofbench._blocks.settings import OPTION_NAMES, Job, JobMaker, TimingOptions
 from roofbench._catalog import load_model
 from roofbench._code.hexcode import BlockLike
 from roofbench._code.hexfiles import hex_cells
 from roofbench._code.inputs import Assembly, holds_code, open_file, source_blocks
 from roofbench._code.sources.block import SourceBlock
+from roofbench._host.processor import cpu_name
 from roofbench._host.support import require_timing
 from roofbench._roofline.model import RooflineModel
 
@@ -39,7 +47,7 @@ class TimingRun:
     """Times any number of blocks in constant memory. `time_table` is the same in one call.
 
     Iterating over it times the blocks and yields each one's row, a dict, in the order of the input. The
-    output is written after the last. `len` gives the number of blocks. Use it in a `with` statement.
+    output is written once all are timed. `len` gives the number of blocks. Use it in a `with` statement.
 
     Args:
         blocks: a file's path; or a list of hex strings, bytes, `SourceBlock`s and `Path`s. A file is
@@ -79,6 +87,8 @@ class TimingRun:
             raise InputError(f"BHive's format is CSV, so {os.fspath(output)} must end with .csv")
         if isinstance(blocks, bytes | bytearray | memoryview | SourceBlock):
             raise InputError("expected many blocks, but got one: put it in a list")
+        if hasattr(blocks, "columns"):
+            raise InputError("expected blocks, but got a frame: give its column of hex")
         items = [Path(blocks)] if isinstance(blocks, str | os.PathLike) else list(blocks)
         paths = [os.fspath(item) for item in items if isinstance(item, os.PathLike)]
         check_outputs([output], [*paths, model])
@@ -89,8 +99,8 @@ class TimingRun:
         self._total, digest = _count_and_digest(self._jobs())
         if paths and not self._total:
             raise InputError(f"there are no blocks in {', '.join(paths)}")
-        self._roof = None if model is None else CoreRoof(load_model(model, refresh=refresh))
-        self._is_stopped = self._is_written = False
+        self._roof = None if model is None else CoreRoof(load_model(model, refresh=refresh), cpu_name())
+        self._is_stopped = self._is_written = self._is_open = False
         with ExitStack() as stack:
             base = output or Path(stack.enter_context(TemporaryDirectory(prefix="roofbench-")), "timings")
             digest += self._roof.signature() if self._roof else ""
@@ -99,27 +109,18 @@ class TimingRun:
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> TimingRun:
+        self._is_open = True
         return self
 
     def __exit__(self, *_error: object) -> None:
+        self._is_open = False
         self._cleanup.close()
 
     def __len__(self) -> int:
         return self._total
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        journal, clock = self._journal, self._make_job.settings.clock
-        remaining = ((index, job) for index, job in enumerate(self._jobs()) if index not in journal)
-        with closing(
-            time_indexed(remaining, clock, self._workers, lambda: self._is_stopped, self._executor)
-        ) as timed:
-            rows = (
-                (index, self._roof.place(to_row(one)) if self._roof else to_row(one)) for index, one in timed
-            )
-            yield from in_order(chain(journal.entries(), journal.recorded(rows)))
-        if self._output is not None and self.timed == self._total:
-            self._write(self._output)
-            self._is_written = True
+        return self._in_order(self._cleanup.enter_context(closing(self._time_remaining())))
 
     @property
     def model(self) -> RooflineModel | None:
@@ -137,7 +138,33 @@ class TimingRun:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The rows so far, read again from the journal."""
-        return in_order(self._journal.entries())
+        return self._in_order(self._journal.entries())
+
+    def _in_order(self, entries: Iterable[tuple[int, Row]]) -> Iterator[Row]:
+        if not self._is_open:
+            raise InputError("a TimingRun gives its rows only inside its `with` statement")
+        empty = dict.fromkeys(COLUMNS | ROOFLINE_COLUMNS if self._roof else COLUMNS)
+        return (empty | row for row in in_order(entries))
+
+    def _time_remaining(self) -> Generator[tuple[int, Row], None, None]:
+        """The output is written before the last row is yielded, since a caller may not ask for more."""
+        journal, clock = self._journal, self._make_job.settings.clock
+        self._write_if_complete()
+        yield from journal.entries()
+        jobs = ((index, job) for index, job in enumerate(self._jobs()) if index not in journal)
+        with closing(
+            time_indexed(jobs, clock, self._workers, lambda: self._is_stopped, self._executor)
+        ) as results:
+            for index, timing in results:
+                row = self._roof.place(to_row(timing)) if self._roof else to_row(timing)
+                journal.append(index, row)
+                self._write_if_complete()
+                yield index, row
+
+    def _write_if_complete(self) -> None:
+        if self._output is not None and self.timed == self._total:
+            self._write(self._output)
+            self._is_written = True
 
     def _jobs(self) -> Iterator[Job]:
         """Files of hex are read anew each time, so that they are never whole in memory."""

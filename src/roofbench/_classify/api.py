@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -75,11 +76,14 @@ class TableResult:
         """A row for each name in the column `by`, those with the most `seconds_to_gain` first."""
         return None if self._groups is None else self._groups.clone()
 
+    @checks_option_names()
     def shortfall(self, efficiency: float, *, by_group: bool = False) -> str | None:
         """None if every sample, or every group, reaches `efficiency`; otherwise a sentence that says why not.
 
         This is the check of `--fail-under`. Invalid or untimed samples fail it, and so does an empty table.
         """
+        if not isinstance(efficiency, Real) or not 0 <= float(efficiency) <= 1:
+            raise InputError(f"efficiency must be a fraction from 0 to 1, not {efficiency!r}")
         return shortfall(self.summary, self.rows, self.by, self._groups if by_group else None, efficiency)
 
 

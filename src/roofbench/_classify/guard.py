@@ -23,7 +23,11 @@ def shortfall(
         return None
 
     if groups is not None:
-        what, total, judged = "groups", len(groups), groups.lazy().select("name", efficiency)
+        what, total, judged = (
+            "groups",
+            len(groups),
+            groups.lazy().select(pl.col("name").fill_null(""), efficiency),
+        )
     else:
         names = rows.collect_schema().names()
         name = pl.nth(names.index(by)).cast(pl.String) if by in names else pl.lit(None, pl.String)

@@ -42,8 +42,7 @@ class Stream:
     def numbered(self, *, all_columns: bool) -> pl.LazyFrame:
         # Only if it reads every column of a CSV file does Polars notice a row with too many cells.
         frame = self.frame if all_columns or self.source.text else _needed(self.frame, self.classifier)
-        above = self.source.text.lines_above_data if self.source.text else 0
-        return frame.with_row_index(ROW_NUMBER, above + 1)
+        return frame.with_row_index(ROW_NUMBER, self.source.first_row)
 
     def without_rows(self) -> pl.DataFrame:
         """The output's columns."""

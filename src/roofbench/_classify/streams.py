@@ -31,6 +31,8 @@ class Choices(NamedTuple):
     columns: ColumnChoices = FrozenDict()
     by: str | None = None
     decimal: DecimalMark | None = None
+    not_for_blocks: bool = False
+    """Timed blocks know their precisions and level, and keep them if the choices are meant for others."""
 
 
 def own_model(sources: Sequence[Source]) -> RooflineModel:
@@ -60,13 +62,10 @@ def prepare(sources: Sequence[Source], model: RooflineModel, choices: Choices) -
         names = schema.names()
         labels = [*model.peak_compute, *model.peak_bandwidth]
         layout = find_layout(source.name, schema, choices.columns, labels)
-        layout, ceilings = match_ceilings(
-            source.name,
-            layout,
-            source.adjusted_model or model,
-            choices.precision,
-            choices.level or source.level,
-        )
+        keeps_own = source.level and (choices.not_for_blocks or not all(other.level for other in sources))
+        precision, level = (None, None) if keeps_own else (choices.precision, choices.level)
+        roofs = source.adjusted_model or model
+        layout, ceilings = match_ceilings(source.name, layout, roofs, precision, level or source.level)
 
         if source.is_users_table:
             layout.notes[:0] = _how_it_was_read(layout)

@@ -60,6 +60,7 @@ def _cells(file: InputFile) -> Iterator[str]:
         score=lambda row, _above: (_hex_column(row) is not None, -row.start, len(row.cells)),
         is_data=lambda row: bool(_HEX.fullmatch(_first_cell(head[row.start]))) and _hex_column(row) is None,
         enough=0,
+        separators=",;\t",
     )
     column = header and _hex_column(header)
     body = chain(head[header.end :] if header and column is not None else head, lines)

@@ -44,7 +44,8 @@ def open_sources(items: Sequence[object], request: Request) -> list[Source]:
     sources = []
     for kind, run in groupby(items, type):
         for item in [list(run)] if issubclass(kind, BlockTiming | CallTiming) else run:
-            sources.append(timings.as_timed_blocks(open_source(item, request), request))
+            with table_errors([source := open_source(item, request)]):
+                sources.append(timings.as_timed_blocks(source, request))
     return sources
 
 

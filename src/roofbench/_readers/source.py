@@ -42,9 +42,11 @@ class Source:
     is_users_table: bool = False
     """Whether a user wrote it, so that it may hold totals and other rows that are no samples."""
     level: str | None = None
-    """The memory level that holds the points' data, if that is known."""
+    """The memory level that holds the data of timed blocks. Other points leave it to the user."""
     adjusted_model: RooflineModel | None = None
     """The user's model as it applies to these points, if that differs."""
+    first_row: int = 1
+    """The number that messages give to the first row."""
     text: Delimited | None = None
     """The layout of a CSV file, whose `frame` holds only text."""
     is_parquet: bool = False

@@ -36,7 +36,7 @@ def plot(
         points: timed blocks or calls, a `TableResult`, a frame such as that of `time_table`, a
             `KernelRooflinePoint`, a tuple of intensities and achieved rates, a list of these, or a
             mapping from names to them. Timings and frames are placed under the first model.
-        precision, level: draw only these roofs.
+        precision, level: draw only these roofs, and place calls and frames of samples under them.
         output: receives the picture: .png, .svg, .pdf, or .html for a page with hover, zoom and summaries.
     """
     from roofbench._report.picture.figure import draw

@@ -13,6 +13,7 @@ from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import Row
 from roofbench._code.hexcode import to_code
 from roofbench._code.isa.native import decoded
+from roofbench._code.isa.work import UNCOUNTED_FLAG
 from roofbench._code.sources.block import Symbol
 from roofbench._report.messages import printable
 from roofbench._report.terminal import print_parts, text_table
@@ -68,9 +69,9 @@ def _code_lines(row: Row, room: int) -> list[str]:
 
 
 def _notes(row: Row) -> Iterator[str]:
-    if row.get("flops", 0) is None:
+    if "flops" in row and UNCOUNTED_FLAG in (row["flags"] or ""):
         yield "not on the roofline: its FLOPs cannot be counted"
-    elif "flops" in row:
+    elif row.get("flops") is not None:
         yield _describe_work(row)
         if row["cycles"] or not row["flops"]:
             yield _describe_bound(row)

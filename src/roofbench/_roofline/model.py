@@ -15,6 +15,7 @@ from roofbench._base.documents import VERSION, envelope, write_document
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import FrozenDict, frozen_json
+from roofbench._base.options import checks_option_names
 from roofbench._native.core import classify_sample
 from roofbench._roofline.batch import BatchResult, classify_arrays, summarize_arrays
 from roofbench._roofline.ceilings import choose_level, choose_precision, find_label, missing_ceiling
@@ -46,6 +47,7 @@ class RooflineModel:
     By default they take turns if the metadata has `clock_hertz`, and otherwise overlap.
     """
 
+    @checks_option_names()
     def __init__(
         self,
         target: str,

@@ -85,7 +85,7 @@ def recognise(_file: InputFile) -> bool:
 
 def read(file: InputFile, request: Request) -> Source:
     form = _inspect(file.path_for_polars(), file.name, file.head_text, request.column_names)
-    return Source(file.name, form.scan(), is_users_table=True, text=form)
+    return Source(file.name, form.scan(), is_users_table=True, first_row=form.lines_above_data + 1, text=form)
 
 
 def _has_number(row: Row) -> bool:
@@ -95,7 +95,7 @@ def _has_number(row: Row) -> bool:
 def _inspect(path: Path, name: str, head: str, chosen_names: Sequence[str]) -> Delimited:
     """`head` is the file's start. The header is the line that names the most columns of samples."""
     lines = io.StringIO(head, newline="").readlines()
-    header = find_header(lines, partial(_score, chosen_names), _has_number, enough=2)
+    header = find_header(lines, partial(_score, chosen_names), _has_number, enough=2, separators=",;\t|")
     if header is None:
         raise InputError(f"{name} is empty")
     if "\N{REPLACEMENT CHARACTER}" in "".join(header.cells):

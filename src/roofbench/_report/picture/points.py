@@ -36,12 +36,14 @@ class Gathered(NamedTuple):
     users_tables: list[tuple[str | None, TableResult]]
 
 
+def _has_coordinates(item: object) -> bool:
+    """A pandas frame of timed blocks has these attributes too, but it holds more and can be placed."""
+    has_both = hasattr(item, "arithmetic_intensity") and hasattr(item, "achieved_throughput")
+    return has_both and not (frames.recognise(item) and hasattr(item, "hex"))
+
+
 def _is_result(item: object) -> bool:
-    return (
-        isinstance(item, TableResult | BlockTiming)
-        or hasattr(item, "arithmetic_intensity")
-        or frames.recognise(item)
-    )
+    return isinstance(item, TableResult | BlockTiming) or _has_coordinates(item) or frames.recognise(item)
 
 
 def _entries(item: Any, key: str | None = None) -> Iterator[tuple[str | None, Any]]:
@@ -68,6 +70,7 @@ def _placed(
 ) -> Entries:
     """Classifies timings and frames under the first model. A call stays unplaced if its roof is unknown."""
     places_calls = len(models) == 1 and bool(precision or only_precision(models[0]))
+    choices = Choices(precision, level, not_for_blocks=True)
     keys = Counter(key for key, _ in given)
     result: Entries = []
     timings: dict[tuple[str | None, type], list[object]] = defaultdict(list)
@@ -79,12 +82,11 @@ def _placed(
             if key and keys[key] == 1:
                 key, item = None, msgspec.structs.replace(item, name=key)
             timings[key, type(item)].append(item)
-        elif frames.recognise(item) and not hasattr(item, "arithmetic_intensity"):
-            result.append((key, classify_items([item], models[0], Choices(precision, level))))
+        elif frames.recognise(item) and not _has_coordinates(item):
+            result.append((key, classify_items([item], models[0], choices)))
         else:
             result.append((key, item))
-    for (key, kind), items in timings.items():
-        choices = Choices(precision, level) if kind is CallTiming else Choices()
+    for (key, _), items in timings.items():
         result.append((key, classify_items(items, models[0], choices)))
     return result
 
@@ -102,7 +104,7 @@ def gather(
     for key, item in placed:
         if isinstance(item, TableResult):
             add_table(cloud, item, key, drawn)
-        elif isinstance(item, tuple) and not hasattr(item, "arithmetic_intensity"):
+        elif isinstance(item, tuple) and not _has_coordinates(item):
             _add_pair(cloud, item[0], item[1], key)
         elif np.ndim(item.arithmetic_intensity):
             _add_pair(cloud, item.arithmetic_intensity, item.achieved_throughput, key)
