@@ -21,9 +21,7 @@ from roofbench._blocks.settings import TimingOptions
 from roofbench._calls.api import time_call
 from roofbench._calls.results import CallConditions, CallTiming
 from roofbench._catalog import load_model
-from roofbench._code.api import assemble, list_symbols, read_blocks
 from roofbench._code.sources.block import SourceBlock, Symbol
-from roofbench._host.ceilings.measure import measure_host
 from roofbench._report.plot import plot
 from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.ceilings import MissingCeilingError
@@ -39,7 +37,9 @@ if TYPE_CHECKING:
     from roofbench._blocks.run import TimingRun, time_table
     from roofbench._classify.api import TableResult, classify_table
     from roofbench._classify.tally import InvalidRow
+    from roofbench._code.api import assemble, list_symbols, read_blocks
     from roofbench._demo.run import demo
+    from roofbench._host.ceilings.measure import measure_host
     from roofbench._readers.api import read_timings
 else:
     # These take longer to import than all the others, so they load on first use.
@@ -47,7 +47,9 @@ else:
         "_blocks.diagnosis": ("CoreReport", "Diagnosis", "diagnose"),
         "_blocks.run": ("TimingRun", "time_table"),
         "_classify.api": ("InvalidRow", "TableResult", "classify_table"),
+        "_code.api": ("assemble", "list_symbols", "read_blocks"),
         "_demo.run": ("demo",),
+        "_host.ceilings.measure": ("measure_host",),
         "_readers.api": ("read_timings",),
     }
 

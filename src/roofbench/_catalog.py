@@ -10,7 +10,6 @@ from roofbench._base.documents import json_document
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
 from roofbench._base.options import checks_option_names
-from roofbench._host.ceilings.cache import host_model
 from roofbench._roofline.cgp import model_from_cgp
 from roofbench._roofline.ert import report_from_document
 from roofbench._roofline.model import RooflineModel, model_from_document
@@ -33,6 +32,8 @@ def load_model(name: RooflineModel | StrPath, *, refresh: bool = False) -> Roofl
             f"a model is a RooflineModel, the name of a preset or a path, not {type(name).__name__}"
         )
     if isinstance(name, str) and (host := _HOST.fullmatch(name)):
+        from roofbench._host.ceilings.cache import host_model  # Only this needs the measuring code.
+
         return host_model(int(host[1]) if host[1] else None, refresh=refresh)
     if isinstance(name, str) and os.sep not in name and not Path(name).suffix:
         try:

@@ -1,7 +1,5 @@
 """Writing a table as CSV, Parquet, JSON or JSON Lines, a batch at a time. docs/formats.md has the rules."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl

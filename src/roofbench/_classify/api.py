@@ -1,7 +1,5 @@
 """`classify_table`, and what it finds."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor

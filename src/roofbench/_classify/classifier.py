@@ -1,9 +1,6 @@
 """Classifies one batch of a table's rows. It is a pure function of the batch, so it can run anywhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -18,10 +15,7 @@ from roofbench._readers.tables.decimals import DecimalMark
 from roofbench._readers.tables.quantities import derive
 from roofbench._roofline.ceilings import find_precision
 from roofbench._roofline.placement import Placed, lacks_a_roof, place
-from roofbench._roofline.point import Bound, Points
-
-if TYPE_CHECKING:
-    from roofbench._roofline.point import Values
+from roofbench._roofline.point import Bound, Points, Values
 
 _DESCRIPTIVE_COLUMNS = ("hex", "status", "flags", "invalid_reason")  # Warnings and pictures read these.
 _BOUNDS = [bound.label for bound in Bound]

@@ -1,7 +1,5 @@
 """Which of a model's ceilings a table's columns fall under."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from roofbench._base.errors import InputError

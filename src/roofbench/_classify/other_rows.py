@@ -1,7 +1,5 @@
 """The rows of a user's table that are not samples: empty ones, comments, repeated headers and totals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Warnings about rows that are valid but suspect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Prepares sources for a pass: settles the model, the columns and the decimal mark."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

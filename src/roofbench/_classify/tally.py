@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from roofbench._native.core import GROUP_SUMS, sum_by_key
 from roofbench._roofline.placement import Placed
-from roofbench._roofline.point import Bound
+from roofbench._roofline.point import Bound, Values
 from roofbench._roofline.summary import Summary
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from roofbench._roofline.point import Values
 
 INVALID_ROWS_KEPT = 5
 _MOST_UNMERGED_GROUPS = 50_000

@@ -1,22 +1,16 @@
 """Places points under a model's roofs. The rule itself is in csrc/classify/scalar.c."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roofbench._native.core import place_points
 from roofbench._roofline.labels import VECTOR_FP16, Precision
 from roofbench._roofline.model import RooflineModel
-from roofbench._roofline.point import Bound, Points
+from roofbench._roofline.point import Bound, Points, Values
 from roofbench._roofline.summary import Summary, summary_from_native
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from roofbench._roofline.point import Values
 
 _POINTS_AT_ONCE = 1 << 14  # The intermediate arrays then stay in the cache.
 

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Values = NDArray[np.float64]
-    """A figure for each point, in SI units. It is NaN where it is not known."""
+Values = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
+"""A figure for each point, in SI units. It is NaN where it is not known."""
 
 
 class Bound(IntEnum):

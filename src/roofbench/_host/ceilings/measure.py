@@ -31,7 +31,7 @@ _LEAST_FMA_SHARE, _MOST_FMA_SHARE = 0.9, 1.03
 def measure_host(threads: int | None = None) -> RooflineModel:
     """Measures this machine's ceilings in a few seconds, by default on every CPU that the process may use.
 
-    Issues a `MeasurementWarning` if a ceiling is in doubt. `load_model("host")` keeps the result.
+    Issues a `MeasurementWarning` if a ceiling may be wrong. `load_model("host")` keeps the result.
     """
     model = measure_topology(host_topology(threads))
     issue_warnings(model)

@@ -1,7 +1,5 @@
 """Either form of an export, as a table of launches and a table of their metrics' cells."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

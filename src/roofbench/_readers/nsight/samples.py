@@ -1,7 +1,5 @@
 """Turns an export into a source of samples, with notes and warnings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple

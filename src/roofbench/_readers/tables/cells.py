@@ -1,21 +1,16 @@
 """A batch of a table's rows as numbers in SI units, and the cells that cannot be read as numbers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from roofbench._readers.tables.columns import Column, Layout
 from roofbench._readers.tables.decimals import DecimalMark, parse_numbers
 from roofbench._readers.tables.headers import Quantity, Role
 from roofbench._readers.tables.quantities import first_known
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from roofbench._roofline.point import Values
+from roofbench._roofline.point import Values
 
 _LONGEST_QUOTE = 40
 _TIME = (Quantity.SECONDS, None)

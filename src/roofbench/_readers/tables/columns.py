@@ -1,7 +1,5 @@
 """Which of a table's columns play which role."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Numbers as people write them: with a decimal point or a decimal comma, and perhaps in groups of three."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """CSV and TSV as people save them, with titles, a row of units and any separator."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Polars and pandas frames as sources of samples."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """JSON Lines, and JSON documents that hold rows."""
 
-from __future__ import annotations
-
 import glob
 import json
 import re

@@ -1,18 +1,12 @@
 """Makes points from whichever of FLOPs, bytes, time, rates and intensity a table gives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from roofbench._readers.tables.headers import OF_TRAFFIC, OF_WORK, Quantity, Role
-from roofbench._roofline.point import Points, Traffic
-
-if TYPE_CHECKING:
-    from roofbench._roofline.point import Values
+from roofbench._roofline.point import Points, Traffic, Values
 
 
 def first_known(*options: Values | Callable[[], Values | None] | None) -> Values | None:

@@ -1,7 +1,5 @@
 """A Chakra trace as samples: a row for each node with counts, and for each operator that a rule covers."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,18 +1,14 @@
 """The points of a picture, in constant memory: markers while they are few, and counts on a grid."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from roofbench._roofline.batch import as_operands
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
 
 MOST_MARKERS = 2000
 _CELLS_AN_OCTAVE = 16
