@@ -67,8 +67,10 @@ class Cluster:
     def losing_a_worker(self):
         """Fails unless one was lost."""
         marker = self._folder / f"killed-{os.urandom(4).hex()}"
-        yield _DeadlyExecutor(self.client.get_executor(), marker)
-        self.kill(int(marker.read_text()))
+        try:
+            yield _DeadlyExecutor(self.client.get_executor(), marker)
+        finally:
+            self.kill(int(marker.read_text()))
 
     def close(self):
         for worker in list(self.workers):

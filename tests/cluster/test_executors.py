@@ -121,6 +121,23 @@ def test_the_task_of_a_lost_worker_runs_again_until_it_has_killed_three(new_clus
             list(map_ordered(executor, os._exit, [1]))
 
 
+def test_a_result_that_is_lost_as_it_is_handed_over_is_made_again(cluster, monkeypatch):
+    from distributed import Future
+
+    fetch, lost = Future._result, []
+
+    async def fetch_and_lose_the_first(future, **options):
+        result = await fetch(future, **options)
+        if not lost:
+            lost.append(future.key)
+            future._state.status = "lost"
+        return result
+
+    monkeypatch.setattr(Future, "_result", fetch_and_lose_the_first)
+    assert list(map_ordered(cluster.client, abs, [-1, -2, -3])) == [1, 2, 3]
+    assert lost
+
+
 def test_a_cluster_without_workers(new_cluster, monkeypatch):
     monkeypatch.setattr(executors, "FIRST_WORKER_SECONDS", 0.1)
     cluster = new_cluster()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import islice
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from roofbench._base.errors import ClusterError, InputError
@@ -121,6 +122,15 @@ def _large_tasks_allowed() -> AbstractContextManager[object]:
     return dask.config.set(setting) if dask else nullcontext()
 
 
+def _is_from_a_lost_worker(error: Exception) -> bool:
+    """Dask's executor fails in its own code if a worker dies just as it hands over a result."""
+    *_, (innermost, _) = walk_tb(error.__traceback__)
+    return (
+        type(error).__name__ == "KilledWorker"
+        or innermost.f_globals.get("__name__") == "distributed.cfexecutor"
+    )
+
+
 def checked_executor(executor: Any) -> Any:
     """Returns `executor` if it is a `concurrent.futures.Executor` or a Dask `Client`."""
     if not (isinstance(executor, Executor) or hasattr(executor, "get_executor")):
@@ -172,7 +182,7 @@ class Tasks(Generic[_Item, _Result]):
             except BrokenExecutor as error:
                 raise ClusterError(f"the executor lost a worker, and cannot go on: {error}") from error
             except Exception as error:
-                if type(error).__name__ != "KilledWorker":
+                if not _is_from_a_lost_worker(error):
                     raise
                 self._run_again(number, task, error)
             else:
