@@ -76,6 +76,7 @@ def load_without_decoder(monkeypatch):
             patch.setattr(sys, "path", list(map(str, path)))
             patch.setattr(sys, "platform", system)
             patch.setattr(platform, "machine", lambda: machine)
+            patch.setattr(native.core, "HAS_TIMING", True)
             with pytest.raises(rb.RoofbenchError) as caught:
                 native._load.__wrapped__("x86")
         return caught.value

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from roofbench._base.errors import RoofbenchError, UnsupportedHostError
 from roofbench._code.isa.registers import Registers
+from roofbench._native import core
 
 if TYPE_CHECKING:
     from roofbench._code.isa.interface import Decoded, InstructionSet
@@ -35,7 +36,7 @@ def decoded(code: bytes) -> "Decoded[Any]":
 def _load(package: str) -> "InstructionSet[Any]":
     module, library = _DECODERS[package]
     is_dependency = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
-    if not is_dependency and find_spec(module) is None:
+    if not (is_dependency and core.HAS_TIMING) and find_spec(module) is None:
         raise UnsupportedHostError(
             f"reading machine code needs Linux on x86-64 or AArch64, where {library} comes with roofbench"
         )

@@ -99,7 +99,7 @@ class Cloud:
 
     def _count(
         self, intensity: NDArray[Any], rate: NDArray[Any], byte_rate: NDArray[Any] | None
-    ) -> tuple[NDArray[np.bool], NDArray[Any]]:
+    ) -> tuple[NDArray[np.bool_], NDArray[Any]]:
         """Which samples have a place, and the rates that give it."""
         column, row = _cell(intensity, _INTENSITY_OCTAVES), _cell(rate, _RATE_OCTAVES)
         on_grid = shown = (row >= 0) & (row < _ROWS) & (column >= 0) & (column < _COLUMNS)
@@ -114,7 +114,7 @@ class Cloud:
 
     def _count_off_grid(
         self, intensity: NDArray[Any], rate: NDArray[Any], has_byte_rates: bool
-    ) -> NDArray[np.bool]:
+    ) -> NDArray[np.bool_]:
         row = _cell(rate, _RATE_OCTAVES)
         has_row = (row >= 0) & (row < _ROWS)
         left, right = has_row & (intensity == 0) & has_byte_rates, has_row & np.isposinf(intensity)
@@ -126,7 +126,7 @@ class Cloud:
             "with no measured rate": ~(rate > 0),
             "beyond the range of the axes": np.True_,
         }
-        shown: NDArray[np.bool] = left | right
+        shown: NDArray[np.bool_] = left | right
         found = np.select(list(reasons.values()), range(len(reasons)))[~shown]
         self.left_out += dict(zip(reasons, np.bincount(found).tolist(), strict=False))
         return shown
