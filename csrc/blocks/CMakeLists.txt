@@ -1,7 +1,7 @@
-add_library(roofbench_blocks STATIC calibrate.c child.c footprint.c measure.c pages.c routines.c)
+add_library(roofbench_blocks STATIC calibrate.c child.c footprint.c known_blocks.c measure.c pages.c routines.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_sources(roofbench_blocks PRIVATE
-    aarch64/copies.c aarch64/known_blocks.c aarch64/registers.c aarch64/routines.c aarch64/state.c)
+    aarch64/copies.c aarch64/registers.c aarch64/routines.c aarch64/state.c)
 else()
   target_sources(roofbench_blocks PRIVATE x86_64/registers.c x86_64/routines.c x86_64/state.c)
 endif()

@@ -30,14 +30,19 @@ typedef struct {
     uint32_t copy_bytes, copies;
     uint32_t preamble_bytes; /* of each copy, before the block itself */
     bool traced;
+    bool records_branch; /* in rb_control's `taken` */
 } rb_layout;
 
 typedef struct {
     uint32_t copies;
     uint32_t repeats;        /* runs between the two clock reads */
+    uint32_t warm_repeats;   /* more runs before the first read, on a core that adapts to its work */
     uint32_t restored_lines; /* entries of rb_control's `restored` to write back before each run */
+    uint32_t trip_bits;      /* a loop's runs lose a random number of iterations with this many bits */
+    uint32_t overrun;        /* copies in a row past the last, with the start values left as they are */
+    bool loop;
     rb_clock_kind clock;
-} rb_timed_shape;
+} rb_shape;
 
 /* Returns an upper bound on the size of a trial or timed routine. */
 size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced);
@@ -45,16 +50,18 @@ size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced);
 /* Returns whether the architecture can encode such a routine. */
 bool rb_arch_can_emit(const rb_task *task, uint32_t copies, bool traced);
 
-/* Writes one run of the copies as a function, and returns its address. It traces if `layout` says so, and
+/* Returns how many copies of the block lie between two of a loop's branches. */
+uint32_t rb_arch_copies_per_iteration(const rb_task *task);
+
+/* Writes one run of the copies as a function, and returns its address. It records what `layout` says, and
  * fills in the rest of `layout` except the entry. Fences make each run start and end with an idle core. */
-uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, uint32_t copies, uint32_t restored_lines,
-                          bool loop, rb_layout *layout);
+uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, const rb_shape *shape, rb_layout *layout);
 
 /* Starts a routine, and returns its entry. The code saves the runner's registers and calls `run` once. */
 uint64_t rb_arch_emit_prologue(rb_writer *writer, const rb_task *task, uint64_t run);
 
 /* Writes calls of `run` between two clock reads, whose difference becomes the routine's return value. */
-void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, uint64_t run);
+void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_shape *shape, uint64_t run);
 
 void rb_arch_emit_epilogue(rb_writer *writer);
 

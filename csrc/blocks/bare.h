@@ -3,6 +3,7 @@
 #ifndef ROOFBENCH_BLOCKS_BARE_H
 #define ROOFBENCH_BLOCKS_BARE_H
 
+#include <asm/unistd.h>
 #include <linux/audit.h>
 #include <stdint.h>
 
@@ -16,6 +17,9 @@ __attribute__((visibility("hidden"))) extern const char bare_stopped[];
 
 /* Synchronises the instruction cache with the code that was written at these addresses. */
 static inline void bare_sync_code(uint64_t start, uint64_t end);
+
+/* Asks for the registers that Linux gives only on request. Where it refuses, using them is illegal. */
+static inline void bare_allow_all_registers(void);
 
 #ifdef __aarch64__
 #include "blocks/aarch64/bare.h"

@@ -4,11 +4,9 @@
 
 #include "clock/calibration.h"
 #include "clock/timestamp.h"
-#ifdef __aarch64__
-#include "blocks/aarch64/known_blocks.h"
-#endif
+#include "clock/watch.h"
 
-static const double BASELINE_SECONDS = 3;
+static const double BASELINE_SECONDS = 0.1, SPELL_CHECK_SECONDS = 0.001;
 _Static_assert((int)RB_CHECK_ROUNDS <= (int)RB_MAX_ROUNDS, "the check must fit one job");
 
 static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, const rb_sample **samples) {
@@ -18,7 +16,13 @@ static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, co
     return rb_child_run(&bench->child, 0, 5).kind == RB_STOP_DONE ? bench->child.control->rounds_done : 0;
 }
 
-rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter) {
+static bool calibrate(rb_calibration *calibration, rb_clock_kind kind) {
+    calibration->clock->kind = kind;
+    rb_meet_core(calibration->clock, calibration->contention);
+    return rb_calibrate(calibration);
+}
+
+rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use_counter) {
     rb_handshake handshake = {.startup = rb_child_start(&bench->child, may_use_counter)};
     if (handshake.startup != RB_READY) {
         handshake.error_number = bench->child.error_number;
@@ -27,26 +31,52 @@ rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter) {
     bench->pages.child = &bench->child;
     bench->core = rb_this_core();
     handshake.timestamp_hertz = bench->timestamp_hertz = rb_measure_timestamp_hertz();
+    bench->clock = rb_fit_timestamp_clock();
 
     rb_calibration calibration = {.source = check_in_runner,
                                   .context = bench,
+                                  .keep_up = rb_follow_core,
                                   .stores_per_cycle = bench->core.stores_per_cycle,
                                   .baseline_seconds = BASELINE_SECONDS,
                                   .clock = &bench->clock,
                                   .contention = &bench->contention};
     handshake.counter_error = may_use_counter ? bench->child.control->counter_error : ECANCELED;
-    if ((handshake.counter_error || !rb_calibrate(&calibration, RB_CLOCK_CYCLE_COUNTER)) &&
-        !rb_calibrate(&calibration, RB_CLOCK_TIMESTAMP))
-        handshake.startup = RB_FAILED_CLOCK;
-    bench->step_cycles = bench->clock.step / calibration.ticks_per_cycle;
+    if (handshake.counter_error || !calibrate(&calibration, RB_CLOCK_CYCLE_COUNTER)) {
+        if (bench->child.control->failed_step == RB_FAILED_CLOCK)
+            handshake.counter_error = bench->child.control->error_number;
+        if (!calibrate(&calibration, RB_CLOCK_TIMESTAMP))
+            handshake.startup = RB_FAILED_CLOCK;
+    }
+    bench->step_cycles = rb_unaveraged_step(&bench->clock) / calibration.ticks_per_cycle;
     handshake.check_error = calibration.check_error;
     handshake.ticks_per_cycle = calibration.ticks_per_cycle;
     handshake.baseline_is_plausible = calibration.baseline_is_plausible;
     handshake.clock = bench->clock.kind;
     handshake.multiply_latency = bench->clock.multiply_latency;
-#ifdef __aarch64__
     if (handshake.startup == RB_READY)
-        rb_bench_check_blocks(bench, &handshake);
-#endif
+        rb_check_known_blocks(bench, known);
+    handshake.block_error = rb_block_error(known);
+    handshake.loop_error = rb_loop_error(known);
     return handshake;
+}
+
+static bool has_clean_rounds(const rb_reply *reply) {
+    return reply->is_gated && reply->round_count;
+}
+
+void rb_bench_end_spell(rb_bench *bench, rb_known_blocks *known, rb_reply *replies, size_t count) {
+    bool is_needed = false;
+    for (const rb_reply *reply = replies; reply < replies + count; reply++)
+        is_needed |= has_clean_rounds(reply);
+    uint64_t patience = (uint64_t)(SPELL_CHECK_SECONDS * bench->timestamp_hertz);
+    bool has_drifted = is_needed && !rb_end_spell(&bench->clock, &bench->contention, patience);
+    bool is_trusted = is_needed && !has_drifted && rb_check_known_blocks(bench, known);
+    for (rb_reply *reply = replies; reply < replies + count; reply++) {
+        reply->block_error = rb_block_error(known);
+        reply->loop_error = rb_loop_error(known);
+        if (has_clean_rounds(reply) && !is_trusted) {
+            rb_drop_rounds(reply);
+            reply->drop_cause = has_drifted ? RB_DROPPED_FOR_DRIFT : RB_NONE_DROPPED;
+        }
+    }
 }

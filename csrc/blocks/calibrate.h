@@ -1,10 +1,13 @@
-/* Start-up: chooses the runner's clock, and calibrates it. */
+/* Chooses and calibrates the runner's clock at start-up, and goes on checking it against known code. */
 #ifndef ROOFBENCH_BLOCKS_CALIBRATE_H
 #define ROOFBENCH_BLOCKS_CALIBRATE_H
 
-#include "blocks/measure.h"
+#include "blocks/known_blocks.h"
 
 /* Starts the runner, and chooses a clock that passes the known-answer check. */
-rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter);
+rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use_counter);
+
+/* Ends the spell in which these replies were made. If known code read wrong in it, they lose their rounds. */
+void rb_bench_end_spell(rb_bench *bench, rb_known_blocks *known, rb_reply *replies, size_t count);
 
 #endif

@@ -126,6 +126,7 @@ rb_startup rb_child_start(rb_child *child, bool wants_counter) {
         return start_failed(child, RB_FAILED_MEMORY);
     memset(child->control, 0, offsetof(rb_control, samples));
     child->control->use_counter = wants_counter;
+    child->control->counter_pmu = child->counter_pmu;
     child->control->page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
     if (!choose_control_address(child))
         return start_failed(child, RB_FAILED_MEMORY);

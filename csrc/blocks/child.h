@@ -7,8 +7,9 @@
 
 typedef struct {
     const char *executable;
-    pid_t client; /* when it is gone, the monitor exits */
-    pid_t pid;    /* 0 while there is no runner */
+    pid_t client;         /* when it is gone, the monitor exits */
+    pid_t pid;            /* 0 while there is no runner */
+    uint32_t counter_pmu; /* the perf type of a hybrid processor's core, or 0 */
     int shared_fd;
     rb_control *control;
     uint8_t *code, *frames;

@@ -45,6 +45,9 @@ enum { RB_WRITES_BYPASS_CACHE = 1 };
 enum { RB_WRITES_BYPASS_CACHE = 0 };
 #endif
 
+/* Of the linear congruential generator that varies trip counts. */
+#define RB_TRIP_MULTIPLIER UINT32_C(2891336453)
+
 #define RB_CODE_ADDRESS (RB_NEAR_DATA - (1 << 30))
 
 typedef enum { RB_JOB_TRACE, RB_JOB_SAMPLE, RB_JOB_CHECK_CLOCK } rb_job;
@@ -63,17 +66,19 @@ typedef struct {
     uint64_t base, index;
 } rb_traced;
 
+/* Most lines have the same contents, and share them, since these take room in L1 too. */
 typedef struct {
-    uint8_t contents[RB_LINE_BYTES];
     uint64_t address;
-    uint8_t padding[8];
+    uint64_t contents; /* an offset in rb_control */
 } rb_restored_line;
 
 typedef struct {
     /* What generated code reads and writes. */
     uint8_t vectors[RB_VECTOR_COUNT][RB_VECTOR_BYTES];
-    uint64_t saved_stack, loop_counter;
+    uint8_t tile_configuration[RB_LINE_BYTES];
+    uint64_t saved_stack, loop_counter, trip_count;
     uint32_t started, float_modes;
+    uint32_t trip_random; /* the state of the generator that varies trip counts */
     uint16_t x87_status;
     rb_sampler sampler;
 
@@ -83,7 +88,7 @@ typedef struct {
 
     /* The next job. The runner applies `unmaps` and `maps` before it starts. */
     uint32_t job, unmap_count, map_count;
-    uint32_t use_counter, shuffle_ways, round_count, samples_per_round;
+    uint32_t counter_pmu, use_counter, shuffle_ways, round_count, samples_per_round;
     uint64_t max_wait_ticks, trace_routine;
     rb_placement placements[RB_MAX_ROUNDS];
     uint64_t unmaps[RB_MAX_PAGES];
@@ -94,8 +99,10 @@ typedef struct {
     uint64_t elapsed;
     rb_sample samples[RB_MAX_ROUNDS * RB_MAX_ROUND_SAMPLES];
     rb_traced trace[RB_MAX_TRACED];
+    uint8_t taken[RB_MAX_OWN_TRIPS]; /* whether a loop's own branch would be, after each copy of a trial */
 
     _Alignas(RB_LINE_BYTES) rb_restored_line restored[RB_MAX_RESTORED_LINES];
+    uint8_t restored_contents[RB_MAX_RESTORED_LINES][RB_LINE_BYTES];
 
     /* Set by the monitor: the system's page size, and the code written since the last job. */
     uint64_t page_bytes, new_code_start, new_code_end;

@@ -8,11 +8,20 @@
 
 #include "blocks/footprint.h"
 #include "blocks/routines.h"
-#include "clock/timestamp.h"
+#include "clock/watch.h"
 
 /* Routines cycle through this much of the arena, which stays in L2. Larger ones take what they need. */
 enum { ROTATING_CODE_BYTES = 256 << 10 };
-enum { MAX_REPEATS = 32, PILOT_SAMPLES = 2, ROUND_SAMPLES = 4 };
+enum {
+    MAX_REPEATS = 32,
+    PILOT_SAMPLES = 2,
+    ROUND_SAMPLES = 4,
+    MOST_TRIP_BITS = 3,
+    RECENT_CONTENTS = 4,
+    WARM_REPEATS = 2
+};
+/* No core has more instructions than this in flight. */
+enum { MOST_IN_FLIGHT = 768 };
 /* A sample's long run should take this much more than its short one: about fifty steps of a coarse clock. */
 static const double SAMPLE_CYCLES = 1500;
 /* Zen 3's lightest throttling still allows this many loads and vector operations a cycle. */
@@ -25,6 +34,7 @@ static const double SLOW_RUN_CYCLES = 100000;
 typedef struct {
     rb_bench *bench;
     const rb_task *task;
+    rb_method method; /* the task's, unless the plan had to start again with fewer copies */
     rb_reply reply;
     rb_layout layouts[2 * RB_MAX_ROUNDS];
     uint32_t layout_count;
@@ -114,6 +124,10 @@ static bool run_job(visit *current, uint32_t max_faults, double max_wait) {
             current->reply.outcome = RB_RAN;
             return true;
         case RB_STOP_REFUSED:
+            /* The cycle counter is gone for good. All that was learnt is in cycles, so it holds for the other
+             * clock. */
+            if (bench->child.control->failed_step == RB_FAILED_CLOCK)
+                bench->clock.kind = RB_CLOCK_TIMESTAMP;
             if (bench->child.control->failed_step != RB_FAILED_MEMORY) {
                 record_stop(current, &stop, RB_RUNNER_LOST);
                 return false;
@@ -146,11 +160,13 @@ static bool run_job(visit *current, uint32_t max_faults, double max_wait) {
     }
 }
 
-/* Runs `copies` once, untimed, and returns how many of them completed. */
-static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t max_faults) {
+/* Runs the copies once, untimed, and returns how many of them completed. */
+static uint32_t run_shape(visit *current, rb_shape shape, rb_trial_kind kind, uint32_t max_faults) {
     rb_bench *bench = current->bench;
-    rb_writer writer = reserve_code(bench, rb_arch_routine_bytes(current->task, copies, traced));
-    current->layouts[0] = rb_emit_trial(&writer, current->task, copies, traced);
+    uint32_t copies = shape.copies + shape.overrun;
+    rb_writer writer =
+        reserve_code(bench, rb_arch_routine_bytes(current->task, copies, kind == RB_TRIAL_ADDRESSES));
+    current->layouts[0] = rb_emit_trial(&writer, current->task, &shape, kind);
     current->layout_count = 1;
     commit_code(bench, &writer);
     bench->child.control->job = RB_JOB_TRACE;
@@ -161,8 +177,12 @@ static uint32_t run_trial(visit *current, uint32_t copies, bool traced, uint32_t
     return current->reply.outcome == RB_RUNNER_LOST ? 0 : current->reply.copy;
 }
 
+static uint32_t run_trial(visit *current, uint32_t copies, rb_trial_kind kind, uint32_t max_faults) {
+    return run_shape(current, (rb_shape){.copies = copies}, kind, max_faults);
+}
+
 static void set_copies(visit *current, uint32_t copies) {
-    const rb_method *method = &current->task->request.method;
+    const rb_method *method = &current->method;
     uint32_t scaled = (uint32_t)((uint64_t)method->short_copies * copies / method->long_copies);
     current->reply.long_copies = copies;
     current->reply.short_copies = scaled ? scaled : 1;
@@ -174,10 +194,16 @@ static void restore_before_each_run(visit *current, const uint64_t *lines, uint3
         count = RB_MAX_RESTORED_LINES;
         current->reply.flags |= RB_FLAG_CACHE_MISSES;
     }
-    for (uint32_t index = 0; index < count; index++) {
-        bench->child.control->restored[index].address = lines[index];
-        rb_start_contents(current->task, lines[index], bench->child.control->restored[index].contents,
-                          RB_LINE_BYTES);
+    rb_control *control = bench->child.control;
+    for (uint32_t index = 0, distinct = 0; index < count; index++) {
+        uint8_t (*contents)[RB_LINE_BYTES] = control->restored_contents;
+        rb_start_contents(current->task, lines[index], contents[distinct], RB_LINE_BYTES);
+        uint32_t same = distinct < RECENT_CONTENTS ? 0 : distinct - RECENT_CONTENTS;
+        while (memcmp(contents[same], contents[distinct], RB_LINE_BYTES) != 0)
+            same++;
+        distinct += same == distinct;
+        control->restored[index] =
+            (rb_restored_line){lines[index], (uint64_t)(contents[same] - (uint8_t *)control)};
     }
     current->restored_lines = count;
 }
@@ -209,13 +235,13 @@ static bool map_prefetched_pages(visit *current, const rb_traced *trace, uint32_
 static bool plan_from_trace(visit *current) {
     static rb_footprint footprint;
     const rb_task *task = current->task;
-    const rb_method *method = &task->request.method;
+    const rb_method *method = &current->method;
     const rb_traced *trace = current->bench->child.control->trace;
     uint64_t page_bytes = current->bench->child.control->page_bytes;
-    uint32_t copies = run_trial(current, method->long_copies, true, RB_RESIDENT_PAGES);
+    uint32_t copies = run_trial(current, method->long_copies, RB_TRIAL_ADDRESSES, RB_RESIDENT_PAGES);
     if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
         method->may_overflow_cache)
-        copies = run_trial(current, method->least_copies, true, RB_MAX_PAGES);
+        copies = run_trial(current, method->least_copies, RB_TRIAL_ADDRESSES, RB_MAX_PAGES);
     if (copies < method->least_copies)
         return false;
     copies =
@@ -241,14 +267,14 @@ static bool plan_from_trace(visit *current) {
 /* Without a trace, faults alone tell which pages the block uses, so it starts with none. */
 static bool plan_from_faults(visit *current) {
     static uint64_t changed[RB_MAX_RESTORED_LINES];
-    const rb_method *method = &current->task->request.method;
+    const rb_method *method = &current->method;
     rb_pages *pages = &current->bench->pages;
     enum { L1_PAGES = 8 };
-    uint32_t copies = run_trial(current, method->long_copies, false, L1_PAGES);
+    uint32_t copies = run_trial(current, method->long_copies, RB_TRIAL_PLAIN, L1_PAGES);
     if (current->reply.outcome == RB_OVERFLOWS_CACHE && copies < method->least_copies &&
         method->may_overflow_cache) {
         current->reply.flags |= pages->shared ? RB_FLAG_ALIASING : RB_FLAG_CACHE_MISSES;
-        copies = run_trial(current, method->least_copies, false, RB_MAX_PAGES);
+        copies = run_trial(current, method->least_copies, RB_TRIAL_PLAIN, RB_MAX_PAGES);
     }
     if (copies < method->least_copies)
         return false;
@@ -264,21 +290,80 @@ static bool plan_from_faults(visit *current) {
     return true;
 }
 
-static bool plan(visit *current) {
-    const rb_request *request = &current->task->request;
-    bool traceable =
-        !(request->block.traits & RB_TRAIT_UNTRACEABLE) &&
-        (uint64_t)request->block.access_count * request->method.long_copies <= RB_MAX_TRACED &&
-        (!request->block.access_count || rb_arch_can_emit(current->task, request->method.long_copies, true));
+static bool plan_memory(visit *current) {
+    const rb_block *block = &current->task->request.block;
+    const rb_method *method = &current->method;
+    bool traceable = !(block->traits & RB_TRAIT_UNTRACEABLE) &&
+                     (uint64_t)block->access_count * method->long_copies <= RB_MAX_TRACED &&
+                     (!block->access_count || rb_arch_can_emit(current->task, method->long_copies, true));
     rb_pages_begin(&current->bench->pages, current->task, !traceable);
     if (!traceable)
         return plan_from_faults(current);
-    if (request->block.access_count && !request->method.skip_trial)
+    if (block->access_count && !method->skip_trial)
         return plan_from_trace(current);
-    if (request->block.access_count)
+    if (block->access_count)
         rb_pages_refill(&current->bench->pages);
-    set_copies(current, request->method.long_copies);
+    set_copies(current, method->long_copies);
     return true;
+}
+
+/* A loop that ran more or fewer times than it was meant to would give a wrong figure, and nothing else. */
+static bool confirm_trip_count(visit *current, uint32_t trips) {
+    if (run_trial(current, trips, RB_TRIAL_BRANCH, RB_MAX_PAGES) < trips)
+        return false;
+    const uint8_t *taken = current->bench->child.control->taken;
+    if (memchr(taken, false, trips) == taken + trips - 1)
+        return true;
+    current->reply.outcome = RB_WRONG_TRIP_COUNT;
+    return false;
+}
+
+/* The core runs on past a loop's end before it sees the misprediction. A real array has memory after it, but
+ * an absent page would cost each run a walk of the page tables, which no TLB remembers. A fault here is
+ * harmless. */
+static void map_overrun(visit *current) {
+    const rb_block *block = &current->task->request.block;
+    if (!current->method.varies_trips || !block->access_count)
+        return;
+    rb_reply planned = current->reply;
+    rb_shape shape = {.copies = planned.long_copies,
+                      .overrun = MOST_IN_FLIGHT / (block->instruction_count + 1) + 1};
+    if (rb_arch_can_emit(current->task, shape.copies + shape.overrun, false))
+        run_shape(current, shape, RB_TRIAL_PLAIN, current->faults + RB_RESIDENT_PAGES);
+    rb_pages_refill(&current->bench->pages);
+    current->reply = planned;
+}
+
+static bool plan(visit *current) {
+    rb_method *method = &current->method;
+    const rb_reply *reply = &current->reply;
+    if (!plan_memory(current))
+        return false;
+    while (method->own_branch.moves_data && reply->long_copies < method->long_copies) {
+        method->short_copies = reply->short_copies;
+        method->long_copies = reply->long_copies;
+        current->faults = current->reply.flags = 0;
+        if (!plan_memory(current))
+            return false;
+    }
+    map_overrun(current);
+    return !method->own_branch.bytes || method->known_cycles > 0 ||
+           (confirm_trip_count(current, reply->long_copies) &&
+            confirm_trip_count(current, reply->short_copies));
+}
+
+/* A predictor foresees the end of a short loop and not of a long one, and where that changes depends on the
+ * core. The end of a loop of varying length is never foreseen, so both runs pay the same for it. */
+static uint32_t trip_bits(const visit *current) {
+    uint32_t iterations = current->reply.short_copies / rb_arch_copies_per_iteration(current->task), bits = 0;
+    while (current->method.varies_trips && bits < MOST_TRIP_BITS && 4u << bits <= iterations)
+        bits++;
+    return bits;
+}
+
+/* A core powers up its wide units, and learns a loop, only over thousands of cycles. */
+static bool is_slow_to_settle(const visit *current) {
+    return current->task->request.block.vector_bytes > 16 || current->method.loop;
 }
 
 /* Gives each round the code at a new address: predictors and caches then start afresh for each. */
@@ -289,7 +374,12 @@ static void place(visit *current, uint32_t rounds, uint32_t repeats) {
                    rb_arch_routine_bytes(current->task, reply->long_copies, false);
     uint32_t places = RB_CODE_BYTES / bytes < rounds ? (uint32_t)(RB_CODE_BYTES / bytes) : rounds;
     rb_writer writer = reserve_code(bench, bytes * places);
-    rb_timed_shape shape = {0, repeats, current->restored_lines, bench->clock.kind};
+    rb_shape shape = {.repeats = repeats,
+                      .warm_repeats = is_slow_to_settle(current) ? WARM_REPEATS * repeats : 0,
+                      .restored_lines = current->restored_lines,
+                      .trip_bits = trip_bits(current),
+                      .loop = current->method.loop,
+                      .clock = bench->clock.kind};
     rb_layout *layouts = current->layouts;
     for (uint32_t index = 0; index < 2 * places; index++) {
         shape.copies = index % 2 ? reply->long_copies : reply->short_copies;
@@ -304,11 +394,12 @@ static void place(visit *current, uint32_t rounds, uint32_t repeats) {
 
 /* Estimates one copy's cycles from a few single runs, or returns 0 if they fail. Shortens very slow runs. */
 static double pilot(visit *current) {
-    const rb_method *method = &current->task->request.method;
+    const rb_method *method = &current->method;
     rb_reply *reply = &current->reply;
     for (;;) {
         place(current, 1, 1);
-        rb_bench_plan_rounds(current->bench, RB_JOB_SAMPLE, 1, PILOT_SAMPLES, RB_GATE_OPEN, 0);
+        rb_bench_plan_rounds(current->bench, RB_JOB_SAMPLE, 1, PILOT_SAMPLES,
+                             rb_contention_open_gate(&current->bench->contention), 0);
         if (!run_job(current, RB_MAX_PAGES, 0))
             return 0;
         /* Take the fastest of each, because the first sample is cold and any other can be interrupted. */
@@ -317,6 +408,7 @@ static double pilot(visit *current) {
         for (int index = 1; index < PILOT_SAMPLES; index++) {
             best.subject_short = (uint32_t)fmin(best.subject_short, samples[index].subject_short);
             best.subject_long = (uint32_t)fmin(best.subject_long, samples[index].subject_long);
+            best.additions = (uint32_t)fmin(best.additions, samples[index].additions);
             best.chain_short = (uint32_t)fmin(best.chain_short, samples[index].chain_short);
             best.chain_long = (uint32_t)fmin(best.chain_long, samples[index].chain_long);
         }
@@ -335,7 +427,7 @@ static rb_gate choose_gate(const visit *current, double cycles) {
     const rb_bench *bench = current->bench;
     const rb_block *block = &current->task->request.block;
     if (!current->task->request.method.gated)
-        return RB_GATE_OPEN;
+        return rb_contention_open_gate(&bench->contention);
     int full_rate = bench->core.unthrottled_loads_per_cycle;
     double density = (block->vector_work / 32.0 + block->access_count) / cycles;
     bool is_vector_dense = block->vector_work && density >= DENSE_VECTOR_WORK && bench->core.has_vector_probe;
@@ -350,7 +442,7 @@ static rb_gate choose_gate(const visit *current, double cycles) {
 
 static void take_rounds(visit *current, double cycles) {
     rb_bench *bench = current->bench;
-    const rb_method *method = &current->task->request.method;
+    const rb_method *method = &current->method;
     rb_control *control = bench->child.control;
     rb_reply *reply = &current->reply;
     uint32_t counted_copies = reply->long_copies - reply->short_copies;
@@ -369,6 +461,8 @@ static void take_rounds(visit *current, double cycles) {
         return;
     for (uint32_t index = 0; index < control->rounds_done; index++) {
         rb_round round = read_round(bench, index);
+        if (!rb_contention_is_own_core(&bench->contention, &round))
+            reply->drop_cause = RB_DROPPED_FOR_OTHER_CORE;
         if (!(round.ticks_per_cycle > 0) ||
             (method->gated && !rb_contention_is_clean(&bench->contention, &round)))
             continue;
@@ -377,30 +471,31 @@ static void take_rounds(visit *current, double cycles) {
         reply->ticks_per_cycle = round.ticks_per_cycle;
     }
     if (reply->round_count) {
-        rb_keep_up_with_core(&bench->clock, reply->ticks_per_cycle);
-        bench->step_cycles = bench->clock.step / reply->ticks_per_cycle;
+        reply->drop_cause = RB_NONE_DROPPED;
+        bench->step_cycles = rb_unaveraged_step(&bench->clock) / reply->ticks_per_cycle;
     }
+    reply->is_gated = method->gated;
+    reply->multiply_latency = bench->clock.multiply_latency;
     reply->sampling_seconds = (double)control->elapsed / bench->timestamp_hertz;
     reply->shared_seconds =
         reply->sampling_seconds * (1 - rb_sampler_clean_share(&control->sampler, control->elapsed));
     /* Until the core has been seen unshared, the gate only compares one shared moment with another. */
-    if (method->gated && !rb_contention_is_plausible(&bench->contention, bench->core.stores_per_cycle)) {
-        reply->round_count = 0;
-        reply->shared_seconds = reply->sampling_seconds;
-    }
+    if (method->gated && !rb_contention_is_plausible(&bench->contention, bench->core.stores_per_cycle))
+        rb_drop_rounds(reply);
+    rb_follow_core(&bench->clock, &bench->contention, reply->ticks_per_cycle);
     if (rb_arch_saw_float_assists(control, current->task))
         reply->flags |= RB_FLAG_FP_ASSISTS;
 }
 
 static rb_reply visit_block(rb_bench *bench, const rb_task *task) {
-    visit current = {bench, task, .reply = {.outcome = RB_RUNNER_LOST, .instruction = -1}};
+    visit current = {bench, task, task->request.method,
+                     .reply = {.outcome = RB_RUNNER_LOST, .instruction = -1}};
     if (bench->child.pid == 0) {
         bench->pages.count = 0;
-        if (rb_child_start(&bench->child, bench->clock.kind == RB_CLOCK_CYCLE_COUNTER) != RB_READY ||
-            bench->child.control->counter_error) {
-            rb_child_end(&bench->child);
+        if (rb_child_start(&bench->child, bench->clock.kind == RB_CLOCK_CYCLE_COUNTER) != RB_READY)
             return current.reply;
-        }
+        if (bench->child.control->counter_error)
+            bench->clock.kind = RB_CLOCK_TIMESTAMP;
     }
     rb_arch_reset_extended_state(bench->child.pid);
     rb_arch_prepare(bench->child.control, task);
@@ -419,6 +514,9 @@ static rb_reply visit_block(rb_bench *bench, const rb_task *task) {
 
 rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task) {
     rb_reply reply = visit_block(bench, task);
-    /* A block cannot kill its runner, so the cause lay outside. Retry once with a new runner. */
-    return reply.outcome == RB_RUNNER_LOST ? visit_block(bench, task) : reply;
+    /* A block can neither kill its runner nor take its counter, so the cause lay outside. Retry once. */
+    if (reply.outcome == RB_RUNNER_LOST)
+        reply = visit_block(bench, task);
+    reply.clock = bench->clock.kind;
+    return reply;
 }

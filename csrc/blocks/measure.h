@@ -4,7 +4,6 @@
 
 #include "blocks/pages.h"
 #include "clock/contention.h"
-#include "clock/core.h"
 
 typedef struct {
     rb_child child;
@@ -20,6 +19,12 @@ typedef struct {
 /* Describes a sampling job in the control area. The caller fills in its placements. */
 void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
                           double max_wait);
+
+/* Makes a reply say that the core was shared throughout. */
+static inline void rb_drop_rounds(rb_reply *reply) {
+    reply->round_count = 0;
+    reply->shared_seconds = reply->sampling_seconds;
+}
 
 /* Answers one request. A block of size 0 only samples the probes. */
 rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task);

@@ -19,9 +19,12 @@
 enum { ORPHAN_CHECK_MILLISECONDS = 200 };
 
 static rb_bench bench;
+static rb_known_blocks known;
+static rb_turns turns;
 static rb_task task;
 
-/* Quick replies are sent in groups, since a client that woke for each would disturb the core's caches. */
+/* Quick replies are sent in groups, since a client that woke for each would disturb the core's caches. Each
+ * group is one spell. */
 static const double QUICK_SECONDS = 0.005;
 static rb_reply held[12];
 static size_t held_count;
@@ -41,8 +44,12 @@ static void send_message(const void *message, size_t size) {
 }
 
 static void send_replies(void) {
-    if (held_count)
-        send_message(held, held_count * sizeof *held);
+    if (held_count == 0)
+        return;
+    rb_turn_begin(&turns, &bench.child);
+    rb_bench_end_spell(&bench, &known, held, held_count);
+    rb_turn_end(&turns);
+    send_message(held, held_count * sizeof *held);
     held_count = 0;
 }
 
@@ -76,6 +83,8 @@ static bool is_within_limits(const rb_request *request) {
            method->rounds >= 1 && method->rounds <= RB_MAX_ROUNDS && method->short_copies >= 1 &&
            method->short_copies < method->long_copies && method->least_copies >= 2 &&
            method->least_copies <= method->long_copies && method->long_copies <= RB_MAX_COPIES &&
+           method->line_offset < RB_LINE_BYTES && method->replaced_bytes <= block->size &&
+           (!method->own_branch.bytes || method->long_copies <= RB_MAX_OWN_TRIPS) &&
            2 * rb_arch_routine_bytes(&task, method->long_copies, false) <= RB_CODE_BYTES &&
            rb_arch_can_emit(&task, method->long_copies, false);
 }
@@ -90,18 +99,20 @@ static void reset_signals(void) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 5 && count != 8) {
+    if (count != 6 && count != 9) {
         fputs("roofbench-monitor is started by roofbench, not by hand\n", stderr);
         return 2;
     }
     reset_signals();
-    bench.child = (rb_child){.executable = arguments[1], .client = atoi(arguments[3])};
-    rb_turns turns =
-        count == 8 ? rb_turns_open(arguments[5], arguments[6], atoi(arguments[7])) : rb_turns_open("", "", 0);
+    bench.child = (rb_child){.executable = arguments[1],
+                             .client = atoi(arguments[3]),
+                             .counter_pmu = (uint32_t)atoi(arguments[5])};
+    turns =
+        count == 9 ? rb_turns_open(arguments[6], arguments[7], atoi(arguments[8])) : rb_turns_open("", "", 0);
     rb_turn_begin(&turns, &bench.child);
     /* The runner inherits the pinning. Each waits while the other runs, so they never compete. */
     rb_handshake handshake = rb_pin_thread(atoi(arguments[2]))
-                                 ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
+                                 ? rb_bench_open(&bench, &known, strcmp(arguments[4], "auto") == 0)
                                  : (rb_handshake){.startup = RB_FAILED_PIN, .error_number = errno};
     rb_turn_end(&turns);
     send_message(&handshake, sizeof handshake);
@@ -120,6 +131,8 @@ int main(int count, char **arguments) {
             held_since = rb_timestamp();
         rb_turn_begin(&turns, &bench.child);
         rb_reply reply = rb_bench_measure(&bench, &task);
+        if (reply.round_count && rb_may_miss_op_cache(&bench, &known, &task.request))
+            reply.flags |= RB_FLAG_OP_CACHE_MISSES;
         rb_turn_end(&turns);
         held[held_count++] = reply;
         if (held_count == sizeof held / sizeof *held ||

@@ -19,6 +19,14 @@ static uint32_t frame_count(const rb_pages *pages) {
     return pages->shared && pages->count > 1 ? 1 : pages->count;
 }
 
+/* This is the mixing step of SplitMix64. */
+static uint64_t random_word(uint64_t address) {
+    uint64_t word = address / 8 * 0x9e3779b97f4a7c15;
+    word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
+    word = (word ^ word >> 27) * 0x94d049bb133111eb;
+    return word ^ word >> 31;
+}
+
 void rb_start_contents(const rb_task *task, uint64_t address, uint8_t *into, size_t size) {
     const rb_start *start = &task->request.start;
     const rb_fill *fills = task->fills;
@@ -29,10 +37,14 @@ void rb_start_contents(const rb_task *task, uint64_t address, uint8_t *into, siz
     const uint64_t line[] = {word, word, word, word, word, word, word, word};
     for (size_t offset = 0; offset < size; offset += sizeof line)
         memcpy(into + offset, line, sizeof line);
+    uint64_t varied_bits = first ? fills[first - 1].varied_bits : start->varied_bits;
+    for (size_t offset = 0; varied_bits && offset < size; offset += sizeof word)
+        memcpy(into + offset, &(uint64_t){word ^ (random_word(address + offset) & varied_bits)}, sizeof word);
     for (const rb_fill *fill = fills + first; fill < fills + count; fill++)
         for (uint64_t at = fill->start > address ? fill->start : address;
              at < fill->end && at < address + size; at++)
-            into[at - address] = (uint8_t)(fill->word >> 8 * ((at - fill->start) % 8));
+            into[at - address] = (uint8_t)((fill->word ^ (random_word(at) & fill->varied_bits)) >>
+                                           8 * ((at - fill->start) % 8));
 }
 
 void rb_pages_begin(rb_pages *pages, const rb_task *task, bool empty) {

@@ -2,24 +2,26 @@
  *
  *   client --pipes--> monitor (one per core; owns the tracing) --ptrace--> runner (runs the block)
  *
- * Start `roofbench-monitor RUNNER CPU CLIENT_PID CLOCK`, where CLOCK is "auto" or RB_TIMESTAMP_NAME. It
- * writes one rb_handshake, then answers each request on its standard input with one rb_reply on its standard
- * output, in order. It ends, with its runner, on end of input, on SIGTERM, or when the client is gone.
- * Three more arguments, those of rb_turns_open, make it take turns with other monitors on its core.
+ * Start `roofbench-monitor RUNNER CPU CLIENT_PID CLOCK PMU`, where CLOCK is "auto" or RB_TIMESTAMP_NAME, and
+ * PMU is the perf type of a hybrid processor's core, or 0. It writes one rb_handshake, then answers each
+ * request on its standard input with one rb_reply on its standard output, in order. It ends, with its runner,
+ * on end of input, on SIGTERM, or when the client is gone. Three more arguments, those of rb_turns_open, make
+ * it take turns with other monitors on its core.
  *
- * The client decodes blocks, and must send only straight-line code. System calls are stopped here regardless.
- * Pages have the system's size.
+ * The client decodes blocks, and must send only straight-line code; the monitor closes a loop. System calls
+ * are stopped here regardless. Pages have the system's size.
  *
  * A request is one visit to a block. A visit takes several rounds, each of which reduces a few samples to one
- * figure. A sample is clean if the probes around it saw no other thread on the core.
+ * figure. A sample is clean if the probes around it saw no other thread on the core. Replies
+ * are held until known code has shown that the gate worked meanwhile: see clock/drift.h.
  *
  * x86-64: a block must leave the gs segment alone, because the timings are stored behind gs.
  *
  * AArch64:
  * - Registers 0 to 30 are x0 to x30, and 31 is sp. xzr is RB_NO_REGISTER. `thread_base` is tpidr_el0.
  * - nzcv and fpsr start at 0. fpcr rounds to nearest and flushes denormals to zero.
- * - A loop counts with `sub` and `cbnz` on `free_register`, which is never sp. If there is none, the copies
- *   follow one another, each behind a taken branch.
+ * - A loop never has its own branch. It counts with `sub` and `cbnz` on `free_register`, which is never sp.
+ * If there is none, the copies follow one another, each behind a taken branch.
  * - Each adr, adrp and literal load has a relocation, whose `field` is the instruction's offset;
  *   `instruction_end` is not read. adr becomes adrp, so the target of both is a multiple of 4,096 below 2^31.
  *   A literal load reads a copy of its target's start contents.
@@ -60,9 +62,10 @@ enum {
     RB_MAX_BLOCK_BYTES = 32768,
     RB_MAX_ACCESSES = 32768,
     RB_MAX_RELOCATIONS = RB_MAX_BLOCK_BYTES / RB_MIN_RELOCATED_BYTES + 1,
-    RB_MAX_FILLS = 64,
+    RB_MAX_FILLS = 256,
     RB_MAX_PAGES = 1024,
     RB_MAX_COPIES = 1 << 20,
+    RB_MAX_OWN_TRIPS = 4096, /* iterations of a loop with its own branch */
     RB_MAX_ROUNDS = 16,
     RB_VECTOR_COUNT = 32,
     RB_NO_REGISTER = -1,
@@ -76,6 +79,7 @@ enum {
     RB_ACCESS_32_BIT = 8,
     RB_ACCESS_INDEX_UXTW = 16, /* the index is its register's low half, zero-extended */
     RB_ACCESS_INDEX_SXTW = 32, /* or sign-extended */
+    RB_ACCESS_ALIGNED = 64,    /* it faults unless its address is a multiple of its size */
 };
 
 /* A memory operand: base + index * scale + displacement, before its instruction runs. */
@@ -96,6 +100,7 @@ typedef struct {
 /* Bytes from `start` up to `end` hold `word`, repeated. Later fills cover earlier ones. */
 typedef struct {
     uint64_t start, end, word;
+    uint64_t varied_bits; /* these bits of each word are random, but depend on its address alone */
 } rb_fill;
 
 enum {
@@ -107,10 +112,11 @@ enum {
     RB_TRAIT_SETS_CONTROL = 32, /* changes control flags, floating-point modes or a system register */
     RB_TRAIT_SINGLE = 64,       /* its vectors are floats */
     RB_TRAIT_DOUBLE = 128,
+    RB_TRAIT_TILES = 256, /* AMX: all eight tiles have 16 rows of 64 bytes */
 };
 
 typedef struct {
-    uint32_t size, access_count, relocation_count;
+    uint32_t size, instruction_count, access_count, relocation_count;
     uint32_t traits;
     uint32_t vectors;      /* bit set of the vector registers it uses */
     uint32_t vector_bytes; /* the widest of them */
@@ -119,18 +125,35 @@ typedef struct {
     int32_t free_register; /* one that it does not use, or RB_NO_REGISTER */
 } rb_block;
 
+/* On x86-64, rb_start's `reloaded` can also name the masks of gathers, which get all their bits set. */
+enum { RB_FIRST_VECTOR_MASK = 32, RB_FIRST_MASK_REGISTER = 48 };
+
 typedef struct {
     uint64_t registers[RB_REGISTER_COUNT];
     uint64_t thread_base;
-    uint64_t memory_word; /* outside every fill */
+    uint64_t memory_word, varied_bits; /* outside every fill */
     uint32_t fill_count;
     uint32_t shared_page; /* one physical page backs all memory */
-    uint32_t reloaded;    /* bit set of the registers to set again before each copy */
+    uint64_t reloaded;    /* bit set of the registers to set again before each copy */
     uint8_t vectors[RB_VECTOR_COUNT][RB_VECTOR_BYTES];
 } rb_start;
 
+/* A loop's own closing branch. It runs n times if `trip_register` starts at trip_base + n * trip_step. */
+typedef struct {
+    uint32_t bytes; /* of the branch; 0 if the monitor is to count the iterations */
+    uint32_t condition;
+    int32_t trip_register;
+    uint32_t moves_data; /* a shorter run touches the end of a longer one's data, not its start */
+    uint64_t trip_base, trip_step;
+} rb_own_branch;
+
 typedef struct {
     uint32_t loop;
+    uint32_t line_offset;          /* of a loop's first byte */
+    uint32_t copies_per_iteration; /* in a loop that the monitor counts; 0 means 1 */
+    uint32_t replaced_bytes; /* of the comparison that ends the block, if the counting takes its place */
+    uint32_t varies_trips;   /* each run is a few iterations shorter, at random */
+    rb_own_branch own_branch;
     uint32_t short_copies, long_copies; /* wanted; both shrink in proportion if the data does not fit */
     uint32_t least_copies;              /* long_copies never shrinks below this */
     uint32_t may_overflow_cache;        /* at least_copies, run even if the data does not fit */
@@ -156,6 +179,7 @@ typedef enum {
     RB_TOO_MANY_PAGES,
     RB_OVERFLOWS_CACHE,
     RB_RUNNER_LOST,
+    RB_WRONG_TRIP_COUNT, /* the loop's own branch would not end it where the client said */
 } rb_outcome;
 
 enum {
@@ -165,7 +189,11 @@ enum {
     RB_FLAG_FP_ASSISTS = 8,
     RB_FLAG_PAGE_OFFSET_ALIASING = 16,
     RB_FLAG_STORE_FORWARDING = 32,
+    RB_FLAG_OP_CACHE_MISSES = 64,
 };
+
+/* Why rounds that got through the gate were dropped. */
+typedef enum { RB_NONE_DROPPED, RB_DROPPED_FOR_DRIFT, RB_DROPPED_FOR_OTHER_CORE } rb_drop_cause;
 
 typedef struct {
     uint32_t outcome;
@@ -181,6 +209,10 @@ typedef struct {
     double resolution; /* cycles per copy that the clock's steps can hide, however many rounds agree */
     double sampling_seconds, shared_seconds; /* the second is part of the first */
     double ticks_per_cycle;
+    double multiply_latency;        /* it falls if the CPU has moved to a larger kind of core */
+    double block_error, loop_error; /* as in the handshake, but they fall if later checks read better */
+    uint32_t clock;                 /* an rb_clock_kind; it changes if the cycle counter is lost */
+    uint32_t is_gated, drop_cause;
 } rb_reply;
 
 typedef enum {

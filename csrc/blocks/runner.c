@@ -45,9 +45,14 @@ static void change_address_space(rb_control *control) {
 }
 
 static void time_placement(const void *context, rb_sample *sample) {
-    const rb_placement *placement = context;
+    rb_control *control = (rb_control *)context;
+    const rb_placement *placement = &control->placements[control->rounds_done];
     if (placement->long_routine) {
+        /* Both lengths lose the same iterations, so their difference is exact. */
+        uint32_t seed = (uint32_t)(control->sampler.random >> 32);
+        control->trip_random = seed;
         sample->subject_short = ((rb_routine *)placement->short_routine)();
+        control->trip_random = seed;
         sample->subject_long = ((rb_routine *)placement->long_routine)();
     } else {
         sample->subject_short = sample->subject_long = 0;
@@ -71,16 +76,19 @@ static void fetch_written_lines(const rb_control *control) {
         (void)*(const volatile uint8_t *)control->fetched[index];
 }
 
+/* The kernel can move the event to another counter, or off them all, whenever it schedules this process. */
+static int32_t current_counter(rb_control *control) {
+    if (!control->use_counter)
+        return RB_NO_COUNTER;
+    uint32_t index = ((const volatile struct perf_event_mmap_page *)control->counter_page)->index;
+    if (index == 0)
+        give_up(control, RB_FAILED_CLOCK, -EBUSY);
+    return (int32_t)index - 1;
+}
+
 static void take_rounds(rb_control *control) {
     rb_sampler *sampler = &control->sampler;
-    sampler->counter = RB_NO_COUNTER;
-    if (control->use_counter) {
-        /* The kernel can move the event to another counter whenever it schedules this process. */
-        uint32_t index = ((const volatile struct perf_event_mmap_page *)control->counter_page)->index;
-        if (index == 0)
-            give_up(control, RB_FAILED_CLOCK, -EBUSY);
-        sampler->counter = (int32_t)index - 1;
-    }
+    sampler->counter = current_counter(control);
     uint64_t start = rb_timestamp();
     sampler->deadline = start + control->max_wait_ticks;
     rb_sampler_time_chain(sampler);
@@ -88,6 +96,8 @@ static void take_rounds(rb_control *control) {
     rb_sample *sample = control->samples;
     bool in_time = true;
     for (uint32_t round = 0; round < control->round_count && in_time; round++) {
+        /* A round in which it moves reads another counter, and its reference chain shows that. */
+        sampler->counter = current_counter(control);
         in_time = rb_sampler_unthrottle(sampler);
         if (control->shuffle_ways)
             shuffle_cache_ways(control);
@@ -96,7 +106,7 @@ static void take_rounds(rb_control *control) {
         for (uint32_t taken = 0; taken < control->samples_per_round && in_time; taken++)
             in_time = control->job == RB_JOB_CHECK_CLOCK
                           ? rb_sampler_take(sampler, rb_sample_additions, sampler, sample++)
-                          : rb_sampler_take(sampler, time_placement, &control->placements[round], sample++);
+                          : rb_sampler_take(sampler, time_placement, control, sample++);
         control->rounds_done += in_time;
     }
     control->elapsed = rb_timestamp() - start;
@@ -115,17 +125,18 @@ static _Noreturn void run_job(rb_control *control) {
 
 /* rdpmc works only in a process that has mapped its own event. Returns 0 or a negative errno. */
 static long open_cycle_counter(rb_control *control) {
-    static const struct perf_event_attr cycles = {
-        .type = PERF_TYPE_HARDWARE,
-        .size = sizeof cycles,
-        .config = PERF_COUNT_HW_CPU_CYCLES,
-        .pinned = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
+    /* An initialiser would call memset, which the runner lacks. */
+    struct perf_event_attr attributes, *cycles = &attributes;
+    for (size_t byte = 0; byte < sizeof attributes; byte++)
+        ((volatile char *)cycles)[byte] = 0;
+    cycles->type = PERF_TYPE_HARDWARE;
+    cycles->size = sizeof *cycles;
+    /* Without a PMU in the top half, a hybrid processor counts only on its large cores. */
+    cycles->config = (uint64_t)control->counter_pmu << 32 | PERF_COUNT_HW_CPU_CYCLES;
+    cycles->pinned = cycles->exclude_kernel = cycles->exclude_hv = 1;
     if (!RB_CAN_READ_CYCLE_COUNTER)
         return -EOPNOTSUPP;
-    long event = bare_syscall((long)&cycles, 0, -1, -1, 0, 0, __NR_perf_event_open);
+    long event = bare_syscall((long)cycles, 0, -1, -1, 0, 0, __NR_perf_event_open);
     if (failed(event))
         return event;
     long page = bare_syscall(0, (long)control->page_bytes, PROT_READ, MAP_SHARED, event, 0, __NR_mmap);
@@ -169,8 +180,11 @@ static long install_filter(void) {
     if (failed(result))
         return result;
     /* Without SPEC_ALLOW, kernels before 5.16 make every load wait for all earlier stores. */
-    return bare_syscall(SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, (long)&program, 0, 0, 0,
-                        __NR_seccomp);
+    result = bare_syscall(SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, (long)&program, 0, 0, 0,
+                          __NR_seccomp);
+    /* gVisor has neither the flag nor the mitigation. */
+    return result == -EINVAL ? bare_syscall(SECCOMP_SET_MODE_FILTER, 0, (long)&program, 0, 0, 0, __NR_seccomp)
+                             : result;
 }
 
 _Noreturn void runner_start(rb_control *control, uint64_t first_stack) {
@@ -183,6 +197,7 @@ _Noreturn void runner_start(rb_control *control, uint64_t first_stack) {
         give_up(control, RB_FAILED_RUNNER_SETUP, result);
     if (control->use_counter)
         control->counter_error = (int32_t)-open_cycle_counter(control);
+    bare_allow_all_registers();
     /* Make the linker's one writable page read-only. */
     long page_bytes = (long)control->page_bytes;
     bare_syscall((long)_DYNAMIC & -page_bytes, page_bytes, PROT_READ, 0, 0, 0, __NR_mprotect);

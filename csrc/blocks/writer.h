@@ -24,11 +24,14 @@ static inline void repeat_last(rb_writer *writer, size_t size, uint32_t copies) 
 }
 
 /* The padding is never run. The filler should trap, so that a stray jump into it shows. */
-static inline void pad_to_line(rb_writer *writer, uint8_t filler) {
-    size_t count = -writer->address % RB_LINE_BYTES;
+static inline void pad(rb_writer *writer, size_t count, uint8_t filler) {
     memset(writer->next, filler, count);
     writer->next += count;
     writer->address += count;
+}
+
+static inline void pad_to_line(rb_writer *writer, uint8_t filler) {
+    pad(writer, -writer->address % RB_LINE_BYTES, filler);
 }
 
 #endif

@@ -46,7 +46,7 @@ typedef struct {
 int rb_current_cpu(void);
 
 /* Calibrates for the current CPU in a few milliseconds, or a few hundred under a coarse counter. Returns
- * false if the clock failed its check or the thread moved meanwhile. */
+ * false if the clock cannot be used or the thread moved meanwhile. */
 bool rb_meter_open(rb_meter *meter);
 
 /* What the system saw while the calls ran. */
@@ -63,6 +63,7 @@ typedef struct {
     double mean_cycles;            /* per call, with no slow sample trimmed */
     double resolution;             /* cycles per call that the clock's steps can hide */
     double hertz;                  /* of the core */
+    double multiply_latency;       /* in cycles, which tells a small core from a large one */
     double clean_share;            /* of the time, in which no other thread was seen on the core */
     bool is_gated;                 /* every round was taken on an unshared core */
     rb_usage usage;

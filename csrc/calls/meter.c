@@ -5,6 +5,7 @@
 #include "clock/core.h"
 #include "clock/sampler.h"
 #include "clock/timestamp.h"
+#include "clock/watch.h"
 
 typedef struct {
     const rb_meter *meter;
@@ -35,12 +36,15 @@ bool rb_meter_open(rb_meter *meter) {
                         .timestamp_hertz = rb_measure_timestamp_hertz(),
                         .stores_per_cycle = core.stores_per_cycle,
                         .unthrottled_loads_per_cycle = core.unthrottled_loads_per_cycle};
+    meter->clock = rb_fit_timestamp_clock();
+    rb_meet_core(&meter->clock, &meter->contention);
     check own = {.meter = meter};
     /* This does not wait for a plausible baseline. Visits go on learning it, and none is clean until then. */
     rb_calibration calibration = {.source = check_in_this_thread,
                                   .context = &own,
+                                  .keep_up = rb_follow_core,
                                   .stores_per_cycle = core.stores_per_cycle,
                                   .clock = &meter->clock,
                                   .contention = &meter->contention};
-    return rb_calibrate(&calibration, RB_CLOCK_TIMESTAMP) && rb_current_cpu() == cpu;
+    return rb_calibrate(&calibration) && rb_current_cpu() == cpu;
 }

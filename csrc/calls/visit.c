@@ -3,10 +3,11 @@
 
 #include "calls/calls.h"
 #include "clock/sampler.h"
-#include "clock/timestamp.h"
+#include "clock/watch.h"
 #include "platform/seconds.h"
 
 enum { ROUND_SAMPLES = 4, WATCH_SAMPLES = 8, MOST_WATCH_ROUNDS = 256 };
+static const double SPELL_CHECK_SECONDS = 5e-4;
 
 static rb_usage usage_so_far(void) {
     struct rusage own;
@@ -81,15 +82,15 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
     /* Nobody knows how many loads the function makes, so wait until loads are not throttled at all. */
     int full_rate = meter->unthrottled_loads_per_cycle;
     double load_cycles = full_rate ? RB_UNTHROTTLED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
-    rb_gate gate =
-        visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles) : RB_GATE_OPEN;
+    rb_gate gate = visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles)
+                                   : rb_contention_open_gate(&meter->contention);
     rb_usage start = usage_so_far();
     uint64_t started = rb_timestamp();
     run current = {
         callee, count, false,
         rb_sampler_start(gate, meter->clock.doublings, (uint64_t)(patience * meter->timestamp_hertz))};
 
-    double ticks_per_cycle = 0, cycles = 0;
+    double ticks_per_cycle = 0, cycles = 0, latencies[RB_CALL_ROUNDS];
     rb_sample samples[ROUND_SAMPLES];
     bool moved;
     do {
@@ -106,6 +107,7 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
             continue;
         visit->cycles[visit->round_count++] = round.difference / (double)count;
         visit->resolution = round.resolution / (double)count;
+        latencies[visit->round_count - 1] = round.multiply_latency;
         ticks_per_cycle += round.ticks_per_cycle;
         for (int index = 0; index < ROUND_SAMPLES; index++)
             cycles +=
@@ -115,17 +117,27 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
     if (visit->is_gated && current.sampler.accepted)
         visit->clean_share = rb_sampler_clean_share(&current.sampler, rb_timestamp() - started);
     if (visit->round_count) {
+        visit->multiply_latency = rb_median(latencies, visit->round_count);
         visit->hertz = meter->timestamp_hertz * visit->round_count / ticks_per_cycle;
         visit->mean_cycles = cycles / (double)(count * ROUND_SAMPLES * visit->round_count);
-        rb_keep_up_with_core(&meter->clock, ticks_per_cycle / visit->round_count);
     }
     visit->usage = usage_since(&start);
+    if (rb_current_cpu() != meter->cpu)
+        return !current.failed;
+    if (visit->is_gated && visit->round_count &&
+        !rb_end_spell(&meter->clock, &meter->contention,
+                      (uint64_t)(SPELL_CHECK_SECONDS * meter->timestamp_hertz))) {
+        visit->is_gated = false;
+        visit->clean_share = 0;
+    }
+    rb_follow_core(&meter->clock, &meter->contention,
+                   visit->round_count ? ticks_per_cycle / visit->round_count : 0);
     return !current.failed;
 }
 
 typedef struct {
     uint32_t rounds, clean_rounds;
-    double ticks_per_cycle[2 * MOST_WATCH_ROUNDS];
+    double ticks_per_cycle[2 * MOST_WATCH_ROUNDS], multiply_latencies[2 * MOST_WATCH_ROUNDS];
 } core_readings;
 
 static void sample_nothing(const void *context, rb_sample *sample) {
@@ -135,8 +147,8 @@ static void sample_nothing(const void *context, rb_sample *sample) {
 
 /* Records the clock rate, and whether the core is shared. It does not wait for an unshared core. */
 static void watch_core(rb_meter *meter, double seconds, core_readings *seen) {
-    rb_sampler sampler =
-        rb_sampler_start(RB_GATE_OPEN, meter->clock.doublings, (uint64_t)(seconds * meter->timestamp_hertz));
+    rb_sampler sampler = rb_sampler_start(rb_contention_open_gate(&meter->contention), meter->clock.doublings,
+                                          (uint64_t)(seconds * meter->timestamp_hertz));
     for (int rounds = 0; rounds < MOST_WATCH_ROUNDS && (!rounds || rb_timestamp() < sampler.deadline);
          rounds++) {
         rb_sample samples[WATCH_SAMPLES];
@@ -145,6 +157,7 @@ static void watch_core(rb_meter *meter, double seconds, core_readings *seen) {
         rb_round round = rb_reduce_round(&meter->clock, samples, WATCH_SAMPLES);
         if (!(round.ticks_per_cycle > 0))
             continue;
+        seen->multiply_latencies[seen->rounds] = round.multiply_latency;
         seen->ticks_per_cycle[seen->rounds++] = round.ticks_per_cycle;
         if (rb_current_cpu() != meter->cpu)
             continue;
@@ -167,15 +180,21 @@ bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t coun
     visit->usage = usage_since(&start);
     if (current.failed)
         return false;
+    uint32_t before = seen.rounds;
     watch_core(meter, watch, &seen);
-    if (seen.rounds) {
+    /* A call that was on a small core at either end counts as a small core's. */
+    if (before && seen.rounds > before)
+        visit->multiply_latency = fmax(rb_median(seen.multiply_latencies, before),
+                                       rb_median(seen.multiply_latencies + before, seen.rounds - before));
+    if (visit->multiply_latency) {
         double ticks_per_cycle = rb_interquartile_mean(seen.ticks_per_cycle, seen.rounds);
         visit->hertz = meter->timestamp_hertz / ticks_per_cycle;
         visit->mean_cycles = visit->cycles[visit->round_count++] = ticks / ticks_per_cycle / (double)count;
         visit->resolution =
             rb_resolution(&meter->clock, ticks_per_cycle, ticks / ticks_per_cycle) / (double)count;
         visit->clean_share = (double)seen.clean_rounds / seen.rounds;
-        rb_keep_up_with_core(&meter->clock, ticks_per_cycle);
+        if (rb_current_cpu() == meter->cpu)
+            rb_follow_core(&meter->clock, &meter->contention, ticks_per_cycle);
     }
     return true;
 }

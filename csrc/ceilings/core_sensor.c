@@ -1,11 +1,13 @@
 #include "ceilings/core_sensor.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "clock/arch.h"
 #include "clock/core.h"
 #include "clock/sampler.h"
 #include "clock/timestamp.h"
+#include "clock/watch.h"
 
 double rb_core_sensor_hertz(const rb_core_sensor *sensor, const rb_round *reading) {
     return reading->ticks_per_cycle > 0 ? sensor->timestamp_hertz / reading->ticks_per_cycle : 0;
@@ -16,37 +18,28 @@ bool rb_core_sensor_is_clean(const rb_core_sensor *sensor, const rb_round *readi
            rb_contention_is_clean(&sensor->contention, reading);
 }
 
-enum { READING_SAMPLES = 4, LATENCY_SAMPLES = 200, REFIT_READINGS = 3 };
+enum { READING_SAMPLES = 4, REFIT_READINGS = 3 };
 
-/* An addition takes one cycle everywhere; a multiply's latency depends on the core. rb_calibrate() finds it
- * too, but from typical runs, and it may wait for seconds and then fail on a shared core. A team often fills
- * both threads of a core, so this takes the fastest runs and cannot fail. */
-static double multiply_latency(uint32_t doublings) {
-    double multiplies = INFINITY, additions = INFINITY;
-    for (int sample = 0; sample < LATENCY_SAMPLES >> doublings / 2; sample++) {
-        multiplies =
-            fmin(multiplies, rb_time_multiplies(RB_NO_COUNTER, rb_stretch(RB_CHECK_LONG, doublings)));
-        additions =
-            fmin(additions, rb_time_additions(RB_NO_COUNTER, rb_stretch(3 * RB_CHECK_LONG, doublings)));
-    }
-    return fmax(RB_LEAST_MULTIPLY_LATENCY, round(3 * multiplies / additions));
-}
-
+/* A team often fills both threads of a core, so this does not wait for the clock's known-answer check. */
 void rb_core_sensor_init(rb_core_sensor *sensor) {
     sensor->timestamp_hertz = rb_measure_timestamp_hertz();
     sensor->clock = rb_fit_timestamp_clock();
-    sensor->clock.multiply_latency = multiply_latency(sensor->clock.doublings);
     sensor->stores_per_cycle = rb_this_core().stores_per_cycle;
-    rb_contention_init(&sensor->contention);
+    rb_meet_core(&sensor->clock, &sensor->contention);
 }
 
 rb_round rb_core_sensor_read(rb_core_sensor *sensor) {
-    rb_sample samples[READING_SAMPLES] = {0};
-    uint32_t doublings = sensor->clock.doublings;
+    rb_sample samples[READING_SAMPLES];
+    rb_sampler sampler = {.counter = RB_NO_COUNTER,
+                          .gate = rb_contention_open_gate(&sensor->contention),
+                          .doublings = sensor->clock.doublings,
+                          .random = rb_timestamp()};
+    /* The chains come first, which gives the kernel's own stores time to leave the queue. */
     for (rb_sample *sample = samples; sample < samples + READING_SAMPLES; sample++) {
-        sample->chain_long = rb_time_multiplies(RB_NO_COUNTER, rb_stretch(RB_CHAIN_LONG, doublings));
-        sample->chain_short = rb_time_multiplies(RB_NO_COUNTER, rb_stretch(RB_CHAIN_SHORT, doublings));
-        rb_run_probes(RB_NO_COUNTER, doublings, sample->probes);
+        *sample = (rb_sample){0};
+        rb_sampler_time_references(&sampler, sample);
+        rb_sampler_run_probes(&sampler);
+        memcpy(sample->probes, sampler.probes, sizeof sample->probes);
     }
     rb_round reading = rb_reduce_round(&sensor->clock, samples, READING_SAMPLES);
     rb_contention_observe(&sensor->contention, &reading);
@@ -54,7 +47,8 @@ rb_round rb_core_sensor_read(rb_core_sensor *sensor) {
 }
 
 double rb_core_sensor_refit(rb_core_sensor *sensor) {
-    if (sensor->clock.step == 0)
+    rb_follow_core(&sensor->clock, &sensor->contention, 0);
+    if (sensor->clock.averages_steps)
         return 0;
     double ticks = INFINITY; /* for each unit of length */
     for (int index = 0; index < REFIT_READINGS; index++) {

@@ -17,7 +17,7 @@ void rb_core_sensor_init(rb_core_sensor *sensor);
 
 rb_round rb_core_sensor_read(rb_core_sensor *sensor);
 
-/* Under a coarse counter, fits a reading's length to the core's present speed and returns it in seconds.
+/* Fits the probes to the core as it is now. Under a coarse counter, it returns a reading's length in seconds.
  * Under a fine one it returns 0, since readings are too short to matter. */
 double rb_core_sensor_refit(rb_core_sensor *sensor);
 

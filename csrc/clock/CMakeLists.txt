@@ -1,4 +1,4 @@
-target_sources(roofbench_core PRIVATE contention.c estimator.c)
+target_sources(roofbench_core PRIVATE calibration.c contention.c core.c drift.c estimator.c store_queue.c)
 if(ROOFBENCH_TIMING)
-  target_sources(roofbench_core PRIVATE calibration.c timestamp.c)
+  target_sources(roofbench_core PRIVATE timestamp.c watch.c)
 endif()

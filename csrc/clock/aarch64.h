@@ -6,6 +6,8 @@
 
 /* Linux lets a process read the cycle counter only where root has set kernel.perf_user_access. */
 enum { RB_CAN_READ_CYCLE_COUNTER = 0, RB_LEAST_MULTIPLY_LATENCY = 1 };
+/* The counter is too coarse for so short a probe, and few of these cores have a sibling thread. */
+enum { RB_HAS_QUEUE_PROBE = 0 };
 /* The minimum keeps one misprediction to 0.3% of a chain of two-cycle multiplies, however fine the counter.
  * The maximum is enough for a 24 MHz counter beside such a core at 5 GHz. */
 enum { RB_LEAST_DOUBLINGS = 2, RB_MOST_DOUBLINGS = 6 };
@@ -46,5 +48,15 @@ RB_TIMED_LOOP(rb_time_multiplies, "mul %1, %1, %2", 20)
 RB_TIMED_LOOP(rb_time_additions, "add %1, %1, %2", 20)
 RB_TIMED_LOOP(rb_time_stores, "str %1, %3", 40)
 RB_TIMED_LOOP(rb_time_issue, "nop", 59)
+RB_TIMED_LOOP(rb_time_mix, ".rept 8; str %2, %3; add %1, %2, %2; nop; nop; nop; nop; nop; .endr", 1)
+
+static inline uint32_t rb_time_queue(int32_t counter, uint64_t stores) {
+    (void)counter, (void)stores;
+    return 0;
+}
+
+static inline void rb_delay(uint64_t cycles) {
+    __asm__ volatile("1: subs %0, %0, #1; b.cs 1b" : "+r"(cycles) : : "cc");
+}
 
 #endif

@@ -14,18 +14,22 @@ typedef uint32_t rb_check_source(void *context, rb_gate gate, double patience, c
 typedef struct {
     rb_check_source *source;
     void *context;
+    /* If set, this is called between jobs, as a user of the clock would: see rb_follow_core(). */
+    void (*keep_up)(rb_clock *clock, rb_contention *contention, double ticks_per_cycle);
     int stores_per_cycle;
     double baseline_seconds; /* how long to wait for a plausible baseline */
 
-    /* Results. */
     rb_clock *clock;
-    rb_contention *contention;
+    rb_contention *contention; /* as rb_meet_core() leaves it */
+
+    /* Results. */
     double check_error; /* relative, on the known answer */
     double ticks_per_cycle;
     bool baseline_is_plausible;
 } rb_calibration;
 
-/* Returns whether a clock of this kind reproduces the known answer. */
-bool rb_calibrate(rb_calibration *calibration, rb_clock_kind kind);
+/* Returns whether the clock can be used. A cycle counter must reproduce the known answer. The time-stamp
+ * counter is refused only for an error that no neighbour could cause, as under an emulator. */
+bool rb_calibrate(rb_calibration *calibration);
 
 #endif

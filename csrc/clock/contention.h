@@ -5,38 +5,52 @@
 
 #include <stdbool.h>
 
+#include "clock/core.h"
+#include "clock/drift.h"
 #include "clock/estimator.h"
+#include "clock/store_queue.h"
 
 /* The baseline is the slowest of this many fastest rounds, so that a few outliers cannot set it. */
 enum { RB_BASELINE_ROUNDS = 8 };
 
 typedef struct {
-    double fastest[RB_PROBE_COUNT][RB_BASELINE_ROUNDS]; /* cycles, ascending */
-    double overhead;                                    /* cycles, a running mean */
+    /* A hypervisor can move a CPU to another kind of core. All that is learnt holds for this kind alone. */
+    double multiply_latency;
+    double latest_latency;
+    unsigned latest_rounds; /* in a row, that showed `latest_latency` */
+
+    double fastest[RB_THROUGHPUT_PROBES][RB_BASELINE_ROUNDS]; /* cycles, ascending */
+    double overhead;                                          /* cycles, a running mean */
+    rb_store_queue queue;
+    rb_drift drift;
 } rb_contention;
 
 /* A probe takes this multiple of its ideal time when nothing is throttled. */
 #define RB_UNTHROTTLED_SLOWDOWN 1.035
 
-extern const rb_gate RB_GATE_OPEN;
-
-void rb_contention_init(rb_contention *contention);
+void rb_contention_init(rb_contention *contention, const rb_clock *clock);
 void rb_contention_observe(rb_contention *contention, const rb_round *round);
 
-/* The result is infinite until enough rounds were observed. */
+/* Whether the round ran on the kind of core that the baseline is for. */
+bool rb_contention_is_own_core(const rb_contention *contention, const rb_round *round);
+
+/* Whether the latest rounds all ran on a core with a faster multiplier, which is the larger kind. */
+bool rb_contention_has_found_larger_core(const rb_contention *contention);
+
+/* Of a throughput probe. The result is infinite until enough rounds were observed. */
 double rb_contention_baseline(const rb_contention *contention, int probe);
 
-/* This is the `stores_per_cycle` of a core whose design is not known. Any baseline is then plausible. */
-enum { RB_UNKNOWN_RATE = 0 };
-
-/* Whether the baseline is what an unshared core of this design gives. A start-up window can be wholly
- * busy, and a baseline taken from it would pass shared samples as clean. */
+/* Whether the baseline is what an unshared core of this design gives; with RB_UNKNOWN_RATE, any is. A
+ * start-up window can be wholly busy, and a baseline taken from it would pass shared samples as clean. */
 bool rb_contention_is_plausible(const rb_contention *contention, int stores_per_cycle);
 
-/* Whether a round's probes are within the margin of the baseline. */
+/* Whether a round ran on this core, with every probe within its limit. */
 bool rb_contention_is_clean(const rb_contention *contention, const rb_round *round);
 
 /* `load_cycles` is the most that the load probe may take, or 0 if the subject does not care. */
 rb_gate rb_contention_gate(const rb_contention *contention, const rb_clock *clock, double load_cycles);
+
+/* A gate that runs the same probes, and lets every sample through. */
+rb_gate rb_contention_open_gate(const rb_contention *contention);
 
 #endif

@@ -19,48 +19,95 @@ static double mean(const double *values, size_t count) {
     return sum / (double)count;
 }
 
-/* A minimum or a median would land on one of the clock's steps, which can be 32 cycles apart. */
+double rb_median(double *values, size_t count) {
+    sort(values, count);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
 double rb_interquartile_mean(double *values, size_t count) {
     sort(values, count);
     size_t cut = (count + 1) / 4;
     return mean(values + cut, count - 2 * cut);
 }
 
-/* Returns the cycles by which the long chain exceeds the short one. */
-static double chain_cycles(const rb_clock *clock) {
-    return ((RB_CHAIN_LONG - RB_CHAIN_SHORT) << clock->doublings) * clock->multiply_latency;
+/* Leaves out interrupted readings, but none that differs from the middle half by rounding alone. Those are
+ * what makes the mean true: without them it leans towards the nearest step, the same way in every round. */
+static double mean_of_readings(double *ticks, size_t count, double rounding) {
+    sort(ticks, count);
+    size_t cut = (count + 1) / 4, first = 0, end = count;
+    while (ticks[first] < ticks[cut] - rounding)
+        first++;
+    while (ticks[end - 1] > ticks[count - 1 - cut] + rounding)
+        end--;
+    return mean(ticks + first, end - first);
 }
 
-/* Trimming pulls a mean towards the nearest step, and samples whose period fits the clock's are all rounded
- * the same way. A step of the subject and a step of the chain allow for that. */
+/* This is the width of the gap that a duration typically falls into. It ignores the small gaps that a counter
+ * leaves when its step is not a whole number of ticks. */
+double rb_step_of_readings(double *ticks, size_t count) {
+    sort(ticks, count);
+    double widths = 0, squares = 0;
+    for (size_t index = count / 8; index < count - count / 4; index++) {
+        double gap = ticks[index + 1] - ticks[index];
+        widths += gap, squares += gap * gap;
+    }
+    return widths > 0 ? squares / widths : 1;
+}
+
+/* Returns the multiplies by which the long chain exceeds the short one. */
+static double chain_links(const rb_clock *clock) {
+    return (RB_CHAIN_LONG - RB_CHAIN_SHORT) << clock->doublings;
+}
+
+/* Samples whose period fits a slow clock's are all rounded the same way. The subject's difference and the
+ * chain's each have two roundings, with a variance of a sixth of a step squared. */
 double rb_resolution(const rb_clock *clock, double ticks_per_cycle, double cycles) {
-    return clock->step / ticks_per_cycle * hypot(1, cycles / chain_cycles(clock));
+    double chain_cycles = chain_links(clock) * clock->multiply_latency;
+    return 1.96 * sqrt(2.0 / 6) * rb_unaveraged_step(clock) / ticks_per_cycle *
+           hypot(1, cycles / chain_cycles);
+}
+
+/* A cycle counter gives the latency itself. Otherwise additions, which take one cycle on every core, do. */
+static double multiply_latency(const rb_clock *clock, double link_ticks, double addition_ticks) {
+    if (clock->kind == RB_CLOCK_CYCLE_COUNTER)
+        return round(link_ticks);
+    if (!(addition_ticks > 0))
+        return clock->multiply_latency;
+    /* A sibling can slow the additions, which would pass for a faster multiplier. */
+    return fmax(round(link_ticks / addition_ticks), fmax(clock->least_multiply_latency, 1));
 }
 
 rb_round rb_reduce_round(const rb_clock *clock, const rb_sample *samples, size_t count) {
     double values[RB_MAX_ROUND_SAMPLES];
-#define MIDDLE(into, expression)                                                                             \
+    /* Each duration can be a step off, and the half allows for steps that are not whole ticks. */
+#define MEAN(into, durations, expression)                                                                    \
     for (size_t index = 0; index < count; index++) {                                                         \
         const rb_sample *sample = &samples[index];                                                           \
         values[index] = (expression);                                                                        \
     }                                                                                                        \
-    into = rb_interquartile_mean(values, count)
+    into = mean_of_readings(values, count, (durations + 0.5) * clock->step)
 
-    rb_round round = {.ticks_per_cycle = 1};
     double stretch = 1 << clock->doublings;
-    MIDDLE(double chain_short, sample->chain_short);
-    if (clock->kind == RB_CLOCK_TIMESTAMP) {
-        MIDDLE(double chain_long, sample->chain_long);
-        round.ticks_per_cycle = (chain_long - chain_short) / chain_cycles(clock);
-    }
+    MEAN(double chain_short, 1, sample->chain_short);
+    MEAN(double chain_long, 1, sample->chain_long);
+    MEAN(double additions, 1, sample->additions);
+    MEAN(double difference, 2, (double)sample->subject_long - sample->subject_short);
+    MEAN(double subject_long, 1, sample->subject_long);
+    double link = (chain_long - chain_short) / chain_links(clock);
+    double overhead = chain_short - RB_CHAIN_SHORT * stretch * link;
+    double addition = additions ? (additions - overhead) / (RB_CHAIN_ADDITIONS * stretch) : 0;
+
+    rb_round round = {.multiply_latency = multiply_latency(clock, link, addition)};
+    round.ticks_per_cycle = clock->kind == RB_CLOCK_TIMESTAMP ? link / round.multiply_latency : 1;
     double cycles_per_tick = 1 / round.ticks_per_cycle;
-    round.overhead = chain_short * cycles_per_tick - RB_CHAIN_SHORT * stretch * clock->multiply_latency;
-    MIDDLE(round.difference, ((double)sample->subject_long - sample->subject_short) * cycles_per_tick);
-    MIDDLE(round.subject_long, sample->subject_long * cycles_per_tick);
+    round.overhead = overhead * cycles_per_tick;
+    round.difference = difference * cycles_per_tick;
+    round.subject_long = subject_long * cycles_per_tick;
     for (int probe = 0; probe < RB_PROBE_COUNT; probe++) {
-        MIDDLE(round.probes[probe], (sample->probes[probe] * cycles_per_tick - round.overhead) / stretch);
+        MEAN(double ticks, 1, sample->probes[probe]);
+        round.probes[probe] = (ticks - overhead) * cycles_per_tick / stretch;
     }
-#undef MIDDLE
+#undef MEAN
     round.step = clock->step * cycles_per_tick;
     round.resolution = rb_resolution(clock, round.ticks_per_cycle, round.difference);
     return round;
@@ -89,8 +136,6 @@ rb_estimate rb_combine(double *values, size_t count) {
     return estimate;
 }
 
-/* The reference chain itself can be off by this share, as the known-answer check shows. */
-static const double CALIBRATION_ERROR = 0.003;
 /* With this many, a visit that went wrong is trimmed away. */
 enum { ENOUGH_VISITS = 5 };
 
@@ -117,6 +162,5 @@ rb_estimate rb_combine_visits(double *rounds, const size_t *sizes, size_t visit_
             between -= within / (double)(count - visit_count) * inverse_sizes / visits;
         estimate.uncertainty = hypot(estimate.uncertainty, 1.96 * sqrt(fmax(between, 0) / visits));
     }
-    estimate.uncertainty = hypot(estimate.uncertainty, CALIBRATION_ERROR * estimate.value);
     return estimate;
 }

@@ -2,6 +2,7 @@
 #ifndef ROOFBENCH_CLOCK_ESTIMATOR_H
 #define ROOFBENCH_CLOCK_ESTIMATOR_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "clock/sample.h"
@@ -13,7 +14,9 @@ typedef struct {
     rb_clock_kind kind;
     double multiply_latency; /* cycles, of one link of the reference chain */
     uint32_t doublings;      /* how often every run's length is doubled: see RB_LEAST_STEPS */
-    double step; /* the ticks that it moves at a time; 0 where runs are known to average that out */
+    double step;             /* the ticks that it moves at a time */
+    bool averages_steps;     /* a run spans enough steps for the samples' mean to have no error from them */
+    double least_multiply_latency; /* of any core of this architecture */
 } rb_clock;
 
 /* A round is a few consecutive samples under the same conditions. */
@@ -23,6 +26,7 @@ typedef struct {
     double ticks_per_cycle;
     double overhead;               /* cycles that timing nothing takes */
     double probes[RB_PROBE_COUNT]; /* as if they had not been doubled */
+    double multiply_latency;       /* as this round shows it: the clock's, unless the core was another */
     double step;                   /* the clock's, in cycles */
     double resolution;             /* of `difference`: see rb_resolution() */
 } rb_round;
@@ -32,8 +36,19 @@ typedef struct {
     double uncertainty; /* half a 95% interval; infinite below two values */
 } rb_estimate;
 
+/* Sorts `values`; `count` is at least 1. */
+double rb_median(double *values, size_t count);
+
 /* The mean of the middle half. Sorts `values`. */
 double rb_interquartile_mean(double *values, size_t count);
+
+/* Returns the step that a figure must allow for: 0 if samples average the clock's steps out. */
+static inline double rb_unaveraged_step(const rb_clock *clock) {
+    return clock->averages_steps ? 0 : clock->step;
+}
+
+/* Estimates a clock's step from its readings of durations that vary by much less than that. Sorts `ticks`. */
+double rb_step_of_readings(double *ticks, size_t count);
 
 /* Returns the error that the clock's steps can cause in a difference of `cycles`. Rounds do not average it
  * out, since it is the same in each. */

@@ -3,21 +3,28 @@
  *
  * A subject is timed at two lengths, and so is a chain of multiplies whose latency is known. Each
  * difference cancels the overhead, and their ratio turns ticks into cycles at the clock rate of that
- * very moment. Two probes, run before and after, slow down when another thread shares the core. */
+ * very moment. A chain of additions shows that the multiplies still have that latency, which they do not on
+ * another kind of core. Probes, run before and after, slow down when another thread shares the core. */
 #ifndef ROOFBENCH_CLOCK_SAMPLE_H
 #define ROOFBENCH_CLOCK_SAMPLE_H
 
 #include <stdint.h>
 
-enum { RB_PROBE_STORES, RB_PROBE_ISSUE, RB_PROBE_COUNT };
+/* The first two probes measure throughput. The third measures capacity: see clock/store_queue.h. */
+enum { RB_PROBE_STORES, RB_PROBE_ISSUE, RB_PROBE_QUEUE, RB_PROBE_COUNT };
+enum { RB_THROUGHPUT_PROBES = RB_PROBE_QUEUE };
 
 enum {
-    RB_CHAIN_SHORT = 20, /* dependent multiplies */
+    RB_CHAIN_SHORT = 40, /* dependent multiplies; enough to hide the end of their loop */
     RB_CHAIN_LONG = 500,
+    RB_CHAIN_ADDITIONS = 400,
     RB_CHECK_SHORT = 100, /* dependent additions: the known answer that a clock must reproduce */
     RB_CHECK_LONG = 3100,
     RB_PROBE_STORE_COUNT = 640,
     RB_PROBE_ISSUE_COUNT = 1920, /* slots: 32 rounds of 60 */
+    RB_MOST_QUEUED_STORES = 320,
+    RB_MIX_SHORT = 8, /* rounds of the known mix: see rb_time_mix() */
+    RB_MIX_LONG = 136,
     RB_PROBE_LOAD_COUNT = 4800,
     RB_PROBE_VECTOR_ROUNDS = 80, /* as long as the loads take on Zen 3 */
 };
@@ -29,6 +36,7 @@ typedef struct {
     uint32_t subject_short, subject_long;
     uint32_t chain_short, chain_long;
     uint32_t probes[RB_PROBE_COUNT]; /* the slower of before and after */
+    uint32_t additions;              /* 0 if they were not timed */
 } rb_sample;
 
 /* A gate holds sampling back while the core is shared. It opens when each probe takes at most
@@ -36,8 +44,9 @@ typedef struct {
 enum { RB_GATE_UNIT = 1024 };
 typedef struct {
     uint32_t limits[RB_PROBE_COUNT];
-    uint32_t load_limit;   /* see rb_sampler_unthrottle(); 0 for none */
-    uint32_t uses_vectors; /* whether that takes the vector probe, which needs FMA, in place of the loads */
+    uint32_t queued_stores; /* of the queue probe; 0 leaves it out */
+    uint32_t load_limit;    /* see rb_sampler_unthrottle(); 0 for none */
+    uint32_t uses_vectors;  /* whether that takes the vector probe, which needs FMA, in place of the loads */
 } rb_gate;
 
 typedef enum { RB_CLOCK_TIMESTAMP, RB_CLOCK_CYCLE_COUNTER } rb_clock_kind;

@@ -14,9 +14,10 @@ typedef struct {
     uint64_t deadline;               /* the rb_timestamp() at which waiting ends */
     uint32_t probes[RB_PROBE_COUNT]; /* the latest readings */
     uint32_t chains[2];              /* the two latest readings of the long chain */
-    uint64_t waited;                 /* time-stamp ticks spent at a closed gate */
-    uint32_t accepted;               /* samples that were clean at both ends */
-    uint32_t spoiled;                /* samples that began clean and did not end so */
+    uint64_t random;
+    uint64_t waited;   /* time-stamp ticks spent at a closed gate */
+    uint32_t accepted; /* samples that were clean at both ends */
+    uint32_t spoiled;  /* samples that began clean and did not end so */
 } rb_sampler;
 
 /* Times both lengths of a subject into the sample's `subject_` fields. */
@@ -28,6 +29,13 @@ static inline void rb_sample_additions(const void *context, rb_sample *sample) {
     sample->subject_short =
         rb_time_additions(sampler->counter, rb_stretch(RB_CHECK_SHORT, sampler->doublings));
     sample->subject_long = rb_time_additions(sampler->counter, rb_stretch(RB_CHECK_LONG, sampler->doublings));
+}
+
+/* The subject that feels any sibling, and whose figure is learnt. Its context is the sampler. */
+static inline void rb_sample_mix(const void *context, rb_sample *sample) {
+    const rb_sampler *sampler = context;
+    sample->subject_short = rb_time_mix(sampler->counter, rb_stretch(RB_MIX_SHORT, sampler->doublings));
+    sample->subject_long = rb_time_mix(sampler->counter, rb_stretch(RB_MIX_LONG, sampler->doublings));
 }
 
 static inline bool rb_sampler_is_clean(const rb_sampler *sampler) {
@@ -45,14 +53,34 @@ static inline uint32_t rb_sampler_time_chain(rb_sampler *sampler) {
                rb_time_multiplies(sampler->counter, rb_stretch(RB_CHAIN_LONG, sampler->doublings));
 }
 
-static inline void rb_run_probes(int32_t counter, uint32_t doublings, uint32_t ticks[RB_PROBE_COUNT]) {
+static inline void rb_sampler_run_probes(rb_sampler *sampler) {
+    int32_t counter = sampler->counter;
+    uint32_t *ticks = sampler->probes, doublings = sampler->doublings, queued = sampler->gate.queued_stores;
     ticks[RB_PROBE_STORES] = rb_time_stores(counter, rb_stretch(RB_PROBE_STORE_COUNT, doublings));
     ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, rb_stretch(RB_PROBE_ISSUE_COUNT / 60 * 59, doublings));
+    /* It comes last, so that the subject's own stores have left the queue. */
+    ticks[RB_PROBE_QUEUE] = queued ? rb_time_queue(counter, queued) : 0;
+}
+
+/* A coarse counter steps every so many core cycles exactly. Without a random delay, every sample of a run
+ * could start at the same place in a step, and be rounded the same way. */
+static inline void rb_sampler_dither(rb_sampler *sampler) {
+    sampler->random = sampler->random * 6364136223846793005u + 1442695040888963407u;
+    rb_delay(sampler->random >> 59);
+}
+
+static inline void rb_sampler_time_references(rb_sampler *sampler, rb_sample *sample) {
+    rb_sampler_dither(sampler);
+    sample->additions =
+        rb_time_additions(sampler->counter, rb_stretch(RB_CHAIN_ADDITIONS, sampler->doublings));
+    sample->chain_short =
+        rb_time_multiplies(sampler->counter, rb_stretch(RB_CHAIN_SHORT, sampler->doublings));
+    sample->chain_long = rb_sampler_time_chain(sampler);
 }
 
 static inline void rb_sampler_probe(rb_sampler *sampler) {
     rb_sampler_time_chain(sampler);
-    rb_run_probes(sampler->counter, sampler->doublings, sampler->probes);
+    rb_sampler_run_probes(sampler);
 }
 
 /* Returns a sampler on the time-stamp counter, ready for its first sample. It waits for `patience` ticks. */
@@ -60,6 +88,7 @@ static inline rb_sampler rb_sampler_start(rb_gate gate, uint32_t doublings, uint
     rb_sampler sampler = {.counter = RB_NO_COUNTER,
                           .gate = gate,
                           .doublings = doublings,
+                          .random = rb_timestamp(),
                           .deadline = rb_timestamp() + patience};
     rb_sampler_time_chain(&sampler);
     rb_sampler_probe(&sampler);
@@ -100,7 +129,7 @@ static inline bool rb_sampler_unthrottle(rb_sampler *sampler) {
         /* Among thousands of tries, a single pass would be luck. */
         passes_needed = 3;
         rb_sampler_demand(sampler, 12);
-        rb_run_probes(sampler->counter, sampler->doublings, sampler->probes);
+        rb_sampler_run_probes(sampler);
         uint64_t now = rb_timestamp();
         if (!rb_sampler_is_clean(sampler))
             sampler->waited += now - start;
@@ -143,7 +172,7 @@ static inline bool rb_sampler_take(rb_sampler *sampler, rb_subject *subject, con
         for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
             sample->probes[probe] = sampler->probes[probe];
         subject(context, sample);
-        rb_run_probes(sampler->counter, sampler->doublings, sampler->probes);
+        rb_sampler_run_probes(sampler);
         if (!rb_sampler_is_clean(sampler)) {
             sampler->spoiled++;
             if (rb_timestamp() >= sampler->deadline)
@@ -153,9 +182,7 @@ static inline bool rb_sampler_take(rb_sampler *sampler, rb_subject *subject, con
         for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
             if (sampler->probes[probe] > sample->probes[probe])
                 sample->probes[probe] = sampler->probes[probe];
-        sample->chain_short =
-            rb_time_multiplies(sampler->counter, rb_stretch(RB_CHAIN_SHORT, sampler->doublings));
-        sample->chain_long = rb_sampler_time_chain(sampler);
+        rb_sampler_time_references(sampler, sample);
         sampler->accepted++;
         return true;
     }

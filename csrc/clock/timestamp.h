@@ -7,8 +7,7 @@
 /* Measures the rate of rb_timestamp(), in under a millisecond. */
 double rb_measure_timestamp_hertz(void);
 
-/* Finds the counter's step, and run lengths that suit it on this core. The multiply's latency is left at 1.
- */
+/* Finds the counter's step, run lengths that suit it on this core, and the multiply's latency. */
 rb_clock rb_fit_timestamp_clock(void);
 
 /* Lengthens the runs if the core has sped up since they were fitted, as an idle one does under load. Call it

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+import roofbench as rb
 from roofbench._calls import measurement
-from roofbench._calls.estimate import Usage, Visit, estimate_long, estimate_short
+from roofbench._calls.estimate import Usage, Visit, estimate_long, estimate_short, of_one_kind_of_core
 
 HERTZ = 3e9
 
@@ -34,6 +35,18 @@ def long(seconds, *, clean=1, on_cpu=1, waits=0, preemptions=0, hertz=HERTZ):
 
 def estimate_of(visits):
     return estimate_long(visits, 0.02, 0.02)
+
+
+@pytest.mark.parametrize("sign", [{"is_on_small_core": True}, {"multiply_latency": 5}])
+def test_visits_to_small_cores_are_not_pooled_with_those_to_large_ones(sign):
+    large, small = short(300), msgspec.structs.replace(short(500), **sign)
+    assert of_one_kind_of_core([small] * 20 + [large] * 5) == [large] * 5
+    assert of_one_kind_of_core([small] * 20 + [large]) == [small] * 20
+
+
+def test_a_call_on_a_small_core_is_flagged(timing_host, monkeypatch):
+    monkeypatch.setattr(measurement, "is_small_core", lambda *_: True)
+    assert "small_core" in rb.time_call(int, budget=0.01).flags
 
 
 def test_gated_visits_alone_give_the_figure():
@@ -141,6 +154,7 @@ class Simulated:
             "cycles": [(group[samples // 2] + group[(samples - 1) // 2]) / 2 for group in groups],
             "mean_cycles": elapsed * HERTZ / (count * rounds * samples),
             "hertz": HERTZ,
+            "multiply_latency": 3,
             "clean_share": 1,
             "is_gated": gated,
             "usage": {"seconds": elapsed, "own_seconds": elapsed, "waits": 0, "preemptions": 0},

@@ -34,6 +34,12 @@ def asm(x86_host, tmp_path_factory):
     return assemble
 
 
+@pytest.fixture(scope="session")
+def unless_zero():
+    """Assembly that faults, whatever the start values, unless a register is zero."""
+    return lambda register: f"neg {register}; sbb rcx, rcx; shl rcx, 63; cmp byte ptr [rcx + 0x40000000], 0"
+
+
 @pytest.fixture
 def needs():
     def check(*features):

@@ -12,11 +12,6 @@ ATOM_MODELS = {28, 38, 39, 53, 54, 55, 74, 76, 77, 87, 90, 92, 93, 95, 117, 122,
 ATOM_MODELS |= {175, 182, 190, 221}
 
 
-def unless_zero(register):
-    """Faults, whatever the start values, unless the register is zero."""
-    return f"neg {register}; sbb rcx, rcx; shl rcx, 63; cmp byte ptr [rcx + 0x40000000], 0"
-
-
 @pytest.mark.usefixtures("x86_host")
 def test_a_result_is_whole_immutable_and_picklable(quickly):
     timing = quickly("480F AF C0")
@@ -237,7 +232,7 @@ def test_unrolling_shrinks_until_the_data_fits_l1(quickly, asm):
     assert quickly(asm("mov rax, [rbx]; add rbx, 64")).conditions.unroll == (96, 384)
 
 
-def test_bhive_memory_is_one_value_on_one_physical_page(quickly, asm):
+def test_bhive_memory_is_one_value_on_one_physical_page(quickly, unless_zero, asm):
     sees_own_store = "mov ebx, 0x100000; mov dword ptr [rbx], 7; mov eax, [rbx + 8192]; sub eax, 7; "
     block = asm(sees_own_store + unless_zero("eax"))
     assert quickly(block, memory="bhive").status in RAN
@@ -263,14 +258,16 @@ def test_other_start_values_are_tried_and_recorded(quickly, asm):
         ("mov rax, [0x201ff8]; sub rax, 3", {"memory_values": {range(0x200000, 0x203000): 3}}),
     ],
 )
-def test_the_block_sees_the_users_values(quickly, asm, text, options):
+def test_the_block_sees_the_users_values(quickly, unless_zero, asm, text, options):
     block = asm(f"{text}; {unless_zero('rax')}")
     assert quickly(block, **options).status in RAN
     assert quickly(block).status == "fault"
 
 
 @pytest.mark.parametrize("mode", ["unroll", "loop"])
-def test_the_users_unroll_factors_run_exactly_and_memory_starts_afresh_each_run(quickly, asm, mode):
+def test_the_users_unroll_factors_run_exactly_and_memory_starts_afresh_each_run(
+    quickly, unless_zero, asm, mode
+):
     # Counts its copies in memory, and faults in the eleventh.
     block = asm("inc qword ptr [rbx]; xor eax, eax; cmp qword ptr [rbx], 10; setg al; " + unless_zero("eax"))
     timing = quickly(block, unroll=(3, 10), memory_fill=0, mode=mode)
@@ -279,7 +276,7 @@ def test_the_users_unroll_factors_run_exactly_and_memory_starts_afresh_each_run(
     assert "in copy 11" in quickly(block, unroll=(3, 11), memory_fill=0, mode=mode).detail
 
 
-def test_loop_mode_leaves_every_register_to_the_block(quickly, asm):
+def test_loop_mode_leaves_every_register_to_the_block(quickly, unless_zero, asm):
     names = ["rax", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{number}" for number in range(8, 16))]
     checks = "; ".join(f"{unless_zero(name)}" for name in names)
     timing = quickly(asm(checks), mode="loop", registers=dict.fromkeys(names, 0), unroll=(5, 19))
@@ -294,7 +291,7 @@ def test_loop_mode_leaves_every_register_to_the_block(quickly, asm):
         ("mov rdx, [rsp + 8]; movsd xmm1, [rdx]; addsd xmm0, xmm1; movq rax, xmm1; shr rax, 52", 0x3FF),
     ],
 )
-def test_floating_point_inputs_are_normal_numbers(quickly, asm, text, exponent):
+def test_floating_point_inputs_are_normal_numbers(quickly, unless_zero, asm, text, exponent):
     timing = quickly(asm(f"{text}; sub rax, {exponent}; {unless_zero('rax')}"))
     assert (timing.status in RAN, timing.conditions.start) == (True, "separate")
 

@@ -2,7 +2,6 @@
 
 import platform
 import random
-import struct
 from types import SimpleNamespace
 
 import pytest
@@ -15,19 +14,20 @@ pytestmark = pytest.mark.usefixtures("timing_host")
 NOP = bytes.fromhex("1f2003d5" if platform.machine() == "aarch64" else "90")
 
 
-def monitor(block_error=0.0, loop_error=0.0):
-    handshake = SimpleNamespace(clock="tsc", block_error=block_error, loop_error=loop_error)
-    return SimpleNamespace(cpu=0, handshake=handshake)
+MONITOR = SimpleNamespace(cpu=0, lacks_store_bypass=False)
 
 
-MONITOR = monitor()
-
-
-def reply(cycles, seconds=1e-4, shared=0.0, resolution=0.0):
-    """An rb_reply of protocol.h."""
-    padded = [*cycles, *[0] * (core.MAX_ROUNDS - len(cycles))]
-    fields = (0, 0, 0, -1, 0, 0, 0, 0, 200, 800, 0, len(cycles), *padded, resolution, seconds, shared, 0.8)
-    return core.Reply(struct.pack(f"IiiiIQIIIIII{core.MAX_ROUNDS}ddddd", *fields))
+def reply(cycles, seconds=1e-4, shared=0.0, **fields):
+    usual = {
+        "outcome": "ran",
+        "flags": (),
+        "pages": 0,
+        "copies": (200, 800),
+        "may_skip_trial": False,
+        "clock": "tsc",
+    }
+    usual |= {"resolution": 0, "block_error": 0, "loop_error": 0, "multiply_latency": 3, "drop_cause": None}
+    return SimpleNamespace(cycles=cycles, sampling_seconds=seconds, shared_seconds=shared, **usual | fields)
 
 
 def settle(visit, on=MONITOR, **options):
@@ -41,30 +41,30 @@ def settle(visit, on=MONITOR, **options):
 def test_one_steady_visit_is_not_enough():
     timing, visits = settle(lambda *_: reply([3.0] * 16))
     assert (timing.status, timing.cycles, visits) == ("ok", 3.0, 2)
-    assert timing.uncertainty == pytest.approx(0.009)
+    assert timing.uncertainty == pytest.approx(0.5 / 600, abs=1e-5)
 
 
 def test_the_clocks_resolution_widens_rounds_that_agree():
     coarse = reply([3.0] * 16, resolution=0.04)
     timing, _ = settle(lambda *_: coarse)
-    assert (timing.status, timing.uncertainty) == ("ok", pytest.approx(0.041))
+    assert (timing.status, timing.uncertainty) == ("ok", pytest.approx(0.04, abs=1e-4))
     timing, visits = settle(lambda *_: coarse, tolerance=0.01)
     assert (timing.status, visits) == ("noisy", 2)
     assert "too coarse" in timing.detail
 
 
 def test_what_known_blocks_were_off_by_widens_every_figure():
-    steady = reply([3.0] * 16)
-    timing, visits = settle(lambda *_: steady, monitor(block_error=0.1))
+    steady = reply([3.0] * 16, block_error=0.1)
+    timing, visits = settle(lambda *_: steady)
     assert (timing.status, timing.uncertainty, visits) == ("noisy", pytest.approx(0.3, abs=1e-3), 2)
     assert "known figures" in timing.detail
-    assert settle(lambda *_: steady, monitor(block_error=0.1), tolerance=0.15)[0].status == "ok"
+    assert settle(lambda *_: steady, tolerance=0.15)[0].status == "ok"
 
 
 def test_a_mispredicted_loop_end_is_spread_over_the_iterations_of_loops_alone():
-    steady, mispredicts = reply([3.0] * 16), monitor(loop_error=60)
-    assert settle(lambda *_: steady, mispredicts)[0].status == "ok"
-    timing, _ = settle(lambda *_: steady, mispredicts, mode="loop")
+    steady = reply([3.0] * 16, loop_error=60)
+    assert settle(lambda *_: steady)[0].status == "ok"
+    timing, _ = settle(lambda *_: steady, mode="loop")
     assert (timing.status, timing.uncertainty) == ("noisy", pytest.approx(60 / 600, abs=1e-3))
 
 
@@ -110,6 +110,31 @@ def test_a_core_that_is_always_shared_never_gives_ok():
     assert (timing.status, timing.cycles, timing.conditions.clean_share) == ("noisy", 1.5, 0)
     assert timing.cycles - timing.uncertainty <= 1
     assert "unshared core" in timing.detail
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"), [("drift", "known figures read wrong"), ("other_core", "kind of core")]
+)
+def test_a_block_whose_rounds_were_all_dropped_says_why(cause, words):
+    timing, _ = settle(
+        lambda _, case: reply([], 0.05, 0.05, drop_cause=cause) if case.is_gated else reply([1.5] * 5)
+    )
+    assert timing.status == "noisy"
+    assert words in timing.detail
+
+
+def test_rounds_from_a_small_core_are_not_mixed_with_a_large_ones():
+    small, large = reply([5.0] * 5, multiply_latency=5), reply([3.0] * 5)
+    timing, visits = settle(lambda count, _: small if count % 2 else large)
+    assert (timing.status, timing.cycles, visits, timing.flags) == ("ok", 3.0, 4, ())
+
+
+def test_a_loop_whose_pace_depends_on_its_address_is_flagged():
+    def flags(spread):
+        choose = random.Random(0)
+        return settle(lambda *_: reply([choose.gauss(10, spread) for _ in range(16)]), mode="loop")[0].flags
+
+    assert (flags(0.1), flags(1)) == ((), ("placement_dependent",))
 
 
 def test_waiting_for_a_quiet_moment_does_not_spoil_the_figure():

@@ -1,5 +1,13 @@
+import pytest
+
+from roofbench._blocks import diagnosis
 from roofbench._blocks.diagnosis import CoreReport, advise
-from roofbench._host.processor import cpu_name, timing_cpus
+from roofbench._host.processor import cpu_name, is_small_core, is_store_bypass_disabled, pmu_type, timing_cpus
+
+
+@pytest.fixture(autouse=True)
+def _with_store_bypass(monkeypatch):
+    monkeypatch.setattr(diagnosis, "is_store_bypass_disabled", lambda: False)
 
 
 def make_devices(root, files):
@@ -28,6 +36,43 @@ def test_small_cores_are_used_only_when_nothing_else_is_allowed(tmp_path):
     devices = make_devices(tmp_path, threads(cpu0="0-1", cpu1="0-1") | {"cpu_core/cpus": "0-1"})
     assert timing_cpus([0, 1, 2, 3], devices) == [0]
     assert timing_cpus([2, 3], devices) == [2, 3]
+
+
+def test_a_hybrid_processors_small_cores_are_known_and_get_their_own_counters(tmp_path):
+    files = {
+        "system/cpu/online": "0-3",
+        "cpu_core/cpus": "0-1",
+        "cpu_atom/cpus": "2-3",
+        "cpu_atom/type": "10",
+    }
+    devices = make_devices(tmp_path, files)
+    assert [(is_small_core(cpu, 3, devices), pmu_type(cpu, devices)) for cpu in (1, 2)] == [
+        (False, 0),
+        (True, 10),
+    ]
+    assert (is_small_core(2, 3, tmp_path / "plain"), pmu_type(2, tmp_path / "plain")) == (False, 0)
+
+
+@pytest.mark.parametrize(
+    ("state", "is_disabled"),
+    [
+        ("thread force mitigated", True),
+        ("globally mitigated", True),
+        ("thread vulnerable", False),
+        ("not vulnerable", False),
+    ],
+)
+def test_the_store_bypass_mitigation_is_read_from_the_status(tmp_path, state, is_disabled):
+    (tmp_path / "status").write_text(
+        f"Seccomp:\t2\nSpeculation_Store_Bypass:\t{state}\nOther:\tnot mitigated\n"
+    )
+    assert is_store_bypass_disabled(tmp_path / "status") == is_disabled
+
+
+def test_a_disturbed_check_and_a_short_loops_error_are_explained_on_any_processor(tmp_path):
+    check, loops = advise([report(check_error=0.02, loop_error=17)], tmp_path)
+    assert "2.0% off" in check
+    assert "17 cycles" in loops
 
 
 def arm_cores(root, *cores):

@@ -38,6 +38,7 @@ def undecoded():
     """Runs code that the decoder would have turned away, to test what stands behind it."""
     from roofbench._blocks.monitor import Monitor
     from roofbench._blocks.starts import starts
+    from roofbench._blocks.unrolling import Unrolling
     from roofbench._code.isa.native import decoded
 
     monitor = Monitor(min(os.sched_getaffinity(0)), "auto")
@@ -45,14 +46,8 @@ def undecoded():
     def run(code):
         block = msgspec.structs.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
         start = next(starts(block, Settings()))
-        options = {
-            "loop": False,
-            "copies": (1, 2),
-            "least_copies": 2,
-            "may_overflow_cache": True,
-            "timeout": 0.01,
-        }
-        monitor.send(core.Request(block, start, **options).message(1, False, 0))
+        request = core.Request(block, start, Unrolling((1, 2), 2), may_overflow_cache=True, timeout=0.01)
+        monitor.send(request.message(1, False, 0))
         return monitor.receive()[0]
 
     with closing(monitor):

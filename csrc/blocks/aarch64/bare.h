@@ -21,6 +21,8 @@ static inline void bare_sync_code(uint64_t start, uint64_t end) {
     __asm__ volatile("dsb ish; isb" : : : "memory");
 }
 
+static inline void bare_allow_all_registers(void) {}
+
 __asm__(".text\n"
         ".globl _start\n"
         "_start: mov x1, sp\n"

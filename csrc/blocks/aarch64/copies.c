@@ -62,7 +62,7 @@ size_t rb_copies_bytes(const rb_task *task, uint32_t copies, bool traced) {
     const rb_request *request = &task->request;
     bool may_branch = request->method.loop && request->block.free_register == RB_NO_REGISTER;
     size_t copy = request->block.size + may_branch * INSTRUCTION_BYTES +
-                  RB_RELOAD_BYTES * (size_t)__builtin_popcount(request->start.reloaded);
+                  RB_RELOAD_BYTES * (size_t)__builtin_popcountll(request->start.reloaded);
     for (uint32_t index = 0; traced && index < request->block.access_count; index++)
         copy += rb_arch_tracing_bytes(&task->accesses[index]);
     return RB_LINE_BYTES + LITERAL_BYTES * (1 + (size_t)request->block.relocation_count) + copy * copies;

@@ -5,7 +5,7 @@
 #include "blocks/writer.h"
 
 /* Register 31 is sp or xzr, depending on the instruction. */
-enum { X0, X1, X2, X3, X19 = 19, X30 = 30, SP = 31, XZR = 31 };
+enum { X0, X1, X2, X3, X4, X19 = 19, X30 = 30, SP = 31, XZR = 31 };
 enum { INSTRUCTION_BYTES = 4, CONTROL_ADDRESS_BYTES = 3 * INSTRUCTION_BYTES, UDF_FILLER = 0 };
 
 /* Whole instructions. */

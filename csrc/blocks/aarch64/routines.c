@@ -3,7 +3,7 @@
 #include "blocks/aarch64/encode.h"
 #include "blocks/aarch64/state.h"
 
-enum { FRAME_BYTES = RB_STATE_CODE_BYTES + 512 };
+enum { FRAME_BYTES = RB_STATE_CODE_BYTES + 768 };
 /* x19 to x30. The runner uses no vector registers. */
 enum { SAVED_PAIRS = 6, PAIR_BYTES = 16 };
 
@@ -11,22 +11,46 @@ size_t rb_arch_routine_bytes(const rb_task *task, uint32_t copies, bool traced) 
     return FRAME_BYTES + rb_copies_bytes(task, copies, traced);
 }
 
-uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, uint32_t count, uint32_t restored_lines,
-                          bool loop, rb_layout *layout) {
+uint32_t rb_arch_copies_per_iteration(const rb_task *task) {
+    (void)task;
+    return 1;
+}
+
+/* Gives the counter this run's iterations. Every other register is still free. */
+static void put_trip_count(rb_writer *writer, const rb_shape *shape) {
+    point_at_control(writer, X1, 0);
+    set_register(writer, X2, shape->copies);
+    if (shape->trip_bits) {
+        put_transfer(writer, LDR_WORD, X0, X1, offsetof(rb_control, trip_random));
+        set_register(writer, X3, RB_TRIP_MULTIPLIER);
+        put32(writer, 0x1b030c00); /* madd w0, w0, w3, w3 */
+        put_transfer(writer, STR_WORD, X0, X1, offsetof(rb_control, trip_random));
+        put32(writer, 0xcb400042 | (32 - shape->trip_bits) << 10); /* sub x2, x2, x0, lsr */
+    }
+    put_transfer(writer, STR, X2, X1, offsetof(rb_control, trip_count));
+}
+
+uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, const rb_shape *shape, rb_layout *layout) {
     const rb_block *block = &task->request.block;
-    rb_copies copies = {rb_emit_literals(writer, task), count, block->free_register, loop};
+    bool loop = shape->loop;
+    rb_copies copies = {rb_emit_literals(writer, task), shape->copies + shape->overrun, block->free_register,
+                        loop};
     int counter = loop ? block->free_register : RB_NO_REGISTER;
     pad_to_line(writer, UDF_FILLER);
     uint64_t entry = writer->address;
-    rb_emit_restore_lines(writer, restored_lines);
+    rb_emit_restore_lines(writer, shape->restored_lines);
+    if (counter != RB_NO_REGISTER)
+        put_trip_count(writer, shape);
     rb_emit_enter(writer, task);
     if (counter != RB_NO_REGISTER) {
-        set_register(writer, counter, count);
+        point_at_control(writer, counter, 0);
+        put_transfer(writer, LDR, counter, counter, offsetof(rb_control, trip_count));
         copies = (rb_copies){copies.literals, 1, RB_NO_REGISTER, false};
     }
     put_fence(writer, block->access_count ? DSB_ALL : DSB_LOADS);
-    put_branch(writer, B, (writer->address + RB_LINE_BYTES) & -(uint64_t)RB_LINE_BYTES);
-    pad_to_line(writer, UDF_FILLER);
+    uint32_t offset = loop ? task->request.method.line_offset & -(uint32_t)INSTRUCTION_BYTES : 0;
+    put_branch(writer, B, ((writer->address + RB_LINE_BYTES) & -(uint64_t)RB_LINE_BYTES) + offset);
+    pad(writer, -writer->address % RB_LINE_BYTES + offset, UDF_FILLER);
     rb_emit_copies(writer, task, &copies, layout);
     /* These keep the flags, which chains of adc pass from one iteration to the next. */
     if (counter != RB_NO_REGISTER) {
@@ -67,7 +91,7 @@ static void put_clock_read(rb_writer *writer) {
     put32(writer, ISB);
 }
 
-void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_timed_shape *shape, uint64_t run) {
+void rb_arch_emit_timed_repeats(rb_writer *writer, const rb_shape *shape, uint64_t run) {
     point_at_control(writer, X1, 0);
     set_register(writer, X2, shape->repeats);
     put_clock_read(writer);

@@ -37,12 +37,15 @@ void rb_emit_system_registers(rb_writer *writer, const rb_task *task) {
 void rb_emit_restore_lines(rb_writer *writer, uint32_t count) {
     if (count == 0)
         return;
+    point_at_control(writer, X4, 0);
     point_at_control(writer, X0, offsetof(rb_control, restored));
     set_register(writer, X1, count);
     uint64_t top = writer->address;
     put_transfer(writer, LDR, X2, X0, offsetof(rb_restored_line, address));
+    put_transfer(writer, LDR, X3, X0, offsetof(rb_restored_line, contents));
+    put_operation(writer, ADD_EXTENDED, X3, X4, X3);
     for (size_t offset = 0; offset < RB_LINE_BYTES; offset += 2 * RB_VECTOR_BYTES) {
-        put_pair(writer, LDP_VECTORS, 0, X0, offset);
+        put_pair(writer, LDP_VECTORS, 0, X3, offset);
         put_pair(writer, STP_VECTORS, 0, X2, offset);
     }
     put_immediate(writer, ADD_IMMEDIATE, X0, X0, sizeof(rb_restored_line));
@@ -92,7 +95,7 @@ static void set_registers(rb_writer *writer, const rb_start *start, uint32_t whi
 }
 
 void rb_emit_reloads(rb_writer *writer, const rb_start *start, int spare) {
-    set_registers(writer, start, start->reloaded, spare);
+    set_registers(writer, start, (uint32_t)start->reloaded, spare);
 }
 
 void rb_emit_enter(rb_writer *writer, const rb_task *task) {

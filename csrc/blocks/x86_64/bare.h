@@ -9,6 +9,11 @@ static inline void bare_sync_code(uint64_t start, uint64_t end) {
     (void)start, (void)end;
 }
 
+static inline void bare_allow_all_registers(void) {
+    enum { REQUEST_STATE_PERMISSION = 0x1023, TILE_DATA = 18 };
+    bare_syscall(REQUEST_STATE_PERMISSION, TILE_DATA, 0, 0, 0, 0, __NR_arch_prctl);
+}
+
 __asm__(".text\n"
         ".globl _start\n"
         "_start: mov %rsp, %rsi\n"

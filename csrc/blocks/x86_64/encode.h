@@ -45,6 +45,7 @@ static inline void set_register(rb_writer *writer, int reg, uint64_t value) {
 #define LFENCE 0x0f, 0xae, 0xe8
 #define MFENCE 0x0f, 0xae, 0xf0
 #define VZEROUPPER 0xc5, 0xf8, 0x77
+#define NOP 0x90
 #define INT3 0xcc
 #define RET 0xc3
 

@@ -10,6 +10,15 @@ void rb_arch_prepare(rb_control *control, const rb_task *task) {
     memcpy(control->vectors, task->request.start.vectors, sizeof control->vectors);
     control->float_modes = FLOAT_MODES;
     control->x87_status = 0;
+    if (task->request.block.traits & RB_TRAIT_TILES) {
+        enum { TILES = 8, ROWS = 16, ROW_BYTES = 64, ROW_BYTES_AT = 16, ROWS_AT = 48 };
+        memset(control->tile_configuration, 0, sizeof control->tile_configuration);
+        control->tile_configuration[0] = 1; /* the palette */
+        for (int tile = 0; tile < TILES; tile++) {
+            control->tile_configuration[ROW_BYTES_AT + 2 * tile] = ROW_BYTES;
+            control->tile_configuration[ROWS_AT + tile] = ROWS;
+        }
+    }
 }
 
 /* The x87 unit has no mode that avoids its microcode assists, so they can only be reported. */
@@ -30,8 +39,9 @@ void rb_emit_restore_lines(rb_writer *writer, uint32_t count) {
     set_register(writer, RCX, count);
     uint64_t top = writer->address;
     PUT(writer, 0x65, 0x48, 0x8b, 0x7e, offsetof(rb_restored_line, address)); /* mov rdi, gs:[rsi+address] */
+    PUT(writer, 0x65, 0x8b, 0x56, offsetof(rb_restored_line, contents));      /* mov edx, gs:[rsi+contents] */
     for (uint8_t offset = 0; offset < RB_LINE_BYTES; offset += 16) {
-        PUT(writer, 0x65, 0x0f, 0x28, 0x46, offset); /* movaps xmm0, gs:[rsi+offset] */
+        PUT(writer, 0x65, 0x0f, 0x28, 0x42, offset); /* movaps xmm0, gs:[rdx+offset] */
         PUT(writer, 0x0f, 0x29, 0x47, offset);       /* movaps [rdi+offset], xmm0 */
     }
     PUT(writer, 0x83, 0xc6, sizeof(rb_restored_line), 0xff, 0xc9, 0x0f, 0x85); /* add esi; dec ecx; jnz */
@@ -78,9 +88,11 @@ static void load_vectors(rb_writer *writer, const rb_block *block) {
 void rb_emit_enter(rb_writer *writer, const rb_task *task) {
     const rb_block *block = &task->request.block;
     store_register(writer, RSP, offsetof(rb_control, saved_stack));
-    if (block->traits & RB_TRAIT_SETS_CONTROL)
-        rb_emit_float_modes(writer);
     load_vectors(writer, block);
+    if (block->traits & RB_TRAIT_TILES) {
+        PUT(writer, 0x65, 0xc4, 0xe2, 0x78, 0x49); /* ldtilecfg */
+        put_control_operand(writer, 0, offsetof(rb_control, tile_configuration));
+    }
     if (block->traits & RB_TRAIT_X87) {
         PUT(writer, 0xdb, 0xe3); /* fninit */
         for (uint32_t depth = 0; depth < block->x87_depth; depth++)
@@ -99,11 +111,31 @@ void rb_emit_enter(rb_writer *writer, const rb_task *task) {
         set_register(writer, reg, task->request.start.registers[reg]);
 }
 
+void rb_emit_reloads(rb_writer *writer, const rb_task *task) {
+    const rb_start *start = &task->request.start;
+    for (uint64_t left = start->reloaded; left; left &= left - 1) {
+        int reg = __builtin_ctzll(left);
+        if (reg >= RB_FIRST_MASK_REGISTER) {
+            PUT(writer, 0xc5, 0xfc, 0x46, (uint8_t)(0xc0 | (reg & 7) << 3)); /* kxnorw k, k0, k0 */
+        } else if (reg >= RB_FIRST_VECTOR_MASK) {
+            uint8_t length = task->request.block.vector_bytes > 16 ? 4 : 0;
+            PUT(writer, 0xc4, reg & 8 ? 0x41 : 0xe1, (uint8_t)((~reg & 15) << 3 | length | 1), 0x76,
+                (uint8_t)(0xc0 | (reg & 7) << 3 | (reg & 7))); /* vpcmpeqd v, v, v */
+        } else {
+            set_register(writer, reg, start->registers[reg]);
+        }
+    }
+}
+
 void rb_emit_leave(rb_writer *writer, const rb_task *task) {
     const rb_block *block = &task->request.block;
     load_register(writer, RSP, offsetof(rb_control, saved_stack));
-    if (block->traits & RB_TRAIT_SETS_CONTROL)
+    if (block->traits & RB_TRAIT_SETS_CONTROL) {
         PUT(writer, 0x6a, 0x02, 0x9d); /* push 2; popfq */
+        rb_emit_float_modes(writer); /* The queue probe must not meet an exception that the block unmasked. */
+    }
+    if (block->traits & RB_TRAIT_TILES)
+        PUT(writer, 0xc4, 0xe2, 0x78, 0x49, 0xc0); /* tilerelease */
     if (block->traits & RB_TRAIT_X87) {
         PUT(writer, 0x65, 0xdd); /* fnstsw */
         put_control_operand(writer, 7, offsetof(rb_control, x87_status));

@@ -127,7 +127,7 @@ def time_block(block: BlockLike | SourceBlock, **options: Unpack[TimingOptions])
         tolerance: the uncertainty to reach, as a fraction of the figure (0.02), with a floor of 0.02 cycles.
         budget: seconds of sampling and waiting for a quiet core, after which the result is `noisy` (1).
         timeout: CPU seconds after which a running block is stopped (2).
-        mode: "unroll" times copies in a row; "loop" times one copy in a counted loop, and is the
+        mode: "unroll" times copies in a row; "loop" times one copy in a loop, and is the
             default for a source block that is a loop.
         memory: "separate" gives pointers regions and pages of their own; "bhive" is the published
             method, with one start value and one physical page.

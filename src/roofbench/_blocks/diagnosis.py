@@ -13,11 +13,13 @@ from roofbench._blocks import pool
 from roofbench._blocks.monitor import Monitor, MonitorLostError
 from roofbench._blocks.settings import Settings
 from roofbench._blocks.starts import starts
+from roofbench._blocks.unrolling import Unrolling
 from roofbench._code.isa.native import decoded
 from roofbench._host.processor import (
     SYSTEM_DEVICES,
     arm_design,
     cpu_name,
+    is_store_bypass_disabled,
     read_setting,
     siblings,
     timing_cpus,
@@ -26,6 +28,7 @@ from roofbench._host.support import require_timing
 from roofbench._native import core
 
 QUIET_SHARE = 0.6
+CHECK_TOLERANCE = 0.015  # as in csrc/clock/drift.h
 _SLICE_SECONDS = 0.002
 
 
@@ -67,9 +70,7 @@ class Diagnosis(msgspec.Struct, frozen=True):
 def _probe_request() -> core.Request:
     nothing = decoded(b"").block
     start = next(starts(nothing, Settings()))
-    return core.Request(
-        nothing, start, loop=False, copies=(1, 2), least_copies=2, may_overflow_cache=False, timeout=1
-    )
+    return core.Request(nothing, start, Unrolling((1, 2), 2), may_overflow_cache=False, timeout=1)
 
 
 def _counter_problem(handshake: core.Handshake) -> str | None:
@@ -83,6 +84,8 @@ def _counter_problem(handshake: core.Handshake) -> str | None:
         return "this machine exposes none"
     if handshake.counter_error in (errno.EACCES, errno.EPERM):
         return "this user may not read it"
+    if handshake.counter_error == errno.EBUSY:
+        return "the kernel did not give it to this process on this core"
     return os.strerror(handshake.counter_error)
 
 
@@ -119,8 +122,8 @@ def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
                 hertz,
                 1 - shared,
                 handshake.baseline_is_plausible,
-                handshake.block_error,
-                handshake.loop_error,
+                own[-1].block_error,
+                own[-1].loop_error,
             )
         )
     return reports
@@ -145,20 +148,28 @@ def _arm_advice(cores: list[CoreReport], devices: Path) -> Iterator[str]:
         "On Arm, roofbench has been tested only under emulation. It checks chains of additions and "
         "multiplies on each core; compare a few other figures with the core's optimisation guide."
     )
-    if error := max(report.block_error for report in cores):
-        yield (
-            f"Blocks with known figures read {error:.1%} off. That is added to every block's uncertainty, "
-            "so results are `noisy` unless --tolerance is wider."
-        )
-    if error := max(report.loop_error for report in cores):
-        yield (
-            f"A short loop reads {error:.0f} cycles a run off, as when its end is mispredicted. That is "
-            "added to the uncertainty of loops; unrolled blocks are not affected."
-        )
     if any(design and design.is_apple for design in (arm_design(report.core, devices) for report in cores)):
         yield (
             "On Apple silicon, macOS moves a guest's CPUs between performance and efficiency cores unseen. "
             "Keep the guest in the foreground and the host idle, or figures may be the small cores'."
+        )
+
+
+def _known_code_advice(cores: list[CoreReport]) -> Iterator[str]:
+    if (error := max((abs(report.check_error) for report in cores), default=0)) > CHECK_TOLERANCE:
+        yield (
+            f"A chain of additions read {error:.1%} off at start-up, as it can beside a busy neighbour. It "
+            "is timed again throughout each run, and results are `noisy` while it reads wrong."
+        )
+    if error := max((report.block_error for report in cores), default=0):
+        yield (
+            f"Blocks with known figures read {error:.1%} off. That is added to every block's uncertainty, "
+            "so results are `noisy` unless --tolerance is wider."
+        )
+    if error := max((report.loop_error for report in cores), default=0):
+        yield (
+            f"A short loop reads {error:.0f} cycles a run off, as when its end is mispredicted. That is "
+            "added to the uncertainty of loops; unrolled blocks are not affected."
         )
 
 
@@ -183,6 +194,14 @@ def advise(cores: list[CoreReport], devices: Path = SYSTEM_DEVICES) -> list[str]
         )
     if any(report.clock == "cntvct" for report in cores):
         advice += _arm_advice(cores, devices)
+    advice += _known_code_advice(cores)
+    if is_store_bypass_disabled():
+        advice.append(
+            "Speculative store bypass is disabled, so code that mixes loads and stores reads slow, and is "
+            "flagged. "
+            "An old container runtime does that on kernels before 5.16: update either, or start the "
+            "container with `--security-opt seccomp=unconfined`."
+        )
     problems = {report.counter_problem for report in cores}
     if "this user may not read it" in problems:
         advice.append(

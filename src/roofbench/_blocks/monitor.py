@@ -7,6 +7,7 @@ from pathlib import Path
 
 from roofbench._base.errors import UnsupportedHostError
 from roofbench._host import core_locks
+from roofbench._host.processor import is_store_bypass_disabled, pmu_type
 from roofbench._native import core
 
 _NATIVE_FOLDER = Path(core.__file__).parent
@@ -25,8 +26,8 @@ _STARTUP_FAILURES = {
     "setup": "the sandbox could not map its code ({reason}); block timing needs Linux 4.17 or later",
     "seccomp": "the sandbox's seccomp filter was refused ({reason}); it needs Linux 4.17 or later",
     "clock": (
-        "no clock on CPU {cpu} passed the known-answer check: a chain of additions did not read one cycle "
-        "each. Cycles cannot be measured under an emulator"
+        "no clock on CPU {cpu} passed the known-answer check: a chain of additions read over twice or under "
+        "half its cycles, as it does under an emulator"
     ),
 }
 
@@ -48,7 +49,7 @@ class Monitor:
         try:
             # A session of its own keeps the terminal's Ctrl-C and Ctrl-Z for the client.
             self._process = subprocess.Popen(
-                [_MONITOR, _RUNNER, str(cpu), str(os.getpid()), clock, *turns],
+                [_MONITOR, _RUNNER, str(cpu), str(os.getpid()), clock, str(pmu_type(cpu)), *turns],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 bufsize=0,
@@ -58,6 +59,7 @@ class Monitor:
             raise UnsupportedHostError(f"cannot start {_MONITOR}: {error.strerror}") from error
         assert self._process.stdin and self._process.stdout  # noqa: PT018
         self._requests, self._replies = self._process.stdin, self._process.stdout
+        self.lacks_store_bypass = is_store_bypass_disabled()  # The sandbox inherits this thread's setting.
         os.set_blocking(self._requests.fileno(), False)
 
     def fileno(self) -> int:

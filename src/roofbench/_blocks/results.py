@@ -27,6 +27,10 @@ class Conditions(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What the registers and memory that the block reads held at the start."""
     clean_share: float | None
     """The share of the sampling time in which no other thread was seen on the core."""
+    loop_branch: str | None = None
+    """What closed the loop: its `own` branch, an `assumed` one, a `counter` or a `memory_counter`."""
+    line_offset: int | None = None
+    """Where the loop started in its 64-byte line of code."""
 
 
 class BlockTiming(msgspec.Struct, frozen=True, kw_only=True, gc=False):

@@ -42,6 +42,8 @@ COLUMNS: dict[str, type] = {
     "start_values": str,
     "clean_share": float,
 }
+# These come after the roofline's columns, so that no released column changes its place.
+LOOP_COLUMNS: dict[str, type] = {"loop_branch": str, "line_offset": int}
 COUNT_COLUMNS = ("flops", *(f"{each}_flops" for each in PRECISIONS), "bytes", "bytes_loaded", "bytes_stored")
 ROOFLINE_COLUMNS: dict[str, type] = {
     **dict.fromkeys(COUNT_COLUMNS, int),
@@ -55,6 +57,10 @@ ROOFLINE_COLUMNS: dict[str, type] = {
     "distance_to_ridge": float,
     "bound": str,
 }
+
+
+def columns(*, with_roofline: bool) -> dict[str, type]:
+    return COLUMNS | (ROOFLINE_COLUMNS if with_roofline else {}) | LOOP_COLUMNS
 
 
 def to_row(timing: BlockTiming) -> Row:
@@ -102,7 +108,7 @@ def row_batches(rows: Iterable[Row], *, with_roofline: bool) -> Iterator[pl.Data
     """At least one, so that a table without rows still has its columns."""
     import polars as pl
 
-    schema, unread = pl.Schema(COLUMNS | ROOFLINE_COLUMNS if with_roofline else COLUMNS), iter(rows)
+    schema, unread = pl.Schema(columns(with_roofline=with_roofline)), iter(rows)
     yield pl.from_dicts(list(islice(unread, _ROWS_AT_ONCE)), schema)
     while batch := list(islice(unread, _ROWS_AT_ONCE)):
         yield pl.from_dicts(batch, schema)

@@ -17,11 +17,10 @@ from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, 
 from roofbench._blocks.api import in_order, time_indexed
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import (
-    COLUMNS,
-    ROOFLINE_COLUMNS,
     TABLE_KIND,
     Row,
     bhive_lines,
+    columns,
     row_batches,
     to_row,
 )
@@ -143,7 +142,7 @@ class TimingRun:
     def _in_order(self, entries: Iterable[tuple[int, Row]]) -> Iterator[Row]:
         if not self._is_open:
             raise InputError("a TimingRun gives its rows only inside its `with` statement")
-        empty = dict.fromkeys(COLUMNS | ROOFLINE_COLUMNS if self._roof else COLUMNS)
+        empty = dict.fromkeys(columns(with_roofline=bool(self._roof)))
         return (empty | row for row in in_order(entries))
 
     def _time_remaining(self) -> Generator[tuple[int, Row], None, None]:

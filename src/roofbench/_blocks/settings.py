@@ -125,6 +125,17 @@ class Job(NamedTuple):
     flags: tuple[str, ...] = ()
     is_from_source: bool = False
     name: str | None = None
+    closing_branch: bytes = b""
+    line_offset: int = 0
+
+
+def _closing(block: SourceBlock) -> tuple[bytes, int]:
+    try:
+        return bytes.fromhex(block.closing_branch), block.line_offset % 64
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{block.name}: closing_branch must be hex, and line_offset a whole number"
+        ) from None
 
 
 class JobMaker:
@@ -145,4 +156,5 @@ class JobMaker:
         room = 0 if self.settings.memory == "bhive" else max(MAX_MEMORY_VALUES - len(wanted), 0)
         options["memory_values"] = {**dict(block.constants[:room]), **wanted}
         flags = ("constants_replaced",) if len(block.constants) > room else ()
-        return Job(block.hex, Settings(**options), block.flags + flags, is_from_source=True, name=block.name)
+        branch, offset = _closing(block)
+        return Job(block.hex, Settings(**options), block.flags + flags, True, block.name, branch, offset)

@@ -14,6 +14,8 @@ _MIN_SHORT_VISITS, _MIN_SHORT_ROUNDS = 3, 8
 _QUIET_SHARE = 0.9
 # A shared core is steadily slow, by up to a factor of two, so there the spread says nothing.
 _SHARING_ERROR = 0.5
+# A call and the idle loop each take whole cycles, and round the same way in every sample.
+_END_CYCLES = 0.5
 _FASTEST_ONE_IN = 8
 # Interrupts alone lift the mean this far above the typical sample.
 _EVEN_EXCESS = 0.04
@@ -41,6 +43,8 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
     is_gated: bool
     usage: Usage
     resolution: float = 0.0
+    multiply_latency: float = 0.0
+    is_on_small_core: bool = False
 
 
 class Estimate(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,6 +74,15 @@ class Estimate(msgspec.Struct, frozen=True, kw_only=True):
             problem="other threads or child processes ran during the calls, on cores that were not watched; "
             "if those were shared, the true figure can be as low as half",
         )
+
+
+def of_one_kind_of_core(visits: Sequence[Visit]) -> list[Visit]:
+    """Keeps the visits to the largest kind of core that had several, or else to the kind that had most."""
+    kinds: dict[tuple[bool, float], list[Visit]] = {}
+    for visit in visits:
+        kinds.setdefault((visit.is_on_small_core, visit.multiply_latency), []).append(visit)
+    largest_first = [kinds[kind] for kind in sorted(kinds)]
+    return max(largest_first, key=lambda own: min(len(own), MIN_LONG_VISITS))
 
 
 def estimate_short(visits: Sequence[Visit], tolerance: float) -> Estimate:
@@ -150,6 +163,7 @@ def _estimate(visits: Sequence[Visit], tolerance: float, *, is_quiet: bool, prob
         [figure * (common_hertz or visit.hertz) / visit.hertz for figure in visit.cycles] for visit in visits
     ]
     cycles, uncertainty = core.combine_visits(figures, fmean(visit.resolution for visit in visits))
+    uncertainty = math.hypot(uncertainty, _END_CYCLES)
     if not is_quiet and not common_hertz:
         # Sharing only slows a call, so the fastest visits are the nearest to the truth.
         fastest = sorted(figures, key=fmean)[: math.ceil(len(figures) / _FASTEST_ONE_IN)]

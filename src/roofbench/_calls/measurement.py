@@ -11,8 +11,16 @@ from collections import deque
 import msgspec
 
 from roofbench._base.errors import UnsupportedHostError
-from roofbench._calls.estimate import MIN_LONG_VISITS, Estimate, Visit, estimate_long, estimate_short
+from roofbench._calls.estimate import (
+    MIN_LONG_VISITS,
+    Estimate,
+    Visit,
+    estimate_long,
+    estimate_short,
+    of_one_kind_of_core,
+)
 from roofbench._calls.threads import OtherThreads
+from roofbench._host.processor import is_small_core, is_store_bypass_disabled
 from roofbench._native import core
 
 # Times are in seconds. The probes disturb what follows them: Python code reads up to 20% slow in samples
@@ -39,8 +47,8 @@ def _current_meter() -> core.Meter:
             _meters[meter.cpu] = meter
             return meter
     raise UnsupportedHostError(
-        "the clock failed its known-answer check: a chain of additions did not read one cycle each. "
-        "Cycles cannot be measured under an emulator"
+        "the clock failed its known-answer check: a chain of additions read over twice or under half its "
+        "cycles, as it does under an emulator"
     )
 
 
@@ -51,6 +59,7 @@ class Measurement:
         self._given_budget = budget
         self._spent = self._next_estimate_at = self._watched = self._clean = 0.0
         self._replans_left = _MAX_REPLANS
+        self._host_flags = ("store_bypass_disabled",) * is_store_bypass_disabled()
         self.cpu = _current_meter().cpu
 
     @property
@@ -108,7 +117,9 @@ class Measurement:
         else:
             max_wait = min(_MAX_VISIT_SECONDS, self._budget - self._spent) if gated else _MAX_VISIT_SECONDS
             fields = self._callee.visit_short(meter, self.repeats, gated, max_wait)
-        visit = msgspec.convert(fields, Visit)
+        cpus = meter.cpu, core.current_cpu()
+        is_small = any(is_small_core(cpu, fields["multiply_latency"]) for cpu in cpus)
+        visit = msgspec.convert(fields | {"is_on_small_core": is_small}, Visit)
         seconds = time.perf_counter() - started
         self._spent += seconds
         if gated or self.is_long:
@@ -140,7 +151,7 @@ class Measurement:
             self._start(self.is_long or sample > _MAX_GATED_SAMPLE, repeats, estimate.seconds)
 
     def _estimate(self) -> Estimate:
-        visits = list(self._visits)
+        visits = of_one_kind_of_core(self._visits)
         if self.is_long:
             estimate = estimate_long(visits, self._tolerance, _MIN_SAMPLING)
         else:
@@ -149,7 +160,9 @@ class Measurement:
             estimate = msgspec.structs.replace(
                 estimate, problem="the calls became too fast for their samples"
             )
-        return estimate.allowing_for_threads(self._others.recent_share())
+        estimate = estimate.allowing_for_threads(self._others.recent_share())
+        flags = ("small_core",) * visits[0].is_on_small_core + self._host_flags
+        return msgspec.structs.replace(estimate, flags=estimate.flags + flags)
 
     def _has_samples_too_short(self, estimate: Estimate) -> bool:
         """This happens if the function speeds up, or if the first visit was disturbed."""

@@ -53,7 +53,7 @@ class CallTiming(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     achieved_bandwidth: float | None = None
     """Bytes/s; None unless `bytes` was given."""
     flags: tuple[str, ...] = ()
-    """What else the figure depends on: `waits`, `threads` or `uneven`."""
+    """What else the figure depends on, such as `waits`, `threads`, `uneven` or `small_core`."""
     detail: str = ""
     """Why the status is not `ok`."""
     conditions: CallConditions

@@ -9,6 +9,7 @@ from roofbench._host.arm_designs import Design
 from roofbench._native import core
 
 SYSTEM_DEVICES = Path("/sys/devices")
+_LARGE_CORE_MULTIPLY_LATENCY = 3
 
 
 def read_setting(path: Path) -> str | None:
@@ -77,3 +78,29 @@ def timing_cpus(allowed: list[int] | None = None, devices: Path = SYSTEM_DEVICES
     for cpu in [cpu for cpu in allowed if cpu in large] or allowed:
         cores.setdefault(siblings(cpu, devices), cpu)
     return list(cores.values())
+
+
+@cache
+def _small_cpus(devices: Path) -> frozenset[int]:
+    present = sorted(cpu_list(read_setting(devices / "system/cpu/online")))
+    large = cpu_list(read_setting(devices / "cpu_core/cpus")) or _of_largest_design(present, devices)
+    return frozenset(present) - large
+
+
+def is_small_core(cpu: int, multiply_latency: float, devices: Path = SYSTEM_DEVICES) -> bool:
+    """A hypervisor hides the kinds of core, but Intel's small ones are slower to multiply."""
+    is_slow = multiply_latency > _LARGE_CORE_MULTIPLY_LATENCY and "Intel" in cpu_name(cpu, devices=devices)
+    return is_slow or cpu in _small_cpus(devices)
+
+
+def pmu_type(cpu: int, devices: Path = SYSTEM_DEVICES) -> int:
+    """Returns the perf type whose counters a hybrid processor's small core has, or 0 for the default."""
+    is_small = cpu in cpu_list(read_setting(devices / "cpu_atom/cpus"))
+    return int(read_setting(devices / "cpu_atom/type") or 0) if is_small else 0
+
+
+def is_store_bypass_disabled(status: Path = Path("/proc/thread-self/status")) -> bool:
+    """With this mitigation, every load waits for the addresses of all earlier stores."""
+    return bool(
+        re.search(r"^Speculation_Store_Bypass:.* mitigated", read_setting(status) or "", re.MULTILINE)
+    )

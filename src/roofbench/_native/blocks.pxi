@@ -8,12 +8,14 @@ cdef extern from "blocks/protocol.h":
         RB_MAX_BLOCK_BYTES, RB_MAX_PAGES, RB_MAX_UNROLLED_BYTES, RB_MAX_COPIES, RB_MAX_ROUNDS
         RB_MAX_ACCESSES, RB_REGISTER_COUNT, RB_VECTOR_COUNT, RB_VECTOR_BYTES, RB_RELOAD_BYTES
         RB_ACCESS_READ, RB_ACCESS_WRITE, RB_ACCESS_THREAD_BASE, RB_ACCESS_32_BIT
-        RB_ACCESS_INDEX_UXTW, RB_ACCESS_INDEX_SXTW
+        RB_ACCESS_INDEX_UXTW, RB_ACCESS_INDEX_SXTW, RB_ACCESS_ALIGNED
+        RB_MAX_OWN_TRIPS, RB_FIRST_VECTOR_MASK, RB_FIRST_MASK_REGISTER
         RB_TRAIT_STORES, RB_TRAIT_UNTRACEABLE, RB_TRAIT_X87, RB_TRAIT_MMX, RB_TRAIT_MASKS
-        RB_TRAIT_SETS_CONTROL, RB_TRAIT_SINGLE, RB_TRAIT_DOUBLE
+        RB_TRAIT_SETS_CONTROL, RB_TRAIT_SINGLE, RB_TRAIT_DOUBLE, RB_TRAIT_TILES
         RB_RAN, RB_SIGNALLED, RB_TIMED_OUT, RB_TOO_MANY_PAGES, RB_OVERFLOWS_CACHE, RB_RUNNER_LOST
+        RB_WRONG_TRIP_COUNT, RB_NONE_DROPPED, RB_DROPPED_FOR_DRIFT, RB_DROPPED_FOR_OTHER_CORE
         RB_FLAG_ALIASING, RB_FLAG_MISALIGNED, RB_FLAG_CACHE_MISSES, RB_FLAG_FP_ASSISTS
-        RB_FLAG_PAGE_OFFSET_ALIASING, RB_FLAG_STORE_FORWARDING
+        RB_FLAG_PAGE_OFFSET_ALIASING, RB_FLAG_STORE_FORWARDING, RB_FLAG_OP_CACHE_MISSES
         RB_READY, RB_FAILED_PIN, RB_FAILED_MEMORY, RB_FAILED_FORK, RB_FAILED_PTRACE, RB_FAILED_EXEC
         RB_FAILED_RUNNER_SETUP, RB_FAILED_SECCOMP, RB_FAILED_CLOCK
         RB_CLOCK_CYCLE_COUNTER
@@ -31,19 +33,28 @@ cdef extern from "blocks/protocol.h":
         uint32_t field, instruction_end, target
 
     ctypedef struct rb_fill:
-        uint64_t start, end, word
+        uint64_t start, end, word, varied_bits
 
     ctypedef struct rb_block:
-        uint32_t size, access_count, relocation_count, traits, vectors, vector_bytes, vector_work, x87_depth
+        uint32_t size, instruction_count, access_count, relocation_count
+        uint32_t traits, vectors, vector_bytes, vector_work, x87_depth
         int32_t free_register
 
     ctypedef struct rb_start:
         uint64_t[RB_REGISTER_COUNT] registers
-        uint64_t thread_base, memory_word
-        uint32_t fill_count, shared_page, reloaded
+        uint64_t thread_base, memory_word, varied_bits, reloaded
+        uint32_t fill_count, shared_page
         uint8_t[RB_VECTOR_COUNT][RB_VECTOR_BYTES] vectors
 
+    ctypedef struct rb_own_branch:
+        uint32_t bytes, condition
+        int32_t trip_register
+        uint32_t moves_data
+        uint64_t trip_base, trip_step
+
     ctypedef struct rb_method:
+        uint32_t line_offset, copies_per_iteration, replaced_bytes, varies_trips
+        rb_own_branch own_branch
         uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_trial
         uint32_t rounds, gated
         double known_cycles, max_wait, timeout
@@ -61,6 +72,8 @@ cdef extern from "blocks/protocol.h":
         uint32_t pages, flags, short_copies, long_copies, may_skip_trial, round_count
         double[RB_MAX_ROUNDS] cycles
         double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
+        double multiply_latency, block_error, loop_error
+        uint32_t clock, drop_cause
 
     ctypedef struct rb_handshake:
         uint32_t startup
@@ -77,6 +90,9 @@ MAX_PAGES = RB_MAX_PAGES
 MAX_UNROLLED_BYTES = RB_MAX_UNROLLED_BYTES
 MAX_COPIES = RB_MAX_COPIES
 MAX_ROUNDS = RB_MAX_ROUNDS
+MAX_OWN_TRIPS = RB_MAX_OWN_TRIPS
+FIRST_VECTOR_MASK = RB_FIRST_VECTOR_MASK
+FIRST_MASK_REGISTER = RB_FIRST_MASK_REGISTER
 NEAR_DATA = RB_NEAR_DATA
 RELOAD_BYTES = RB_RELOAD_BYTES
 TIMESTAMP_NAME = RB_TIMESTAMP_NAME.decode()
@@ -89,6 +105,7 @@ ACCESS_THREAD_BASE = RB_ACCESS_THREAD_BASE
 ACCESS_32_BIT = RB_ACCESS_32_BIT
 ACCESS_INDEX_UXTW = RB_ACCESS_INDEX_UXTW
 ACCESS_INDEX_SXTW = RB_ACCESS_INDEX_SXTW
+ACCESS_ALIGNED = RB_ACCESS_ALIGNED
 
 TRAIT_STORES = RB_TRAIT_STORES
 TRAIT_UNTRACEABLE = RB_TRAIT_UNTRACEABLE
@@ -98,6 +115,7 @@ TRAIT_MASKS = RB_TRAIT_MASKS
 TRAIT_SETS_CONTROL = RB_TRAIT_SETS_CONTROL
 TRAIT_SINGLE = RB_TRAIT_SINGLE
 TRAIT_DOUBLE = RB_TRAIT_DOUBLE
+TRAIT_TILES = RB_TRAIT_TILES
 
 cdef dict OUTCOMES = {
     RB_RAN: "ran",
@@ -106,6 +124,12 @@ cdef dict OUTCOMES = {
     RB_TOO_MANY_PAGES: "too_many_pages",
     RB_OVERFLOWS_CACHE: "overflows_cache",
     RB_RUNNER_LOST: "runner_lost",
+    RB_WRONG_TRIP_COUNT: "wrong_trip_count",
+}
+cdef dict DROP_CAUSES = {
+    RB_NONE_DROPPED: None,
+    RB_DROPPED_FOR_DRIFT: "drift",
+    RB_DROPPED_FOR_OTHER_CORE: "other_core",
 }
 cdef dict FLAGS = {
     RB_FLAG_ALIASING: "aliasing",
@@ -114,6 +138,7 @@ cdef dict FLAGS = {
     RB_FLAG_MISALIGNED: "misaligned",
     RB_FLAG_CACHE_MISSES: "cache_misses",
     RB_FLAG_FP_ASSISTS: "fp_assists",
+    RB_FLAG_OP_CACHE_MISSES: "op_cache_misses",
 }
 cdef dict STARTUP_STEPS = {
     RB_READY: None,
@@ -134,17 +159,15 @@ cdef class Request:
     cdef rb_request header
     cdef bytes arrays
 
-    def __init__(self, block, start, *, loop, copies, least_copies, may_overflow_cache, timeout):
+    def __init__(self, block, start, unrolling, *, may_overflow_cache, timeout):
         cdef bytes code = block.code
         accesses, fills, relocations = block.accesses, start.fills, block.relocations
         self.header.block = rb_block(
-            len(code), len(accesses), len(relocations), block.traits, block.vectors, block.vector_bytes,
-            block.vector_work, block.x87_depth, block.free_register,
+            len(code), block.instruction_count, len(accesses), len(relocations), block.traits, block.vectors,
+            block.vector_bytes, block.vector_work, block.x87_depth, block.free_register,
         )
         self.pack_start(start)
-        self.header.method.loop = loop
-        self.header.method.short_copies, self.header.method.long_copies = copies
-        self.header.method.least_copies = least_copies
+        self.pack_unrolling(unrolling)
         self.header.method.may_overflow_cache = may_overflow_cache
         self.header.method.timeout = timeout
 
@@ -162,11 +185,24 @@ cdef class Request:
             access.instruction, access.origin = instruction, origin
             access.base, access.index, access.scale, access.displacement, access.size, access.kind = operand
             cursor = append(cursor, &access, sizeof(access))
-        for fill.start, fill.end, fill.word in fills:
+        for fill.start, fill.end, fill.word, fill.varied_bits in fills:
             cursor = append(cursor, &fill, sizeof(fill))
         for relocation.field, relocation.instruction_end, relocation.target in relocations:
             cursor = append(cursor, &relocation, sizeof(relocation))
         append(cursor, PyBytes_AsString(code), len(code))
+
+    cdef pack_unrolling(self, unrolling):
+        cdef rb_method *method = &self.header.method
+        cdef rb_own_branch *own = &method.own_branch
+        method.short_copies, method.long_copies = unrolling.copies
+        method.least_copies = unrolling.least_copies
+        method.loop, method.line_offset = unrolling.is_loop, unrolling.line_offset
+        method.copies_per_iteration, method.varies_trips = unrolling.copies_per_iteration, unrolling.varies_trips
+        method.replaced_bytes = unrolling.replaced_bytes
+        if unrolling.own_branch:
+            own.bytes, own.condition, own.trip_register, own.moves_data, own.trip_base, own.trip_step = (
+                unrolling.own_branch
+            )
 
     cdef pack_start(self, start):
         cdef rb_start *packed = &self.header.start
@@ -174,6 +210,7 @@ cdef class Request:
         cdef unsigned int index
         packed.registers = start.registers
         packed.thread_base, packed.memory_word = start.thread_base, start.memory_word
+        packed.varied_bits = start.varied_bits
         packed.fill_count, packed.shared_page, packed.reloaded = len(start.fills), start.shared_page, start.reloaded
         for index in range(sizeof(packed.vectors) // sizeof(word)):
             memcpy(<char *>packed.vectors + index * sizeof(word), &word, sizeof(word))
@@ -183,7 +220,7 @@ cdef class Request:
             contents = value.to_bytes(RB_VECTOR_BYTES, "little")
             memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
 
-    def settle(self, Reply reply, cycles):
+    def settle(self, reply, cycles):
         """Makes later visits reuse the unrolling and the figure that this reply found."""
         self.header.method.short_copies, self.header.method.long_copies = reply.copies
         self.header.method.skip_trial |= reply.may_skip_trial
@@ -208,14 +245,20 @@ cdef unpack(bytes message, void *into, size_t size):
     memcpy(into, PyBytes_AsString(message), size)
 
 
+cdef str clock_name(uint32_t kind):
+    return "counter" if kind == RB_CLOCK_CYCLE_COUNTER else TIMESTAMP_NAME
+
+
 cdef class Reply:
     cdef readonly str outcome
     cdef readonly int signal, signal_code, instruction, copy, pages
     cdef readonly uint64_t address
     cdef readonly tuple flags, copies
     cdef readonly list cycles
-    cdef bint may_skip_trial
+    cdef readonly bint may_skip_trial
     cdef readonly double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
+    cdef readonly double multiply_latency, block_error, loop_error
+    cdef readonly str clock, drop_cause
 
     def __init__(self, bytes message):
         cdef rb_reply reply
@@ -229,6 +272,9 @@ cdef class Reply:
         self.cycles = [reply.cycles[index] for index in range(min(reply.round_count, <uint32_t>RB_MAX_ROUNDS))]
         self.sampling_seconds, self.shared_seconds = reply.sampling_seconds, reply.shared_seconds
         self.resolution, self.ticks_per_cycle = reply.resolution, reply.ticks_per_cycle
+        self.block_error, self.loop_error = reply.block_error, reply.loop_error
+        self.multiply_latency, self.clock = reply.multiply_latency, clock_name(reply.clock)
+        self.drop_cause = DROP_CAUSES[reply.drop_cause]
 
 
 cdef class Handshake:
@@ -243,7 +289,7 @@ cdef class Handshake:
         cdef rb_handshake handshake
         unpack(message, &handshake, sizeof(handshake))
         self.failed_step = STARTUP_STEPS[handshake.startup]
-        self.clock = "counter" if handshake.clock == RB_CLOCK_CYCLE_COUNTER else TIMESTAMP_NAME
+        self.clock = clock_name(handshake.clock)
         self.error_number, self.counter_error = handshake.error_number, handshake.counter_error
         self.multiply_latency, self.check_error = handshake.multiply_latency, handshake.check_error
         self.ticks_per_cycle, self.timestamp_hertz = handshake.ticks_per_cycle, handshake.timestamp_hertz

@@ -36,7 +36,7 @@ cdef extern from "calls/calls.h" nogil:
     ctypedef struct rb_call_visit:
         uint32_t round_count
         double[RB_CALL_ROUNDS] cycles
-        double mean_cycles, resolution, hertz, clean_share
+        double mean_cycles, resolution, hertz, multiply_latency, clean_share
         c_bool is_gated
         rb_usage usage
 
@@ -103,6 +103,7 @@ cdef dict visit_fields(rb_call_visit *visit):
         mean_cycles=visit.mean_cycles,
         resolution=visit.resolution,
         hertz=visit.hertz,
+        multiply_latency=visit.multiply_latency,
         clean_share=visit.clean_share,
         is_gated=visit.is_gated,
         usage=visit.usage,

@@ -67,6 +67,9 @@ MAX_PAGES: int
 MAX_UNROLLED_BYTES: int
 MAX_COPIES: int
 MAX_ROUNDS: int
+MAX_OWN_TRIPS: int
+FIRST_VECTOR_MASK: int
+FIRST_MASK_REGISTER: int
 NEAR_DATA: int
 RELOAD_BYTES: int
 TIMESTAMP_NAME: str
@@ -78,6 +81,7 @@ ACCESS_THREAD_BASE: int
 ACCESS_32_BIT: int
 ACCESS_INDEX_UXTW: int
 ACCESS_INDEX_SXTW: int
+ACCESS_ALIGNED: int
 TRAIT_STORES: int
 TRAIT_UNTRACEABLE: int
 TRAIT_X87: int
@@ -86,16 +90,15 @@ TRAIT_MASKS: int
 TRAIT_SETS_CONTROL: int
 TRAIT_SINGLE: int
 TRAIT_DOUBLE: int
+TRAIT_TILES: int
 
 class Request:
     def __init__(
         self,
         block: object,
         start: object,
+        unrolling: object,
         *,
-        loop: bool,
-        copies: tuple[int, int],
-        least_copies: int,
         may_overflow_cache: bool,
         timeout: float,
     ) -> None: ...
@@ -103,7 +106,15 @@ class Request:
     def message(self, rounds: int, gated: bool, max_wait: float) -> bytes: ...
 
 class Reply:
-    outcome: Literal["ran", "signalled", "timed_out", "too_many_pages", "overflows_cache", "runner_lost"]
+    outcome: Literal[
+        "ran",
+        "signalled",
+        "timed_out",
+        "too_many_pages",
+        "overflows_cache",
+        "runner_lost",
+        "wrong_trip_count",
+    ]
     signal: int
     signal_code: int
     instruction: int
@@ -117,6 +128,11 @@ class Reply:
     sampling_seconds: float
     shared_seconds: float
     ticks_per_cycle: float
+    multiply_latency: float
+    block_error: float
+    loop_error: float
+    clock: str
+    drop_cause: Literal["drift", "other_core"] | None
     def __init__(self, message: bytes) -> None: ...
 
 class Handshake:

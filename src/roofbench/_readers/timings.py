@@ -13,10 +13,9 @@ from roofbench._base.tables import unescape_formulas
 from roofbench._blocks.placement import FOREIGN_FLAG, CoreRoof
 from roofbench._blocks.results import BlockTiming
 from roofbench._blocks.rows import (
-    COLUMNS,
     COUNT_COLUMNS,
-    ROOFLINE_COLUMNS,
     Row,
+    columns,
     from_row,
     row_batches,
     to_row,
@@ -76,7 +75,7 @@ def as_timed_blocks(source: Source, request: Request) -> Source:
         return replace(source, notes=(f"Read as plain samples, and not as timed blocks: {error}.",))
     saved = {index: row for index, row, _ in saved_rows(source)}
     blocks = _block_source(source.name, roof, saved.values())
-    ours = {*COLUMNS, *ROOFLINE_COLUMNS, BLOCK_BOUND}
+    ours = {*columns(with_roofline=True), BLOCK_BOUND}
     others = source.frame.select(pl.nth([at for at, name in enumerate(names) if name not in ours])).collect()
     frame = blocks.frame.collect().hstack(others[list(saved)]) if others.width else blocks.frame
     return replace(blocks, frame=frame.lazy(), first_row=source.first_row)
@@ -103,7 +102,7 @@ def _block_source(name: str, roof: CoreRoof, rows: Iterable[Row]) -> Source:
 def saved_rows(source: Source) -> Iterator[tuple[int, Row, BlockTiming]]:
     """Each timing, after its row's index in the frame and the row with any counts that were saved."""
     names = source.frame.collect_schema().names()
-    kinds = COLUMNS | dict.fromkeys(COUNT_COLUMNS, int)
+    kinds = columns(with_roofline=False) | dict.fromkeys(COUNT_COLUMNS, int)
     found = {name: column for name in kinds if (column := find_column(name, names))}
     if names and (missing := [name for name in NEEDED_COLUMNS if name not in found]):
         raise InputError(

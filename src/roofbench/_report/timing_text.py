@@ -8,7 +8,7 @@ import msgspec
 
 from roofbench._base.documents import envelope, json_line
 from roofbench._base.status import NotTimeableError, Status
-from roofbench._blocks.diagnosis import QUIET_SHARE, Diagnosis
+from roofbench._blocks.diagnosis import CHECK_TOLERANCE, QUIET_SHARE, Diagnosis
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import Row
 from roofbench._code.hexcode import to_code
@@ -140,7 +140,8 @@ def print_diagnosis(diagnosis: Diagnosis, *, as_json: bool) -> None:
         [
             str(report.core),
             report.clock,
-            f"passed, {report.check_error:+.2%}",
+            f"{'passed' if abs(report.check_error) <= CHECK_TOLERANCE else 'disturbed'}, "
+            f"{report.check_error:+.2%}",
             f"{report.hertz / 1e9:.2f}" if report.hertz else "-",
             f"{report.clean_share:.0%}",
             "quiet" if report.clean_share >= QUIET_SHARE else "busy",

@@ -18,7 +18,7 @@ rb_handshake open_bench(const char *program) {
     rb_allowed_cpus(&cpu, 1);
     CHECK(rb_pin_thread(cpu));
     bench.child = (rb_child){.executable = runner, .client = getppid()};
-    rb_handshake handshake = rb_bench_open(&bench, true);
+    rb_handshake handshake = rb_bench_open(&bench, &(rb_known_blocks){0}, true);
     if (handshake.startup != RB_READY)
         fprintf(stderr, "step %u, errno %d, check error %g\n", handshake.startup, handshake.error_number,
                 handshake.check_error);
@@ -61,7 +61,7 @@ void declare_relocation(uint32_t instruction, uint32_t target) {
 }
 
 void fill_word(uint64_t address, uint64_t word) {
-    task.fills[task.request.start.fill_count++] = (rb_fill){address, address + sizeof word, word};
+    task.fills[task.request.start.fill_count++] = (rb_fill){address, address + sizeof word, word, 0};
 }
 
 void set_copies(uint32_t short_copies, uint32_t long_copies) {

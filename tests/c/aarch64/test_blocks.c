@@ -292,10 +292,15 @@ static void routines_fit_their_bound(void) {
     declare_access(1, SP, 0, 8, READ)->index = 1;
     for (uint64_t skew = 0; skew < RB_LINE_BYTES; skew += 4) {
         rb_writer writer = {arena, skew, 0};
-        rb_emit_timed(&writer, &task, &(rb_timed_shape){100, 1000, 1000, RB_CLOCK_TIMESTAMP});
+        rb_emit_timed(&writer, &task,
+                      &(rb_shape){.copies = 100,
+                                  .repeats = 1000,
+                                  .restored_lines = 1000,
+                                  .trip_bits = 3,
+                                  .loop = task.request.method.loop});
         CHECK(writer.address - skew <= rb_arch_routine_bytes(&task, 100, false));
         writer = (rb_writer){arena, skew, 0};
-        rb_emit_trial(&writer, &task, 100, true);
+        rb_emit_trial(&writer, &task, &(rb_shape){.copies = 100}, RB_TRIAL_ADDRESSES);
         CHECK(writer.address - skew <= rb_arch_routine_bytes(&task, 100, true));
     }
 }

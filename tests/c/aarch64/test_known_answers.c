@@ -46,6 +46,10 @@ static void blocks_read_their_instructions(void) {
     task.request.block.free_register = 0;
     set_copies(10, 40);
     check_block("loop", 12);
+    task.request.method.varies_trips = true;
+    task.request.method.line_offset = 52;
+    set_copies(20, 40);
+    check_block("loop of varying length", 12);
     task.request.block.free_register = NONE;
     check_block("loop without a counter", 11);
 }

@@ -122,7 +122,7 @@ def test_pointers_get_regions_and_offsets_are_small(isa, code, text, pointers, s
 
 def test_each_pointer_of_a_pair_gets_a_region(isa, code):
     start = first_start(isa, code("ldp x2, x3, [x1, 16]; ldr d0, [x2]; fadd d0, d0, d1; str d0, [x3]"))
-    (first, _, source), (second, _, target) = start.fills
+    (first, _, source, _), (second, _, target, _) = start.fills
     assert (first, second) == (start.registers[1] + 16, start.registers[1] + 24)
     assert len({start.registers[1] >> 20, source >> 20, target >> 20}) == 3
     assert start.memory_word == start.vector_word

@@ -126,7 +126,7 @@ def test_compiled_loops_have_their_known_counts(compiled, name, options):
 def test_a_matrix_tile_and_structure_loads(compiled):
     path = compiled("k.o", "-O3 -c", NEON)
     tile, product = (rb.read_blocks(path, symbol=each)[0] for each in ("dgemm_tile", "complex_product"))
-    assert (counts(tile), tile.flags) == ((32, 64, 0), ("branch_dropped",))
+    assert (counts(tile), "dependency_chain" in tile.flags) == ((32, 64, 0), False)
     assert counts(product) == (24, 64, 32)
 
 

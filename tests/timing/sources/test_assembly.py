@@ -69,7 +69,7 @@ def test_a_closing_branch_is_dropped_and_flagged(closing):
 
 def test_a_loop_is_timed_as_one_unless_told_otherwise(quickly):
     (block,) = pickle.loads(pickle.dumps(rb.assemble("1: add rax, rbx; jnz 1b")))
-    assert (quickly(block).conditions.mode, quickly(block).flags) == ("loop", ("branch_dropped",))
+    assert (quickly(block).conditions.mode, quickly(block).conditions.loop_branch) == ("loop", "own")
     assert quickly(block, mode="unroll").conditions.mode == "unroll"
 
 

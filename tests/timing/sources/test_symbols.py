@@ -34,7 +34,7 @@ def test_compiled_loops_are_found_timed_and_flagged(cli, compiled, name):
         assert (rows[0]["mode"], rows[-1]["mode"]) == ("loop", "unroll")
         assert blocks[0].flops > 0
         assert blocks[0].flops % flops_per_element == 0
-        assert ("dependency_chain" in rows[0]["flags"]) == (symbol == "dot")
+        assert ("dependency_chain" in (rows[0]["flags"] or "")) == (symbol == "dot")
 
 
 @pytest.mark.parametrize("options", ["-S", "-c -fno-pie", "-shared -fPIC", "-no-pie -nostdlib -Wl,-e,dot"])

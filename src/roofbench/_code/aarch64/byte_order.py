@@ -67,7 +67,7 @@ def check_order(decoded: Decoded[Statement | None]) -> Block:
         raise NotTimeableError(refusal.status, refusal.detail + advice) from None
     # It is probably reversed if it has a rare instruction, and has only common ones when read the other way.
     if any(map(_oddness, words(code))) and not any(map(_oddness, words(_reversed(code)))):
-        return replace(block, flags=("byte_order",), advice=_advice(code))
+        return replace(block, flags=(*block.flags, "byte_order"), advice=_advice(code))
     return block
 
 

@@ -1,6 +1,7 @@
 """What the monitor needs to know of a block in order to run it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,7 +13,17 @@ from roofbench._native import core
 
 Relocation = tuple[int, int, int]  # offsets of the field, its instruction's end, and its target in NEAR_DATA
 
+DATA_FLAG = "data_dependent"
 _X87_REGISTERS = 8
+
+
+class Gathers(NamedTuple):
+    """The inputs that a block's gathers and scatters need. The dictionaries give the bytes of an index."""
+
+    index_vectors: dict[int, int]  # by register
+    index_loads: dict[int, int]  # by the offset of the instruction
+    mask_vectors: tuple[int, ...]
+    drained: int  # the masks that one copy clears and nothing sets again, as bits of a start's `reloaded`
 
 
 class Block(msgspec.Struct, frozen=True, gc=False):
@@ -34,6 +45,7 @@ class Block(msgspec.Struct, frozen=True, gc=False):
     roles: Roles
     flags: tuple[str, ...] = ()
     advice: str = ""  # appended to the detail if the block fails
+    gathers: Gathers | None = None
 
 
 def build_block(
@@ -69,6 +81,8 @@ def build_block(
 
     carried = inputs & written
     unused = (1 << len(registers.names)) - 1 & ~(inputs | written | 1 << registers.stack)
+    roles = find_roles(instructions if accesses or zeroed else (), written, carried)
+    depends_on_data = roles.updates_by_index or any(instruction.divides for instruction in instructions)
     return Block(
         code,
         registers,
@@ -85,5 +99,6 @@ def build_block(
         carried,
         drained,
         zeroed,
-        find_roles(instructions if accesses or zeroed else (), written, carried),
+        roles,
+        (DATA_FLAG,) if depends_on_data else (),
     )

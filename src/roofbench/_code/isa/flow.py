@@ -31,6 +31,7 @@ class Piece(NamedTuple):
     code: bytes
     is_loop: bool
     flags: tuple[str, ...]
+    branch: bytes = b""  # that closes a loop
 
 
 class _Basic(NamedTuple):
@@ -140,7 +141,9 @@ def cut(
         is_padding = all(each.control is Control.PADDING for each in body)
         if not body or (is_padding and not (is_loop or keeps_padding)):
             continue
-        flags: tuple[str, ...] = ("branch_dropped",) if blocks[path[-1]].closing else ()
+        closing = blocks[path[-1]].closing
+        flags: tuple[str, ...] = ("branch_dropped",) if closing else ()
         if any(blocks[number].closing for number in path[:-1]):
             flags += ("one_path",)
-        yield Piece(body[0].address, _joined(body, code, address, move), is_loop, flags)
+        branch = code[closing.address - address : closing.end - address] if closing and is_loop else b""
+        yield Piece(body[0].address, _joined(body, code, address, move), is_loop, flags, branch)

@@ -49,6 +49,7 @@ class Instruction(msgspec.Struct, frozen=True, gc=False):
     x87_increment: int = 0
     relative_field: int = 0  # offset of a 32-bit displacement from the instruction pointer, or 0
     refusal: str = ""
+    divides: bool = False  # An integer division takes longer for larger operands on most cores.
 
 
 SYSTEM_CALL = "makes a system call"

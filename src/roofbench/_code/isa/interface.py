@@ -10,6 +10,7 @@ from roofbench._base.status import Status
 from roofbench._code.isa.block import Block
 from roofbench._code.isa.chains import Chain
 from roofbench._code.isa.flow import Located, Move
+from roofbench._code.isa.trips import LoopExit
 from roofbench._code.isa.work import Load, Work
 from roofbench._native import core
 
@@ -94,6 +95,10 @@ class InstructionSet(Generic[_T]):
     locate: Callable[[bytes, int], list[Located]]
     """Finds the instructions and branch targets of any code at an address."""
     move: Move
+    find_loop_exit: Callable[[bytes, list[_T], bytes], LoopExit | None] = lambda code, instructions, branch: (
+        None
+    )
+    """Analyses a loop with its closing branch, or else with the one that its comparison suggests."""
     check_hex: Callable[[str, bytes], None] = lambda text, code: None
     """Raises NotTimeableError if the way that the hex is written makes its byte order ambiguous."""
     check_order: Callable[[Decoded[_T]], Block] = lambda decoded: decoded.block

@@ -19,6 +19,7 @@ _MAX_INPUTS = FIRST_MEMORY_INPUT + 30
 _SURE_POINTERS = 1 << THREAD_BASE | 1 << ABSOLUTE
 _OWN_VALUES = [1 << source for source in range(FIRST_MEMORY_INPUT)]
 _LOWEST_ADDRESS = 65536
+_READ_AND_WRITE = core.ACCESS_READ | core.ACCESS_WRITE
 _SCALED = Flow.SCALED  # looking up an enum's member is slow
 
 
@@ -35,6 +36,8 @@ class Roles(msgspec.Struct, frozen=True, gc=False):
     offsets: int  # bit set of inputs
     slots: list[Slot]  # of inputs from FIRST_MEMORY_INPUT on
     origins: list[int]  # for each memory operand of the block, the input that it points through
+    narrowest: dict[int, int] = {}  # the bytes of the smallest load of each input whose address varies
+    updates_by_index: bool = False  # It reads and writes an array at places that such inputs choose.
 
 
 class _Tracker:
@@ -48,6 +51,9 @@ class _Tracker:
         self.pointer_set = 0
         self.offsets = 0
         self.slots: dict[Slot, int] = {}
+        self.narrowest: dict[int, int] = {}
+        self.indexed: dict[int, int] = {}  # for each pointer, the inputs that are added to it
+        self.kinds: dict[int, int] = {}  # and the kinds of access through it
 
     def address(self, operand: Operand) -> int:
         """Notes the roles that this operand gives to inputs, and returns its origin."""
@@ -70,6 +76,9 @@ class _Tracker:
         self.pointers[origin] = None
         self.pointer_set |= chosen
         self.offsets |= (added | scaled) & ~chosen
+        if self.narrowest:
+            self.indexed[origin] = self.indexed.get(origin, 0) | (added | scaled) & ~chosen
+            self.kinds[origin] = self.kinds.get(origin, 0) | kind
         return origin
 
     def loaded(self, operand: Operand, origin: int) -> int:
@@ -86,7 +95,17 @@ class _Tracker:
             slot = Slot(origin, None, 8)
         if slot not in self.slots and FIRST_MEMORY_INPUT + len(self.slots) == _MAX_INPUTS:
             return 0
-        return 1 << self.slots.setdefault(slot, FIRST_MEMORY_INPUT + len(self.slots))
+        loaded = self.slots.setdefault(slot, FIRST_MEMORY_INPUT + len(self.slots))
+        if not is_fixed:
+            self.narrowest[loaded] = min(self.narrowest.get(loaded, 8), operand.size)
+        return 1 << loaded
+
+    def updates_by_index(self) -> bool:
+        varying = sum(1 << loaded for loaded in self.narrowest) & ~self.pointer_set
+        return any(
+            inputs & varying and self.kinds[origin] & _READ_AND_WRITE == _READ_AND_WRITE
+            for origin, inputs in self.indexed.items()
+        )
 
     def follow(self, instructions: Sequence[Instruction]) -> list[int]:
         origins = []
@@ -125,4 +144,6 @@ def find_roles(instructions: Sequence[Instruction], written: int, carried: int) 
     # Only a second iteration shows that what is added to a pointer at the end is a stride.
     if carried & (tracker.pointer_set | tracker.offsets):
         tracker.follow(instructions)
-    return Roles(list(tracker.pointers), tracker.offsets & ~tracker.pointer_set, list(tracker.slots), origins)
+    offsets = tracker.offsets & ~tracker.pointer_set
+    updates = bool(carried and tracker.indexed) and tracker.updates_by_index()
+    return Roles(list(tracker.pointers), offsets, list(tracker.slots), origins, tracker.narrowest, updates)

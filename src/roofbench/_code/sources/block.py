@@ -17,7 +17,7 @@ class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
     is_loop: bool = False
     """A loop is timed in loop mode, unless another is asked for."""
     flags: tuple[str, ...] = ()
-    """Such as `branch_dropped`. Its timing has them too."""
+    """Such as `branch_dropped`. Its timing has those that still hold."""
     flops: int | None = 0
     """For one iteration; None if they cannot be counted."""
     bytes_loaded: int | None = 0
@@ -31,6 +31,10 @@ class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
     """The read-only data that it loads, in the same form."""
     from_hex: bool = False
     """It is a row of a file of hex, so no assembler has checked it."""
+    closing_branch: str = ""
+    """The hex of the branch that closes a loop, which `hex` lacks."""
+    line_offset: int = 0
+    """Where a loop starts in its 64-byte line of code."""
 
 
 class Symbol(msgspec.Struct, frozen=True, kw_only=True):

@@ -28,6 +28,7 @@ _EXTENDED_INDEX = 0xFFFF
 _FIRST_ADDRESS, _FIRST_OUTSIDE_ADDRESS, _TABLE_ADDRESS = 0x20000000, 0x50000000, 0x1F000000
 _SECTION_GAP, _OUTSIDE_STRIDE = 5 * 64, 0x10000 + 17 * 64
 _THREAD_STRIDE = 5 * 64
+_PAGE_BYTES = 4096
 
 
 class Section(NamedTuple):
@@ -36,6 +37,7 @@ class Section(NamedTuple):
     size: int
     is_code: bool
     is_constant: bool
+    alignment: int  # that its address will have in a running program
 
 
 class ElfSymbol(NamedTuple):
@@ -90,7 +92,8 @@ class Elf:
             is_code = has_bytes and bool(flags & SH_FLAGS.SHF_EXECINSTR)
             is_constant = has_bytes and not flags & SH_FLAGS.SHF_WRITE
             address = free if self.is_object else header["sh_addr"]
-            self.sections.append(Section(address, header["sh_offset"], size, is_code, is_constant))
+            alignment = max(header["sh_addralign"], 1) if self.is_object else _PAGE_BYTES
+            self.sections.append(Section(address, header["sh_offset"], size, is_code, is_constant, alignment))
             free += (size + -size % 64 + _SECTION_GAP) * is_loaded
         self._linked: dict[int, bytes] = {}
 

@@ -30,6 +30,7 @@ from roofbench._code.sources.text import Note, prepare
 
 MAX_ASSEMBLY_BYTES = 64 << 20
 MAX_CODE_BYTES = 4 << 20
+_LINE_BYTES = 64
 _ELF_MAGIC = b"\x7fELF"
 _OTHER_BINARIES = {
     (b"!<arch>\n", b"!<thin>\n"): "an archive: take an object out of it with `ar x`",
@@ -140,6 +141,8 @@ class Program:
         name = f"{self.name}:{span.name}" if names_file and span.is_named else span.name
         for piece in pieces:
             is_whole = len(pieces) == 1 and piece.address == span.address
+            if span.is_function and _may_span_other_lines(piece, self._elf.sections[span.section].alignment):
+                piece = piece._replace(flags=(*piece.flags, "alignment_assumed"))
             yield self._block(name if is_whole else f"{name}+{piece.address - span.address:#x}", piece)
 
     def _block(self, name: str, piece: Piece) -> SourceBlock:
@@ -159,6 +162,8 @@ class Program:
             registers=tuple(self._start.registers.items()),
             memory_values=tuple(self._start.memory),
             constants=self._constants(piece),
+            closing_branch=piece.branch.hex(),
+            line_offset=piece.address % _LINE_BYTES if piece.is_loop else 0,
         )
 
     def _constants(self, piece: Piece) -> tuple[MemoryValue, ...]:
@@ -172,6 +177,14 @@ class Program:
             if size > len(contents.get(where, b"")) and (data := self._elf.constant(address, size)):
                 contents[where] = data
         return tuple(value for where, data in contents.items() for value in memory_values(where, data))
+
+
+def _may_span_other_lines(piece: Piece, alignment: int) -> bool:
+    """Whether a linker could move a small loop onto more lines of code or fewer, which changes its speed."""
+    size = len(piece.code) + len(piece.branch)
+    starts = ((piece.address + shift) % _LINE_BYTES for shift in range(0, _LINE_BYTES, alignment))
+    lines = {(start + size - 1) // _LINE_BYTES for start in starts}
+    return piece.is_loop and size <= 2 * _LINE_BYTES and len(lines) > 1
 
 
 def _function_spans(functions: Sequence[Function]) -> list[_Span]:

@@ -5,11 +5,12 @@ from iced_x86 import CodeSize, OpAccess, Register
 from msgspec.structs import replace
 
 from roofbench._base.status import NotTimeableError, Status
-from roofbench._code.isa.block import Block, Relocation, build_block
+from roofbench._code.isa.block import DATA_FLAG, Block, Relocation, build_block
 from roofbench._code.isa.instruction import Instruction
 from roofbench._code.isa.interface import Decoded, Listing
 from roofbench._code.isa.registers import NO_REGISTER
 from roofbench._code.isa.work import Load
+from roofbench._code.x86.gathers import find_gathers
 from roofbench._code.x86.instruction import describe, info_of, memory_bytes
 from roofbench._code.x86.registers import REGISTERS
 from roofbench._code.x86.segments import MAY_USE_GS, without_gs
@@ -73,7 +74,10 @@ def to_block(decoded: Decoded[iced.Instruction]) -> Block:
         offsets.append(offset)
         instructions.append(instruction)
         offset += length
-    return build_block(code, REGISTERS, offsets, instructions, relocations)
+    block = build_block(code, REGISTERS, offsets, instructions, relocations)
+    if block.traits & core.TRAIT_UNTRACEABLE and any(each.is_vsib for each in decoded.instructions):
+        return replace(block, gathers=find_gathers(decoded.instructions), flags=(DATA_FLAG,))
+    return block
 
 
 def fixed_loads(decoded: Decoded[iced.Instruction], address: int) -> list[Load]:

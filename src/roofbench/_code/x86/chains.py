@@ -61,7 +61,8 @@ def _describe(instruction: iced.Instruction) -> Step:
     info, name = info_of(instruction), MNEMONIC_NAMES[instruction.mnemonic]
     memory = transfers(instruction, info)
     reads, writes = _flags(instruction.rflags_read), _flags(instruction.rflags_modified)
-    for used in info.used_registers():
+    # Clearing the upper halves waits for nothing, and leaves the lower ones as they are.
+    for used in () if instruction.mnemonic == Mnemonic.VZEROUPPER else info.used_registers():
         register, access = used.register, used.access
         keeps_old_value = access == OpAccess.COND_WRITE or register < Register.EAX
         if access in READS or keeps_old_value:

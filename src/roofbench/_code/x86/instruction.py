@@ -5,7 +5,17 @@ from functools import cache, lru_cache
 from typing import Any
 
 import iced_x86 as iced
-from iced_x86 import CodeSize, FlowControl, MemorySize, Mnemonic, OpAccess, OpKind, Register, RflagsBits
+from iced_x86 import (
+    CodeSize,
+    EncodingKind,
+    FlowControl,
+    MemorySize,
+    Mnemonic,
+    OpAccess,
+    OpKind,
+    Register,
+    RflagsBits,
+)
 
 from roofbench._code.isa.instruction import BRANCH, SYSTEM_CALL, Flow, Instruction, Operand
 from roofbench._code.isa.registers import NO_REGISTER
@@ -30,6 +40,7 @@ WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.REA
 _FLOAT_ARITHMETIC = re.compile(
     r"V?(?!MOV|X?OR|AND|SHUF|UNPCK|BLEND|PERM|BROADCAST|EXTRACT|INSERT|P)\w*[PS]([SD])"
 )
+_UNALIGNED_SSE, _ALIGNED_AVX = re.compile(r"MOVU|MOVDQU|LDDQU|PCMP[EI]STR"), re.compile(r"VMOV(A|DQA|NT)")
 MNEMONIC_NAMES = {value: name for name, value in vars(Mnemonic).items() if isinstance(value, int)}
 info_of = iced.InstructionInfoFactory().info
 memory_bytes = cache(iced.MemorySizeExt.size)
@@ -51,7 +62,7 @@ def _mnemonic_traits(mnemonic: int) -> int:
 
 
 @cache
-def _general(register: Any) -> int:
+def general_register(register: Any) -> int:
     """Returns the number of the general register that this one is part of."""
     full: int = iced.RegisterExt.full_register(register)
     return full - Register.RAX if Register.RAX <= full <= Register.R15 else NO_REGISTER
@@ -65,7 +76,14 @@ def _refusal(instruction: iced.Instruction) -> str:
     return "" if instruction.flow_control in falls_through else BRANCH
 
 
-def _operand(used: iced.UsedMemory) -> Operand:
+def _needs_alignment(instruction: iced.Instruction, size: int) -> bool:
+    name = MNEMONIC_NAMES[instruction.mnemonic]
+    if instruction.encoding == EncodingKind.LEGACY:
+        return size == 16 and not _UNALIGNED_SSE.match(name)
+    return bool(_ALIGNED_AVX.match(name))
+
+
+def _operand(instruction: iced.Instruction, used: iced.UsedMemory) -> Operand:
     access, displacement = used.access, used.displacement_i64
     kind = (access in READS) * core.ACCESS_READ | (access in WRITES) * core.ACCESS_WRITE
     if used.segment == Register.FS:
@@ -73,18 +91,22 @@ def _operand(used: iced.UsedMemory) -> Operand:
     if used.address_size == CodeSize.CODE32:
         kind |= core.ACCESS_32_BIT
     size = memory_bytes(used.memory_size) or 1
-    return Operand(_general(used.base), _general(used.index), used.scale, displacement, size, kind)
+    if size >= 16 and _needs_alignment(instruction, size):
+        kind |= core.ACCESS_ALIGNED
+    return Operand(
+        general_register(used.base), general_register(used.index), used.scale, displacement, size, kind
+    )
 
 
 def _prefetched(instruction: iced.Instruction) -> Operand:
     displacement = (instruction.memory_displacement + 2**63) % 2**64 - 2**63
-    base, index = _general(instruction.memory_base), _general(instruction.memory_index)
+    base, index = general_register(instruction.memory_base), general_register(instruction.memory_index)
     return Operand(base, index, instruction.memory_index_scale, displacement, 1, 0)
 
 
 def _is_untraceable(instruction: iced.Instruction, used: iced.UsedMemory) -> bool:
     return (
-        used.memory_size in (MemorySize.UNKNOWN, MemorySize.XSAVE, MemorySize.XSAVE64)
+        used.memory_size in (MemorySize.UNKNOWN, MemorySize.TILE, MemorySize.XSAVE, MemorySize.XSAVE64)
         or used.vsib_size != 0
         or used.index == Register.AL
         or (instruction.mnemonic in _BIT_TESTS and instruction.op1_kind == OpKind.REGISTER)
@@ -111,7 +133,7 @@ def _value_flow(
         return Flow.SCALED, 0, reads, writes
     scaled = 0
     if mnemonic == Mnemonic.LEA and instruction.memory_index_scale > 1 and instruction.memory_index:
-        scaled = 1 << _general(instruction.memory_index)
+        scaled = 1 << general_register(instruction.memory_index)
     elif mnemonic == Mnemonic.SUB and instruction.op1_kind == OpKind.REGISTER:
         scaled = reads & ~writes
     return Flow.ADDITIVE, reads & ~scaled, scaled, writes
@@ -130,7 +152,7 @@ def describe(encoding: bytes) -> Instruction:
     for used in info.used_registers():
         register, access = used.register, used.access
         if register <= Register.R15:
-            bit = 1 << _general(register)
+            bit = 1 << general_register(register)
             if access in WRITES:
                 writes |= bit
             # A narrow or conditional write keeps the rest of the old value.
@@ -143,6 +165,8 @@ def describe(encoding: bytes) -> Instruction:
             vector_bytes = max(vector_bytes, 16 if access in WRITES else 16 << width)
         elif Register.K0 <= register <= Register.K7:
             traits |= core.TRAIT_MASKS
+        elif Register.TMM0 <= register <= Register.TMM7:
+            traits |= core.TRAIT_TILES
         elif Register.MM0 <= register <= Register.MM7:
             traits |= core.TRAIT_MMX
         elif register == Register.FS and access in WRITES:
@@ -154,7 +178,7 @@ def describe(encoding: bytes) -> Instruction:
 
     operands = []
     for memory in info.used_memory():
-        operands.append(_operand(memory))
+        operands.append(_operand(instruction, memory))
         traits |= core.TRAIT_STORES if operands[-1].kind & core.ACCESS_WRITE else 0
         traits |= core.TRAIT_UNTRACEABLE if _is_untraceable(instruction, memory) else 0
     if not operands and instruction.op0_kind == OpKind.MEMORY and "PREFETCH" in MNEMONIC_NAMES[mnemonic]:
@@ -180,4 +204,5 @@ def describe(encoding: bytes) -> Instruction:
         instruction.fpu_stack_increment_info().increment if traits & core.TRAIT_X87 else 0,
         decoder.get_constant_offsets(instruction).displacement_offset if is_relative else 0,
         _refusal(instruction),
+        divides,
     )

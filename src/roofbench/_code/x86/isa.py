@@ -6,6 +6,7 @@ from roofbench._code.isa.interface import InstructionSet
 from roofbench._code.x86.block import disassemble, fixed_loads, to_block
 from roofbench._code.x86.chains import find_chain
 from roofbench._code.x86.flow import locate, move
+from roofbench._code.x86.loop_exit import find_loop_exit
 from roofbench._code.x86.signals import explain_signal
 from roofbench._code.x86.toolchain import TOOLCHAIN
 from roofbench._code.x86.work import count_work
@@ -21,5 +22,6 @@ ISA = InstructionSet(
     find_chain=find_chain,
     locate=locate,
     move=move,
+    find_loop_exit=find_loop_exit,
     fixed_loads=fixed_loads,
 )
