@@ -5,22 +5,32 @@ A phase is quiet when that share is over 0.6.
 """
 
 import csv
+import math
 import os
 import random
-import shutil
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import roofbench as rb
-from roofbench._blocks.diagnosis import QUIET_SHARE, watch_cores
+from roofbench._blocks.diagnosis import QUIET_SHARE
 from roofbench._host.processor import cpu_name, timing_cpus
 
-from .common import QUICK, corpus_file, require_x86
-from .judging import SHARE, SPEEDUP, context, higher_is_better, lower_is_better
+from .common import QUICK, corpus_file
+from .judging import COVERAGE, SHARE, SPEEDUP, context, higher_is_better, lower_is_better
+from .timing_suites import (
+    application_blocks,
+    as_regions,
+    clean_share,
+    figure,
+    llvm_mca,
+    measured,
+    predict,
+    run_in_phases,
+    share,
+)
 
 # The loop of y[i] = x[i-1] + x[i+1], without its branch.
 STENCIL = "f20f1044c6f8f20f5844c608f20f1104c74883c0014839d0"
@@ -37,76 +47,21 @@ HOSTILE = [
 ]
 
 
-def clean_share():
-    return statistics.mean(core.clean_share for core in watch_cores(0.02))
-
-
-def run_in_phases(blocks, size=500):
-    """The timings, and for each the clean share before and after its part of the batch."""
-    timings, shares, before = [], [], clean_share()
-    for start in range(0, len(blocks), size):
-        part = rb.time_blocks(blocks[start : start + size])
-        after = clean_share()
-        timings += part
-        shares += [(before + after) / 2] * len(part)
-        before = after
-    return timings, shares
-
-
-def application_blocks():
-    return corpus_file("blocks/applications-5000.hex").read_text().split()[: 100 if QUICK else None]
-
-
-def share(outcomes):
-    outcomes = list(outcomes)
-    return sum(outcomes) / len(outcomes) if outcomes else None
-
-
-def measured(measure):
-    """A suite's setup_cache: its figures by name, or the reason why there are none."""
-    try:
-        require_x86()
-        rb.time_block("90")
-        return measure()
-    except (SkipNotImplemented, rb.UnsupportedHostError) as reason:
-        return str(reason)
-
-
-def figure(name, judged, bar=None):
-    def track(self, figures):
-        if isinstance(figures, str) or figures[name] is None:
-            raise SkipNotImplemented(figures if isinstance(figures, str) else "the run had no such phase")
-        return figures[name]
-
-    track.__doc__ = f"Bar: {bar or 'none'}."
-    return judged(track)
-
-
 def speed():
-    import iced_x86
-
-    predictor = shutil.which("llvm-mca")
-    if predictor is None:
-        raise SkipNotImplemented("llvm-mca is not on PATH")
-    blocks = application_blocks()
-    syntax = iced_x86.Formatter(iced_x86.FormatterSyntax.GAS)
+    command, blocks = llvm_mca(), application_blocks()
     os.sched_setaffinity(0, timing_cpus()[-1:])
     rb.time_block("90")
     parts = []
     for start in range(0, len(blocks), 500):
         part = blocks[start : start + 500]
-        listings = (
-            "\n".join(map(syntax.format, iced_x86.Decoder(64, bytes.fromhex(block)))) for block in part
-        )
-        regions = "".join(f"# LLVM-MCA-BEGIN\n{listing}\n# LLVM-MCA-END\n" for listing in listings)
+        regions = as_regions(part)
         shares, began = [clean_share()], time.perf_counter()
         rb.time_blocks(part)
         ours = time.perf_counter() - began
         shares.append(clean_share())
         began = time.perf_counter()
         # The peer gets its text ready made, and prints only the summary, which is its fastest way.
-        command = [predictor, "-mcpu=native", "-all-views=false", "-summary-view"]
-        report = subprocess.run(command, input=regions, text=True, capture_output=True, check=False).stdout
+        report = predict(command, regions)
         peer = time.perf_counter() - began
         if report.count("Total Cycles") != len(part):
             raise SkipNotImplemented("this llvm-mca cannot predict every block on this processor")
@@ -216,7 +171,9 @@ def applications():
         "agreeing": share(
             abs(a.cycles - b.cycles) <= max(0.03 * min(a.cycles, b.cycles), 0.03) for a, b in pairs
         ),
-        "overlapping": share(abs(a.cycles - b.cycles) <= a.uncertainty + b.uncertainty for a, b in pairs),
+        "consistent": share(
+            abs(a.cycles - b.cycles) <= math.hypot(a.uncertainty, b.uncertainty) for a, b in pairs
+        ),
         "median_uncertainty": statistics.median(a.uncertainty / a.cycles for a, _ in pairs)
         if pairs
         else None,
@@ -237,7 +194,8 @@ class Applications:
         return measured(applications)
 
     track_agreeing = figure("agreeing", SHARE, 0.95)
-    track_overlapping = figure("overlapping", SHARE, 0.98)
+    # Intervals that are too narrow fall below this bar, and padded ones rise above it.
+    track_consistent = figure("consistent", COVERAGE, "0.93 to 0.98")
     track_median_uncertainty = figure("median_uncertainty", lower_is_better("share of the figure"))
     track_ok_when_quiet = figure("ok_when_quiet", SHARE, 0.9)
     track_ok_when_busy = figure("ok_when_busy", SHARE, 0.7)

@@ -52,3 +52,4 @@ def context(unit):
 
 SPEEDUP = higher_is_better("times the peer's speed")
 SHARE = higher_is_better("share")
+COVERAGE = nearer_is_better("share", 0.95)
