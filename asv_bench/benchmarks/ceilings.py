@@ -18,16 +18,8 @@ from .common import QUICK
 from .judging import SPEEDUP, higher_is_better, nearer_is_better
 
 LABELS = [
-    "fp64",
-    "fp32",
-    "fp64_no_fma",
-    "fp32_no_fma",
-    "fp64_scalar",
-    "fp32_scalar",
-    "l1",
-    "l2",
-    "l3",
-    "dram",
+    *("fp64", "fp32", "fp64_fma", "fp32_fma", "fp64_no_fma", "fp32_no_fma", "fp64_scalar", "fp32_scalar"),
+    *("l1", "l2", "l3", "dram", "l1_read", "l2_read", "l3_read", "dram_read"),
 ]
 LIKWID_ISAS = {"sse2": "sse", "avx2": "avx", "avx512": "avx512"}
 # Two FMA units a core; without FMA, two multipliers and two adders.
@@ -65,7 +57,9 @@ def likwid_kernels(label, isa):
     vector, fma = LIKWID_ISAS[isa], "" if isa == "sse2" else "_fma"
     if label.startswith("fp"):
         peak = "peakflops_sp" if label.startswith("fp32") else "peakflops"
-        return [{"": f"{peak}_{vector}{fma}", "_no_fma": f"{peak}_{vector}", "_scalar": peak}[label[4:]]]
+        return [{"_no_fma": f"{peak}_{vector}", "_scalar": peak}.get(label[4:], f"{peak}_{vector}{fma}")]
+    if label.endswith("_read"):
+        return [f"load_{vector}"]
     kernels = [f"load_{vector}", f"update_{vector}", f"daxpy_{vector}{fma}"]
     return kernels + ([f"copy_mem_{vector}", f"stream_mem_{vector}{fma}"] if label == "dram" else [])
 
@@ -75,7 +69,7 @@ def likwid_size(label, facts):
     if label.startswith("fp"):
         return 16_000 * facts["threads"]
     ours = facts["ceilings"][label]["working_set_bytes"]
-    return max(LIKWID_MEMORY_BYTES, 0 if QUICK else ours) if label == "dram" else ours
+    return max(LIKWID_MEMORY_BYTES, 0 if QUICK else ours) if label.startswith("dram") else ours
 
 
 @SPEEDUP
@@ -108,9 +102,11 @@ def compare_ceilings(*options):
         return {}
     model = run_measure(*options)
     facts, compared = model["metadata"], {}
+    ceilings = model["peak_compute"] | model["peak_bandwidth"]
+    ceilings |= {f"{level}_read": rate for level, rate in model["peak_read_bandwidth"].items()}
     # Main memory first: what a guest gets of it changes within seconds.
-    for label, ours in reversed((model["peak_compute"] | model["peak_bandwidth"]).items()):
-        if QUICK and label not in ("fp64", "l1"):
+    for label, ours in sorted(ceilings.items(), key=lambda item: not item[0].startswith("dram")):
+        if label not in (("fp64", "l1") if QUICK else LABELS):
             continue
         size = likwid_size(label, facts)
         # likwid-bench's peak kernels do about 4 FLOPs a byte.
@@ -150,13 +146,14 @@ class OneThread(_Ceilings):
 
 @nearer_is_better("times the limit", 1)
 def track_share_of_fma_limit():
-    """Bar: at most 1. The higher of FP64 and FP32, at the clock rate that the model records."""
+    """Bar: at most 1. The higher of FP64 and FP32 with FMAs alone, at the model's clock rate."""
     try:
         model = rb.measure_host()
     except rb.UnsupportedHostError as error:
         raise SkipNotImplemented(str(error)) from error
     facts = model.metadata
-    peak = max(model.peak_compute["fp64"], model.peak_compute["fp32"] / 2)
+    kind = "" if facts["isa"] == "sse2" else "_fma"
+    peak = max(model.peak_compute[f"fp64{kind}"], model.peak_compute[f"fp32{kind}"] / 2)
     per_cycle = peak / facts["cores"] / facts["clock_hertz"]
     if facts["isa"] in FP64_LIMITS:
         return per_cycle / FP64_LIMITS[facts["isa"]]

@@ -1,6 +1,7 @@
 #include "ceilings/team.h"
 
 #include "ceilings/core_sensor.h"
+#include "ceilings/tiles.h"
 #include "platform/affinity.h"
 #include "platform/seconds.h"
 
@@ -152,19 +153,20 @@ int rb_team_touch(rb_team *team, size_t bytes) {
 }
 
 /* Operands of 1 keep every result finite and normal, however long a kernel runs. */
-static void fill_registers(rb_ceiling_registers *registers, int element_bytes) {
+static void fill_registers(rb_ceiling_registers *registers, rb_factors factors) {
+    static const uint64_t ones[] = {
+        [RB_NO_FACTORS] = 0x3ff0000000000000, [RB_FP64] = 0x3ff0000000000000, [RB_FP32] = 0x3f8000003f800000,
+        [RB_FP16] = 0x3c003c003c003c00,       [RB_BF16] = 0x3f803f803f803f80, [RB_INT8] = 0x0101010101010101,
+    };
     for (int number = 0; number < RB_CEILING_REGISTERS; number++)
-        for (int lane = 0; lane < 16; lane++)
-            if (element_bytes == sizeof(float))
-                registers->fp32[number][lane] = 1;
-            else
-                registers->fp64[number][lane / 2] = 1;
+        for (int lane = 0; lane < 8; lane++)
+            registers->words[number][lane] = ones[factors];
 }
 
 /* Returns the work done. */
 static double take_step(member *self, const rb_trial *trial) {
     const rb_ceiling_kernel *kernel = trial->kernel;
-    if (kernel->element_bytes) {
+    if (kernel->factors) {
         kernel->run(&self->registers, NULL, 0, trial->step);
         return kernel->work * (double)trial->step;
     }
@@ -221,7 +223,7 @@ static double slice_period(const rb_team *team) {
 static void run_trial(member *self) {
     const rb_team *team = self->team;
     const rb_trial trial = *team->trial;
-    fill_registers(&self->registers, trial.kernel->element_bytes);
+    fill_registers(&self->registers, trial.kernel->factors);
     if (!warm_up(self, &trial))
         return;
     double origin = team->origin, period = slice_period(team);
@@ -240,6 +242,16 @@ static void run_trial(member *self) {
     }
 }
 
+static void run_trial_in_child(void *self) {
+    run_trial(self);
+}
+
+static void run_trial_with_tiles(member *self) {
+    int error = rb_call_with_tiles(run_trial_in_child, self);
+    if (error)
+        self->team->error = error;
+}
+
 static bool is_whole_grains(size_t bytes) {
     return bytes > 0 && bytes % RB_CEILING_GRAIN == 0;
 }
@@ -247,7 +259,7 @@ static bool is_whole_grains(size_t bytes) {
 int rb_team_run(rb_team *team, const rb_trial *trial, rb_slice *slices) {
     if (trial->step == 0)
         return EINVAL;
-    for (size_t index = 0; index < team->count && !trial->kernel->element_bytes; index++) {
+    for (size_t index = 0; index < team->count && !trial->kernel->factors; index++) {
         size_t bytes = trial->working_sets[index];
         if (!is_whole_grains(trial->step) || !is_whole_grains(bytes) || bytes > team->touched)
             return EINVAL;
@@ -256,5 +268,6 @@ int rb_team_run(rb_team *team, const rb_trial *trial, rb_slice *slices) {
     team->slices = slices;
     team->warm = 0;
     team->origin = 0;
-    return on_every_member(team, run_trial);
+    return on_every_member(team,
+                           trial->kernel->width == RB_CEILING_TILE_BYTES ? run_trial_with_tiles : run_trial);
 }

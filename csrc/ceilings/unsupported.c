@@ -6,9 +6,8 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-const rb_ceiling_kernel *rb_ceiling_kernels(rb_isa isa) {
-    static const rb_ceiling_kernel none = {0};
-    return &none;
+size_t rb_ceiling_kernels(rb_isa isa, const rb_ceiling_kernel *kernels[RB_CEILING_MOST_KERNELS]) {
+    return 0;
 }
 int rb_team_open(rb_team **team, const int *cpus, size_t count, size_t bytes) {
     return ENOSYS;

@@ -95,7 +95,16 @@ RB_INLINE double compute_roof(const rb_points *points, size_t at, int32_t *slowe
     /* A point without FLOPs is memory-bound under any ceiling. */
     if (isinf(lowest))
         return points->precisions[0].peak;
-    return points->precisions_overlap || used == 1 ? lowest : 1 / seconds_per_flop;
+    bool overlap = points->precisions_overlap || (points->overlaps && points->overlaps[at]);
+    return overlap || used == 1 ? lowest : 1 / seconds_per_flop;
+}
+
+/* The fastest rate for a point's mix of loads and stores, which must move all its bytes under one ceiling
+ * and its loads under the other. */
+RB_INLINE double bandwidth_roof(const rb_points *points, const rb_level *level, size_t at) {
+    double loaded = cell(points->loaded_share, at);
+    return loaded * level->bandwidth > level->read_bandwidth ? level->read_bandwidth / loaded
+                                                             : level->bandwidth;
 }
 
 /* The level whose traffic takes longest. A tie goes to the slower one. */
@@ -107,7 +116,8 @@ RB_INLINE int32_t tightest_level(const rb_points *points, size_t at) {
         double intensity = cell(level->intensity, at), bytes = cell(level->bytes, at);
         double traffic = isnan(bytes) ? cell(level->byte_rate, at) : bytes;
         /* Without FLOPs every intensity is 0, and only the traffic tells the levels apart. */
-        double time = (intensity == 0 && !isnan(traffic) ? traffic : 1 / intensity) / level->bandwidth;
+        double time =
+            (intensity == 0 && !isnan(traffic) ? traffic : 1 / intensity) / bandwidth_roof(points, level, at);
         if (time >= longest)
             longest = time, tightest = index;
     }
@@ -119,7 +129,7 @@ void rb_place(const rb_points *points, rb_placed placed, rb_summary *summary) {
         rb_clear_summary(summary);
     for (size_t at = 0; at < points->count; at++) {
         const rb_level *level = &points->levels[placed.level[at] = tightest_level(points, at)];
-        rb_roof roof = {compute_roof(points, at, &placed.precision[at]), level->bandwidth};
+        rb_roof roof = {compute_roof(points, at, &placed.precision[at]), bandwidth_roof(points, level, at)};
         double intensity = cell(level->intensity, at);
         bool is_invalid = points->is_invalid && points->is_invalid[at];
         rb_point one = classify_one(roof, is_invalid ? NAN : intensity, cell(points->achieved, at));

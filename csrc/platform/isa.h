@@ -17,4 +17,24 @@ bool rb_isa_supported(rb_isa isa);
  * It reads the environment, so it must not race with setenv. */
 bool rb_isa_select(rb_isa *selected);
 
+/* Arithmetic on narrow numbers, which only some processors of an instruction set have. */
+typedef enum {
+    RB_NO_EXTENSION,
+    RB_AVX_VNNI,
+    RB_AVX512_VNNI,
+    RB_AVX512_BF16,
+    RB_AVX512_FP16,
+    RB_AMX_BF16,
+    RB_AMX_FP16,
+    RB_AMX_INT8,
+    RB_NEON_FP16,
+    RB_NEON_BF16,
+    RB_NEON_DOT,
+    RB_NEON_I8MM,
+} rb_extension;
+
+/* True if the CPU has the instructions and `isa`, a supported set, allows them. AMX goes with AVX-512, and
+ * also needs the system's permission. No cap removes those of NEON. */
+bool rb_extension_supported(rb_extension extension, rb_isa isa);
+
 #endif

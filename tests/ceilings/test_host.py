@@ -33,7 +33,7 @@ class StandIn:
     def __init__(self):
         self.count, self.shared = 0, False
 
-    def __call__(self, team):
+    def __call__(self, team, progress, *, only_missing):
         self.count += 1
         time.sleep(0.01)
         facts = {"shared_ceilings": ["l1"] * self.shared, "warnings": ["a shared core"] * self.shared}
@@ -67,12 +67,32 @@ def test_a_measurement_is_a_whole_model(brief, cache_folder, monkeypatch, thread
     assert ("fp64_no_fma" in model.peak_compute) == (facts["isa"] != "sse2")
     levels = [f"l{level}" for level in topology.read_topology(facts["cpus"]).caches]
     assert list(model.peak_bandwidth) == [*levels, "dram"]
-    assert set(facts["ceilings"]) == {*model.peak_compute, *model.peak_bandwidth}
+    assert list(model.peak_read_bandwidth) == [*levels, "dram"]
+    reads = {f"{level}_read" for level in model.peak_read_bandwidth}
+    assert set(facts["ceilings"]) == {*model.peak_compute, *model.peak_bandwidth, *reads}
+    assert all(rate <= model.peak_bandwidth[level] for level, rate in model.peak_read_bandwidth.items())
+    assert model.peak_compute["fp64"] == max(
+        peak for label, peak in model.peak_compute.items() if label.startswith("fp64")
+    )
     # Load can only lower a figure. These bounds are past any core's, and catch a wrong unit or count.
     assert 0 < facts["clock_hertz"] < 8e9
-    assert model.peak_compute["fp64"] < 32 * 8e9 * facts["cores"]
+    assert model.peak_compute["fp64"] < 48 * 8e9 * facts["cores"]
     assert pickle.loads(pickle.dumps(model)) == model
     assert not cache_folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("flag", "pattern"),
+    [
+        *[("avx512_bf16", "bf16_dot"), ("avx512_vnni", "int8_dot"), ("avx512_fp16", "fp16_fma")],
+        *[("bf16", "bf16_mmla"), ("asimddp", "int8_dot"), ("i8mm", "int8_mmla"), ("asimdhp", "fp16_fma")],
+    ],
+)
+def test_what_linux_lists_has_a_kernel(monkeypatch, flag, pattern):
+    monkeypatch.delenv("ROOFBENCH_ISA", raising=False)
+    if flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor lacks {flag}")
+    assert pattern in {name for name, _, _ in core.ceiling_kernels()}
 
 
 def test_the_command_writes_both_formats(brief, cli, tmp_path):
@@ -85,6 +105,7 @@ def test_the_command_writes_both_formats(brief, cli, tmp_path):
     assert outcome.stderr == "".join(f"warning: {text}\n" for text in model.metadata["warnings"])
     assert from_ert.peak_compute == pytest.approx(model.peak_compute)
     assert from_ert.peak_bandwidth == pytest.approx(model.peak_bandwidth)
+    assert from_ert.peak_read_bandwidth == model.peak_read_bandwidth
     assert from_ert.target == model.target
 
 
@@ -150,6 +171,13 @@ def test_a_shared_core_warns_and_replaces_nothing(stand_in):
         assert peak(refresh=True) == 2
     assert caught[0].filename == __file__
     assert peak() == 1
+
+
+def test_the_first_releases_entry_is_not_served(stand_in, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(cache, "_METHOD_VERSION", 1)
+        assert peak() == 1
+    assert peak() == 2
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"format": "roofbench.model", "version": 9}'])

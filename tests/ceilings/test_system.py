@@ -7,7 +7,9 @@ import pytest
 
 import roofbench as rb
 from roofbench._host import limits, topology
-from roofbench._host.ceilings.plan import plan_ceilings
+from roofbench._host.arm_designs import Design
+from roofbench._host.ceilings.plan import Kernel, plan_ceilings
+from roofbench._host.ceilings.working_sets import may_hit_inner_cache
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
@@ -109,9 +111,11 @@ def machine(tmp_path, monkeypatch):
     return make
 
 
-def plan(devices, threads=None, free=64 * GIB, kernels=("fp64_fma", "fp32_fma")):
+def plan(devices, threads=None, free=64 * GIB):
+    """The units by name."""
     team = topology.read_topology(topology.choose_cpus(threads, devices), devices)
-    return {ceiling.label: ceiling for ceiling in plan_ceilings(team, kernels, free)}
+    ceilings = plan_ceilings(team, [Kernel("fp64_fma", 256, 0), Kernel("load", 256, 1)], free)
+    return {ceiling.unit.name: ceiling.unit for ceiling in ceilings}
 
 
 def test_large_cores_come_first_and_siblings_last(machine):
@@ -137,14 +141,42 @@ def test_bad_thread_counts(machine, threads):
 def test_siblings_split_their_caches_and_count_as_one_core(machine):
     ceilings = plan(machine([[0, 2], [1, 3]]))
     sizes = {label: ceilings[label].working_sets[0] for label in ("l1", "l2", "l3", "dram")}
-    assert sizes == {"l1": 8 * KIB, "l2": 64 * KIB, "l3": 2 * MIB, "dram": 128 * MIB}
-    assert ceilings["fp64"].groups == ceilings["l2"].groups == ((0, 2), (1, 3))
+    assert sizes == {"l1": 8 * KIB, "l2": 128 * KIB, "l3": 2 * MIB, "dram": 128 * MIB}
+    assert ceilings["arithmetic"].groups == ceilings["l2"].groups == ((0, 2), (1, 3))
     assert ceilings["l3"].groups == ceilings["dram"].groups == ((0, 1, 2, 3),)
 
 
+def test_l2s_working_set_misses_a_cache_that_the_core_does_not_report(machine):
+    lunar_lake, hidden = machine([[0]], own=("48K", "2560K"), shared="12288K"), 192 * KIB
+    assert 3 * hidden < plan(lunar_lake)["l2"].working_sets[0] <= 1280 * KIB
+
+
+@pytest.mark.parametrize(
+    ("cores", "l2", "l3", "taking_part"),
+    [
+        ([[cpu] for cpu in range(96)], 2048, 36 * KIB, 4),  # Graviton 4
+        ([[cpu] for cpu in range(64)], 1024, 32 * KIB, 8),  # Graviton 3
+        ([[cpu, cpu + 56] for cpu in range(56)], 2048, 105 * KIB, 26),  # Xeon 8480+
+        ([[cpu] for cpu in range(8)], 1024, 32 * KIB, 8),  # Zen 4
+    ],
+)
+def test_l3s_working_set_misses_l2_and_fits_l3(machine, cores, l2, l3, taking_part):
+    devices = machine(cores, own=("48K", f"{l2}K"), shared=f"{l3}K")
+    unit = plan(devices)["l3"]
+    by_core = [size for core in cores if (size := sum(unit.working_sets[cpu] for cpu in core))]
+    assert len(unit.threads) == len(unit.groups[0]) == taking_part
+    assert min(by_core) >= 3 * l2 * KIB
+    assert sum(size - l2 * KIB for size in by_core) <= l3 * KIB / 2
+    assert not may_hit_inner_cache(
+        topology.read_topology(range(len(unit.working_sets)), devices), unit.working_sets
+    )
+
+
 def test_a_last_cache_that_is_small_beside_the_one_before(machine):
-    ceilings = plan(machine([[0], [1]], own=("48K", "2048K"), shared="3840K"))
-    assert ceilings["l3"].working_sets == ((2048 + 960) * KIB,) * 2
+    devices = machine([[0], [1]], own=("48K", "2048K"), shared="3840K")
+    sizes = plan(devices)["l3"].working_sets
+    assert sizes == ((2048 + 1920) * KIB, 0)
+    assert may_hit_inner_cache(topology.read_topology([0, 1], devices), sizes)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +184,7 @@ def test_a_last_cache_that_is_small_beside_the_one_before(machine):
     [((), None, []), (("32K",), "4096K", ["l1", "l2"]), (("32K", "256K", "0K"), None, ["l1", "l2"])],
 )
 def test_no_level_is_invented(machine, own, shared, levels):
-    assert [label for label in plan(machine([[0]], own, shared)) if label[:2] != "fp"] == [*levels, "dram"]
+    assert list(plan(machine([[0]], own, shared))) == ["arithmetic", *levels, "dram"]
 
 
 @pytest.mark.parametrize(
@@ -168,9 +200,20 @@ def test_an_arm_system_that_hides_its_cache_sizes(machine, midr, sizes):
     assert topology.read_topology([0], devices).assumes_caches
 
 
-def test_without_fma_there_is_one_vector_roof(machine):
-    ceilings = plan(machine([[0]]), kernels=())
-    assert (ceilings["fp64"].kernels, "fp64_no_fma" in ceilings) == (("fp64_no_fma",), False)
+@pytest.mark.parametrize(
+    ("midr", "name", "limit"),
+    [
+        (0x410FD830, "Arm Neoverse V3AE", 16),
+        (0x410FD4B0, "Arm Cortex-A78C", 8),
+        (0x410FD4C0, "Arm Cortex-X1C", 16),
+        (0x611F0230, "Apple M1 Firestorm", 16),
+        (0x611F0380, "Apple M2 Max Blizzard", 8),
+        (0x410FD8C0, "Arm C1-Ultra", 4),  # Its pipes are not listed, so any usual peak passes.
+    ],
+)
+def test_arm_cores_have_names_and_limits(midr, name, limit):
+    design = Design.from_midr(midr)
+    assert (design.name, design.fma_limit(4)) == (name, limit)
 
 
 def test_main_memory_is_far_beyond_the_caches_and_within_the_limit(machine):

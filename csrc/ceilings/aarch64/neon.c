@@ -2,6 +2,8 @@
 
 #ifdef __aarch64__
 
+#define WIDTH 16
+
 /* clang-format off */
 #define FOR(numbers, body) ".irp n," numbers "\n" body ".endr\n"
 #define N "\\n\\()"
@@ -29,8 +31,20 @@ _Static_assert(RB_CEILING_REPEATS == 4, "the loop below spells its repeats out")
                          : CLOBBERED); \
     }
 
-#define FUSED(lanes) FOR(EVERY_CHAIN, "fmla v" N lanes ", v30" lanes ", v31" lanes "\n")
-#define FUSED_SCALAR(size) FOR(EVERY_CHAIN, "fmadd " size N ", " size "30, " size "31, " size N "\n")
+#define VECTOR_FMA(lanes) "fmla v" N lanes ", v30" lanes ", v31" lanes "\n"
+#define VECTOR_ADD(lanes, sum) "fadd v" sum lanes ", v30" lanes ", v31" lanes "\n"
+#define SCALAR_FMA(size) "fmadd " size N ", " size "30, " size "31, " size N "\n"
+#define SCALAR_ADD(size, sum) "fadd " size sum ", " size "30, " size "31\n"
+/* The sums feed nothing. */
+#define MIXED(fma, odd, even) \
+    FOR("0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23", \
+        fma ".if " N " & 1\n" odd ".else\n" even ".endif\n")
+#define FUSED_KERNELS(name, kind, shape) \
+    ARITHMETIC(name, FOR(EVERY_CHAIN, kind##_FMA(shape))) \
+    ARITHMETIC(name##_1_1, MIXED(kind##_FMA(shape), kind##_ADD(shape, "25"), kind##_ADD(shape, "24"))) \
+    ARITHMETIC(name##_2_1, MIXED(kind##_FMA(shape), kind##_ADD(shape, "25"), ""))
+/* Adds the products of v30 and v31 to every chain, by an instruction that older assemblers lack. */
+#define PRODUCTS(opcode) FOR(EVERY_CHAIN, ".inst " opcode " + (31 << 16) + (30 << 5) + " N "\n")
 #define UNFUSED(lanes) \
     FOR("0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29", \
         ".if " N " & 1\n fadd v" N lanes ", v" N lanes ", v31" lanes "\n" \
@@ -72,13 +86,39 @@ _Static_assert(RB_CEILING_REPEATS == 4, "the loop below spells its repeats out")
 #define SUM(stream) MOVE("ldp", HIGH, stream) ADD(HIGH)
 #define UPDATE(stream, R) MOVE("ldp", LOW, stream) ADD(R) MOVE("stp", LOW, stream)
 
-ARITHMETIC(fp64_fma, FUSED(".2d"))
-ARITHMETIC(fp32_fma, FUSED(".4s"))
+/* Loads go round 256 bytes, and stores round one line, where a core may merge them. Each moves a pair of
+ * vectors, so there are half as many groups. */
+#define NEXT(counter, span) ".set " counter ", (" counter " + 32) & (" span " - 1)\n"
+#define PORTS(loads, stores) \
+    static void ports_##loads##_##stores(rb_ceiling_registers *registers, void *data, size_t bytes, size_t passes) { \
+        passes *= bytes / RB_CEILING_GRAIN; \
+        __asm__ volatile(LOAD_REGISTERS \
+                         ".set .Lload, 0\n.set .Lstore, 0\n" \
+                         ".p2align 6\n1:\n.rept %c[groups]\n" \
+                         ".rept " #loads "\n ldp q1, q0, [%[from], #.Lload]\n" NEXT(".Lload", "256") ".endr\n" \
+                         ".rept " #stores "\n stp q31, q31, [%[to], #.Lstore]\n" NEXT(".Lstore", "64") ".endr\n" \
+                         ".endr\n" \
+                         "subs %[passes], %[passes], #1; b.ne 1b\n" \
+                         SAVE_REGISTERS \
+                         : [passes] "+&r"(passes) \
+                         : [registers] "r"(registers), [from] "r"(data), \
+                           [to] "r"((char *)data + RB_CEILING_GRAIN / 2), [groups] "i"(RB_CEILING_PORT_GROUPS / 2) \
+                         : CLOBBERED); \
+    }
+
+FUSED_KERNELS(fp64_fma, VECTOR, ".2d")
+FUSED_KERNELS(fp32_fma, VECTOR, ".4s")
+FUSED_KERNELS(fp64_scalar, SCALAR, "d")
+FUSED_KERNELS(fp32_scalar, SCALAR, "s")
 ARITHMETIC(fp64_no_fma, UNFUSED(".2d"))
 ARITHMETIC(fp32_no_fma, UNFUSED(".4s"))
-ARITHMETIC(fp64_scalar, FUSED_SCALAR("d"))
-ARITHMETIC(fp32_scalar, FUSED_SCALAR("s"))
+ARITHMETIC(fmla_half, PRODUCTS("0x4e400c00"))
+ARITHMETIC(bfdot, PRODUCTS("0x6e40fc00"))
+ARITHMETIC(bfmmla, PRODUCTS("0x6e40ec00"))
+ARITHMETIC(sdot, PRODUCTS("0x4e809400"))
+ARITHMETIC(smmla, PRODUCTS("0x4e80a400"))
 
+RB_FOR_PORT_RATIOS(PORTS)
 MEMORY(load, 1, SUM(a))
 MEMORY(load_4_streams, 4, SUM(a) SUM(b) SUM(c) SUM(d))
 MEMORY(copy, 2, MOVE("ldp", LOW, a) MOVE("stp", LOW, b))
@@ -90,12 +130,17 @@ MEMORY(streaming_copy, 2, MOVE("ldp", LOW, a) MOVE("stnp", LOW, b))
 /* clang-format on */
 
 const rb_ceiling_kernel rb_ceilings_neon[] = {
-    RB_ARITHMETIC_ROW(fp64_fma, 8, 4),
-    RB_ARITHMETIC_ROW(fp32_fma, 4, 8),
-    RB_ARITHMETIC_ROW(fp64_no_fma, 8, 2),
-    RB_ARITHMETIC_ROW(fp32_no_fma, 4, 4),
-    RB_ARITHMETIC_ROW(fp64_scalar, 8, 2),
-    RB_ARITHMETIC_ROW(fp32_scalar, 4, 2),
+    RB_FUSED_ROWS("fp64", fp64_fma, WIDTH, RB_FP64, 2),
+    RB_FUSED_ROWS("fp32", fp32_fma, WIDTH, RB_FP32, 4),
+    RB_FUSED_ROWS("fp64", fp64_scalar, 8, RB_FP64, 1),
+    RB_FUSED_ROWS("fp32", fp32_scalar, 4, RB_FP32, 1),
+    RB_ARITHMETIC_ROW("fp64_no_fma", fp64_no_fma, WIDTH, RB_FP64, 2, RB_NO_EXTENSION),
+    RB_ARITHMETIC_ROW("fp32_no_fma", fp32_no_fma, WIDTH, RB_FP32, 4, RB_NO_EXTENSION),
+    RB_ARITHMETIC_ROW("fp16_fma", fmla_half, WIDTH, RB_FP16, 16, RB_NEON_FP16),
+    RB_ARITHMETIC_ROW("bf16_dot", bfdot, WIDTH, RB_BF16, 16, RB_NEON_BF16),
+    RB_ARITHMETIC_ROW("bf16_mmla", bfmmla, WIDTH, RB_BF16, 32, RB_NEON_BF16),
+    RB_ARITHMETIC_ROW("int8_dot", sdot, WIDTH, RB_INT8, 32, RB_NEON_DOT),
+    RB_ARITHMETIC_ROW("int8_mmla", smmla, WIDTH, RB_INT8, 64, RB_NEON_I8MM),
     RB_MEMORY_ROWS,
     {0},
 };

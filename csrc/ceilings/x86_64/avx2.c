@@ -4,6 +4,7 @@
 #define TABLE rb_ceilings_avx2
 #define WIDTH 32
 #define VECTOR "ymm"
+#define HALF "xmm"
 #define VEX 1
 #include "ceilings/x86_64/loops.h"
 #endif

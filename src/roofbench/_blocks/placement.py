@@ -14,7 +14,7 @@ from roofbench._code.isa.chains import CHAIN_FLAG, Chain
 from roofbench._code.isa.native import PACKAGE, decoded
 from roofbench._code.isa.work import UNCOUNTED_FLAG, Work
 from roofbench._roofline.ceilings import find_level, find_precision, universal_ceiling
-from roofbench._roofline.labels import MemoryLevel, Precision
+from roofbench._roofline.labels import FlopKind, MemoryLevel, fma_label, read_label, vector_label
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.placement import lacks_a_roof, place
 from roofbench._roofline.point import Bound, Points
@@ -51,6 +51,10 @@ def at_one_clock(model: RooflineModel) -> RooflineModel:
             level: scaled(level, rate) if level == MemoryLevel.L1 else rate
             for level, rate in model.peak_bandwidth.items()
         },
+        peak_read_bandwidth={
+            level: scaled(read_label(level), rate) if level == MemoryLevel.L1 else rate
+            for level, rate in model.peak_read_bandwidth.items()
+        },
         metadata={key: value for key, value in model.metadata.items() if key != "ceilings"},
     )
 
@@ -74,11 +78,19 @@ class CoreRoof:
         self._labels = {each: universal_ceiling(model) or find_precision(model, each) for each in PRECISIONS}
         self.compute = {each: self.model.peak_compute[label] for each, label in self._labels.items() if label}
         self.bandwidth = self.model.peak_bandwidth[level]
+        self.lower_compute = {
+            label: peak
+            for each in self.compute
+            for label in (fma_label(each), vector_label(each))
+            if (peak := self.model.peak_compute.get(label))
+        }
+        self.read_bandwidth = self.model.peak_read_bandwidth.get(level)
 
     def signature(self) -> str:
         """A part of the run's digest in its journal."""
         named = {each: peak for each, peak in self.compute.items() if each in self.model.peak_compute}
-        return repr((self.hertz, self.bandwidth, named))
+        lower = (self.lower_compute, self.read_bandwidth) if self.lower_compute or self.read_bandwidth else ()
+        return repr((self.hertz, self.bandwidth, named, *lower))
 
     def place(self, row: Row) -> Row:
         """The row with the roofline's columns that apply to it."""
@@ -103,16 +115,20 @@ class CoreRoof:
             row["flops_per_cycle"] = row["flops"] / row["cycles"]
             if row["bytes"] is not None:
                 row["bytes_per_cycle"] = row["bytes"] / row["cycles"]
-                row |= self._figures(row, work.flops, chain)
+                row |= self._figures(row, work, chain)
         return row
 
-    def _figures(self, row: Row, counts: Mapping[Precision, int], chain: Chain) -> Row:
+    def _figures(self, row: Row, work: Work, chain: Chain) -> Row:
+        counts = work.flops or {}
         shares: dict[str, float] = {}
         for precision, count in counts.items():
             label = self._labels[precision] or precision
             shares[label] = shares.get(label, 0) + count / row["flops"]
         flops, moved, seconds = np.array([[row["flops"]], [row["bytes"]], [row["seconds"]]], float)
-        points = Points.from_counts(flops, shares, self.level, moved, seconds)
+        points = Points.from_counts(flops, shares, self.level, moved, seconds)._replace(
+            loaded_share=row["bytes_loaded"] / np.maximum(moved, 1),
+            kinds={work.flop_kind: np.ones(1, bool)} if work.flop_kind else None,
+        )
         placed = place(points, self.model)
         figures: Row = {name: values.item() for name, values in placed.figures().items()}
         if not counts:
@@ -136,7 +152,10 @@ def _analyse(row: Row) -> tuple[Work, Chain]:
             work, chain = block.work, block.chain
     if all(row.get(name) is not None for name in COUNT_COLUMNS):
         flops = {each: count for each in PRECISIONS if (count := row[f"{each}_flops"])}
-        work = Work(flops, row["bytes_loaded"], row["bytes_stored"])
+        # The first release did not save the kind.
+        kind = next((kind for kind in FlopKind if kind == row.get("flop_kind")), None)
+        kind = kind or (work.flop_kind if work.flops == flops else None)
+        work = Work(flops, row["bytes_loaded"], row["bytes_stored"], kind)
     return work, chain
 
 
@@ -148,4 +167,5 @@ def _counts(work: Work) -> Row:
         "bytes": None if loaded is None or stored is None else loaded + stored,
         "bytes_loaded": loaded,
         "bytes_stored": stored,
+        "flop_kind": work.flop_kind and work.flop_kind.value,
     }

@@ -54,6 +54,7 @@ ROOFLINE_COLUMNS: dict[str, type] = {
     "efficiency": float,
     "distance_to_ridge": float,
     "bound": str,
+    "flop_kind": str,
 }
 
 

@@ -18,6 +18,7 @@ from roofbench._base.streaming import POLARS_ERRORS, batches_of
 from roofbench._base.wording import counted
 from roofbench._catalog import load_model
 from roofbench._classify.guard import shortfall
+from roofbench._classify.mixes import read_only_level
 from roofbench._classify.passes import MOST_UNASKED_GROUPS, Pass, Stream, classified_rows, placed_batches
 from roofbench._classify.streams import (
     Choices,
@@ -164,6 +165,12 @@ def captions(table: TableResult) -> list[str]:
     prefixes = [f"{one.source.name}: " if len(table._streams) > 1 else "" for one in table._streams]
     streams = zip(prefixes, table._streams, strict=True)
     return [prefix + one.source.caption for prefix, one in streams if one.source.caption]
+
+
+def read_only_levels(table: TableResult) -> list[str]:
+    """The levels whose read-only ceilings apply to some of the points."""
+    used = {read_only_level(one.classifier.layout, one.classifier.ceilings) for one in table._streams}
+    return [level for level in table.levels if level in used]
 
 
 def placed_rows(table: TableResult, *, all_columns: bool) -> Iterator[pl.DataFrame]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from roofbench._classify.matching import Ceilings
+from roofbench._classify.mixes import MIX_COLUMNS, flop_kinds, loaded_share, read_only_level
 from roofbench._classify.other_rows import ROW_NUMBER, OtherRows
 from roofbench._classify.row_warnings import row_warnings
 from roofbench._classify.tally import INVALID_ROWS_KEPT, InvalidRow, Tally, count_rows
@@ -38,7 +39,7 @@ class Classifier:
     def needed_columns(self) -> set[str | None]:
         labels = self.other_rows.label_columns if self.other_rows else ()
         read = (self.layout.precision_column, *self.layout.numeric_columns)
-        return {ROW_NUMBER, self.by, *_DESCRIPTIVE_COLUMNS, *labels, *read}
+        return {ROW_NUMBER, self.by, *_DESCRIPTIVE_COLUMNS, *MIX_COLUMNS, *labels, *read}
 
     def rows(self, batch: pl.DataFrame) -> pl.DataFrame:
         return self(batch, with_rows=True, with_tally=False)[0]
@@ -74,6 +75,8 @@ class Classifier:
 
     def _points(self, batch: pl.DataFrame, cells: Cells) -> Points:
         points = derive(cells.given, self.ceilings.parts, self.ceilings.levels)
+        loaded = loaded_share(batch, self.mark) if read_only_level(self.layout, self.ceilings) else None
+        points = points._replace(loaded_share=loaded, kinds=flop_kinds(batch))
         if self.ceilings.parts:
             return points
         if column := self.layout.precision_column:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from roofbench._roofline.labels import MemoryLevel, Precision
+from roofbench._roofline.labels import FlopKind, MemoryLevel, Precision
 from roofbench._roofline.model import RooflineModel
 
 BLOCKS = {
@@ -45,6 +45,7 @@ class Kernel(NamedTuple):
     precision: str
     level: str
     """Where its data lives."""
+    kind: FlopKind = FlopKind.OTHER
 
 
 def _dots(x: Any, y: Any, level: str) -> Kernel:
@@ -66,7 +67,8 @@ def _matrix_products(memory: Any, side: int, level: str, precision: Precision = 
     name = (
         f"matmul {side}x{side}" + " FP32" * is_single + f" in {level.upper()}" * (level != MemoryLevel.DRAM)
     )
-    return Kernel(name, partial(np.matmul, a, b, out=c), 2 * side * c.size, 3 * c.nbytes, precision, level)
+    run = partial(np.matmul, a, b, out=c)
+    return Kernel(name, run, 2 * side * c.size, 3 * c.nbytes, precision, level, FlopKind.FMA)
 
 
 def kernels(core: RooflineModel) -> Iterator[Kernel]:

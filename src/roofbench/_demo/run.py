@@ -28,6 +28,7 @@ from roofbench._report.plot import check_picture, write_picture
 from roofbench._report.summary_tables import TextTable
 from roofbench._report.terminal import print_parts, text_table
 from roofbench._report.timing_text import print_timing, print_timing_header
+from roofbench._roofline.ceilings import lower_ceiling
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
@@ -97,7 +98,7 @@ def _place_kernels(core: RooflineModel) -> tuple[TableResult, Parts]:
             noisy.append(f"{kernel.name} is noisy: {timing.detail}")
             warn_caller(noisy[-1], MeasurementWarning)
         work = {
-            "precision": str(kernel.precision),
+            "precision": str(lower_ceiling(core, kernel.precision, kernel.kind)),
             "flops": kernel.flops,
             f"{kernel.level}_bytes": kernel.bytes,
         }

@@ -4,10 +4,14 @@ from roofbench._base.errors import UnsupportedHostError
 
 
 cdef extern from "ceilings/team.h" nogil:
-    enum: RB_CEILING_GRAIN
+    enum:
+        RB_CEILING_GRAIN
+        RB_CEILING_MOST_KERNELS
 
     ctypedef struct rb_ceiling_kernel:
         const char *name
+        int width
+        double loaded_share
 
     ctypedef struct rb_team:
         pass
@@ -22,7 +26,7 @@ cdef extern from "ceilings/team.h" nogil:
     ctypedef struct rb_slice:
         pass
 
-    const rb_ceiling_kernel *rb_ceiling_kernels(rb_isa isa)
+    size_t rb_ceiling_kernels(rb_isa isa, const rb_ceiling_kernel **kernels)
     int rb_team_open(rb_team **team, const int *cpus, size_t count, size_t bytes)
     void rb_team_close(rb_team *team)
     int rb_team_touch(rb_team *team, size_t bytes)
@@ -31,23 +35,22 @@ cdef extern from "ceilings/team.h" nogil:
 CEILING_GRAIN = RB_CEILING_GRAIN
 
 
-cdef const rb_ceiling_kernel *active_ceiling_kernels() except NULL:
+ctypedef const rb_ceiling_kernel *ceiling_kernel_pointer
+
+
+cdef list list_ceiling_kernels(ceiling_kernel_pointer *kernels):
     cdef rb_isa isa
     select_isa(&isa)
-    return rb_ceiling_kernels(isa)
-
-
-cdef list ceiling_kernel_names(const rb_ceiling_kernel *kernel):
-    names = []
-    while kernel.name:
-        names.append(kernel.name.decode())
-        kernel += 1
-    return names
+    return [
+        (kernels[index].name.decode(), 8 * kernels[index].width, kernels[index].loaded_share)
+        for index in range(rb_ceiling_kernels(isa, kernels))
+    ]
 
 
 def ceiling_kernels():
-    """Returns the kernels' names. A host that cannot be measured has none."""
-    return ceiling_kernel_names(active_ceiling_kernels())
+    """Returns each kernel's name, bits and share of loads. A host that cannot be measured has none."""
+    cdef ceiling_kernel_pointer[RB_CEILING_MOST_KERNELS] kernels
+    return list_ceiling_kernels(kernels)
 
 
 cdef int check_team(int error, str action) except -1:
@@ -61,12 +64,13 @@ cdef class CeilingTeam:
 
     cdef rb_team *team
     cdef size_t count
-    cdef const rb_ceiling_kernel *kernels
+    cdef ceiling_kernel_pointer[RB_CEILING_MOST_KERNELS] kernels
+    cdef list listed
 
     def __cinit__(self, cpus, size_t bytes_each):
         cdef int[RB_MAX_CPUS] numbers
         cdef int error
-        self.kernels = active_ceiling_kernels()
+        self.listed = list_ceiling_kernels(self.kernels)
         for cpu in cpus[:RB_MAX_CPUS]:
             numbers[self.count] = cpu
             self.count += 1
@@ -95,20 +99,20 @@ cdef class CeilingTeam:
             error = rb_team_touch(team, bytes_each)
         check_team(error, "write the measurement's memory")
 
-    def run(self, str kernel, working_sets, *, step, warm_up_seconds, warm_up_work, slice_seconds, slice_count):
-        """Returns the bytes of an rb_slice for each thread and slice."""
+    def run(self, kernel, working_sets, *, step, warm_up_seconds, warm_up_work, slice_seconds, slice_count):
+        """Runs one of `ceiling_kernels()`, and returns the bytes of an rb_slice for each thread and slice."""
         cdef rb_team *team = self.opened()
         cdef size_t[RB_MAX_CPUS] sizes
         cdef int error
         for index in range(self.count):
             sizes[index] = working_sets[index]
-        cdef size_t place = ceiling_kernel_names(self.kernels).index(kernel)
+        cdef size_t place = self.listed.index(kernel)
         cdef rb_trial trial = rb_trial(
-            self.kernels + place, &sizes[0], step, warm_up_seconds, warm_up_work, slice_seconds, slice_count
+            self.kernels[place], &sizes[0], step, warm_up_seconds, warm_up_work, slice_seconds, slice_count
         )
         slices = bytearray(slice_count * (self.count * sizeof(rb_slice)))
         cdef char *buffer = slices
         with nogil:
             error = rb_team_run(team, &trial, <rb_slice *>buffer)
-        check_team(error, f"run the {kernel} kernel on {self.count} pinned threads")
+        check_team(error, f"run the {kernel[0]} kernel on {self.count} pinned threads")
         return slices

@@ -50,8 +50,10 @@ def place_points(
     flops: object,
     achieved: object,
     precisions: Sequence[tuple[float, object]],
-    levels: Sequence[tuple[float, object, object, object]],
+    levels: Sequence[tuple[float, object, object, object, float]],
+    loaded_share: object,
     overlap: bool,
+    overlaps: NDArray[Any] | None,
     is_invalid: NDArray[Any] | None,
     summarize: bool,
 ) -> tuple[tuple[Any, ...], tuple[list[int], float, float, bytes] | None]:
@@ -135,7 +137,7 @@ class Handshake:
 
 CEILING_GRAIN: int
 
-def ceiling_kernels() -> list[str]: ...
+def ceiling_kernels() -> list[tuple[str, int, float]]: ...
 
 class CeilingTeam:
     def __init__(self, cpus: tuple[int, ...], bytes_each: int) -> None: ...
@@ -143,7 +145,7 @@ class CeilingTeam:
     def touch(self, bytes_each: int) -> None: ...
     def run(
         self,
-        kernel: str,
+        kernel: tuple[str, int, float],
         working_sets: tuple[int, ...],
         *,
         step: int,

@@ -103,7 +103,7 @@ def _block_source(name: str, roof: CoreRoof, rows: Iterable[Row]) -> Source:
 def saved_rows(source: Source) -> Iterator[tuple[int, Row, BlockTiming]]:
     """Each timing, after its row's index in the frame and the row with any counts that were saved."""
     names = source.frame.collect_schema().names()
-    kinds = COLUMNS | dict.fromkeys(COUNT_COLUMNS, int)
+    kinds = COLUMNS | dict.fromkeys(COUNT_COLUMNS, int) | {"flop_kind": str}
     found = {name: column for name in kinds if (column := find_column(name, names))}
     if names and (missing := [name for name in NEEDED_COLUMNS if name not in found]):
         raise InputError(
@@ -137,4 +137,5 @@ def saved_rows(source: Source) -> Iterator[tuple[int, Row, BlockTiming]]:
         except msgspec.ValidationError as error:
             cause = str(error).replace(" - at `$.", " in the column `")
             raise InputError(f"{source.name}, row {index + source.first_row:,}: {cause}") from error
-        yield index, to_row(timing) | {name: row.get(name) for name in ("cpu", "clock")} | counts, timing
+        texts = {name: row.get(name) for name in ("cpu", "clock", "flop_kind")}
+        yield index, to_row(timing) | texts | counts, timing

@@ -1,6 +1,7 @@
 """A fresh measurement of this host, for the terminal."""
 
 from roofbench._report.terminal import print_parts, text_table
+from roofbench._roofline.labels import compute_unit, read_label
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
@@ -14,13 +15,21 @@ def print_measurement(model: RooflineModel) -> None:
         return [label, format_rate(rate, unit, 4), f"{details['per_cycle']:.1f}", *shares]
 
     compute = [
-        [*cells(label, peak, "FLOP/s"), f"{model.ridge_point(label):.3g} FLOP/byte"]
+        [*cells(label, peak, compute_unit(label)), f"{model.ridge_point(label):.3g} FLOP/byte"]
         for label, peak in model.peak_compute.items()
     ]
+    bandwidths = {}
+    for level, rate in model.peak_bandwidth.items():
+        bandwidths |= {level: rate, read_label(level): model.peak_read_bandwidth[level]}
     memory = [
-        [*cells(level, rate, "B/s"), _size(details["working_set_bytes"]), details["kernel"]]
-        for level, rate in model.peak_bandwidth.items()
-        for details in [facts["ceilings"][level]]
+        [
+            *cells(label, rate, "B/s"),
+            _size(details["working_set_bytes"]),
+            details["kernel"],
+            str(details["bits"]),
+        ]
+        for label, rate in bandwidths.items()
+        for details in [facts["ceilings"][label]]
     ]
     common = ["per cycle", "spread", "clean"]
     print_parts(
@@ -29,7 +38,7 @@ def print_measurement(model: RooflineModel) -> None:
         "",
         text_table(["precision", "peak", *common, f"ridge at {model.main_memory}"], compute),
         "",
-        text_table(["level", "bandwidth", *common, "working set", "pattern"], memory),
+        text_table(["level", "bandwidth", *common, "working set", "pattern", "bits"], memory),
         "",
         "per cycle: FLOPs or bytes, for one core. spread: how far the median moment fell short.",
         "clean: the share of moments in which no other work shared the core.",

@@ -88,7 +88,9 @@ def _compose(
     from roofbench._report.picture.points import gather
 
     found = gather(points, models, precision, level)
-    roofs = choose_roofs(found.models, precision, level, found.precisions, found.levels)
+    roofs = choose_roofs(
+        found.models, precision, level, found.precisions, found.levels, found.read_only_levels
+    )
     return compose(roofs, found.cloud, title), found.users_tables
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from roofbench._base.documents import envelope, json_text
 from roofbench._report.summary_tables import compute_rate
 from roofbench._report.terminal import print_parts, text_table
-from roofbench._roofline.labels import Precision
+from roofbench._roofline.labels import Precision, read_label
 from roofbench._roofline.model import RooflineModel, model_to_document
 from roofbench._roofline.units import format_rate
 
@@ -42,6 +42,9 @@ def print_model(model: RooflineModel, *, as_json: bool) -> None:
     memory = [
         [f"{level} (main memory)" if level == model.main_memory else level, format_rate(rate, "B/s")]
         for level, rate in model.peak_bandwidth.items()
+    ]
+    memory += [
+        [read_label(level), format_rate(rate, "B/s")] for level, rate in model.peak_read_bandwidth.items()
     ]
     notes = [f"{key.title()}: {model.metadata[key]}" for key in ("source", "note") if key in model.metadata]
     print_parts(

@@ -38,7 +38,11 @@ def print_roof(roof: CoreRoof) -> None:
     ceilings = [f"{rate / roof.hertz:.1f} {precision} FLOPs" for precision, rate in roof.compute.items()]
     ceilings.append(f"{roof.bandwidth / roof.hertz:.1f} bytes of L1")
     print(f"{printable(roof.model.target)}")
-    print(f"Roof at {roof.hertz / 1e9:.2f} GHz, per cycle: {', '.join(ceilings)}\n")
+    print(f"Roof at {roof.hertz / 1e9:.2f} GHz, per cycle: {', '.join(ceilings)}")
+    lower = [f"{rate / roof.hertz:.1f} {label}" for label, rate in roof.lower_compute.items()]
+    if roof.read_bandwidth:
+        lower.append(f"{roof.read_bandwidth / roof.hertz:.1f} bytes loaded")
+    print(f"Lower roofs, for the blocks that they bound: {', '.join(lower)}\n" if lower else "")
 
 
 def print_timing_header() -> None:

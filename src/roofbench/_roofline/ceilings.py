@@ -10,11 +10,14 @@ from roofbench._base.errors import InputError
 from roofbench._base.wording import words
 from roofbench._roofline.labels import (
     VECTOR_FP16,
+    FlopKind,
     MemoryLevel,
     Precision,
+    fma_label,
     is_neutral,
     named_precision,
     standard_label,
+    vector_label,
 )
 
 if TYPE_CHECKING:
@@ -119,11 +122,22 @@ def missing_ceiling(target: str, kind: str, name: object, labels: Iterable[str])
     return MissingCeilingError(f"{target} has no {kind} {str(name)!r}; it has {', '.join(labels)}")
 
 
+def lower_ceiling(model: RooflineModel, label: str, kind: FlopKind) -> str:
+    """The tightest ceiling that is sure to bound one kind of the work under `label`."""
+    lower = {FlopKind.FMA: (fma_label(label), vector_label(label)), FlopKind.OTHER: (vector_label(label),)}
+    return next((other for other in lower.get(kind, ()) if other in model.peak_compute), label)
+
+
 def nearest_precision(model: RooflineModel, precision: Precision) -> tuple[str, str | None]:
-    """A ceiling for work that must be given a time, and a warning if it is a substitute."""
-    plain = _WITHOUT_MATRIX_UNITS.get(precision, precision)
-    if label := find_precision(model, precision) or find_precision(model, plain) or universal_ceiling(model):
-        return label, None
-    substitutes = filter(None, (find_precision(model, other) for other in _SUBSTITUTES[plain]))
-    label = next(substitutes, min(model.peak_compute, key=model.peak_compute.__getitem__))
-    return label, f"{plain} is missing from {model.target}, so such work is placed under {label}"
+    """A ceiling for an operator that must be given a time, and a warning if it is a substitute.
+
+    The operators that compute bounds are matrix products, which have only FMAs.
+    """
+    plain, warns = _WITHOUT_MATRIX_UNITS.get(precision, precision), False
+    label = find_precision(model, precision) or find_precision(model, plain) or universal_ceiling(model)
+    if not label:
+        substitutes = filter(None, (find_precision(model, other) for other in _SUBSTITUTES[plain]))
+        label, warns = next(substitutes, min(model.peak_compute, key=model.peak_compute.__getitem__)), True
+    label = fma_label(label) if fma_label(label) in model.peak_compute else label
+    warning = f"{plain} is missing from {model.target}, so such work is placed under {label}"
+    return label, warning if warns else None

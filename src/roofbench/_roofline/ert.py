@@ -121,6 +121,7 @@ class ErtReport:
             main_memory=self._main_memory(),
             metadata={**self.metadata, "ert_spec": self.spec},
             precisions_overlap=self.metadata.get("PRECISIONS_OVERLAP"),
+            peak_read_bandwidth=self.metadata.get("READ_BYTES_PER_SEC"),
         )
 
     @classmethod
@@ -130,6 +131,9 @@ class ErtReport:
         metadata = {**model.metadata, "TARGET": model.target, "MAIN_MEMORY": _ert_label(model.main_memory)}
         if "PRECISIONS_OVERLAP" in metadata or model.precisions_overlap != overlaps_by_default(metadata):
             metadata["PRECISIONS_OVERLAP"] = model.precisions_overlap
+        # ERT's readers would take a further line for a further level.
+        if "READ_BYTES_PER_SEC" in metadata or model.peak_read_bandwidth:
+            metadata["READ_BYTES_PER_SEC"] = model.peak_read_bandwidth
         spec = metadata.pop("ert_spec", _empty_spec())
         return cls(
             {_ert_label(label): scaled(peak, -_GIGA) for label, peak in model.peak_compute.items()},

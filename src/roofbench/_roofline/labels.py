@@ -27,6 +27,16 @@ class MemoryLevel(StrEnum):
     PCIE = "pcie"
 
 
+class FlopKind(StrEnum):
+    """The instructions that a point's FLOPs come from."""
+
+    FMA = "fma"
+    """All are fused multiply-adds or dot products, on the vector units."""
+    MATRIX = "matrix"
+    """Some run on a matrix unit."""
+    OTHER = "other"
+
+
 VECTOR_FP16 = "fp16_vector"
 CACHE_LEVEL = re.compile(r"[lL]\d")
 
@@ -43,6 +53,21 @@ _MATRIX_WORDS = {"matrix", "tensor", "tc"}
 _NEUTRAL_WORD = re.compile(
     r"gflops?|s|sec|peak|max|scalar|vector|simd|(no)?fma|no|non|with|without|w|o|add|mul|sse\d*|avx\d*|512|neon"
 )
+
+
+def fma_label(precision: str) -> str:
+    """The lower ceiling for work that has only FMAs."""
+    return f"{precision}_fma"
+
+
+def vector_label(precision: str) -> str:
+    """The lower ceiling for work that leaves the matrix units idle."""
+    return f"{precision}_vector"
+
+
+def read_label(level: str) -> str:
+    """The name of a level's read-only bandwidth, in reports and in a measurement's metadata."""
+    return f"{level}_read"
 
 
 def standard_label(label: str, names: type[Precision | MemoryLevel]) -> str:
@@ -64,6 +89,10 @@ def named_precision(label: str) -> Precision | None:
         # Matrix units must not raise the roof of the vector units.
         return {Precision.FP64: Precision.FP64_MATRIX, Precision.FP32: None}.get(precision, precision)
     return precision
+
+
+def compute_unit(label: str) -> str:
+    return "OP/s" if label in (Precision.INT8, vector_label(Precision.INT8)) else "FLOP/s"
 
 
 def is_neutral(label: str) -> bool:

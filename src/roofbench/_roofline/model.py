@@ -46,6 +46,11 @@ class RooflineModel:
 
     By default they take turns if the metadata has `clock_hertz`, and otherwise overlap.
     """
+    peak_read_bandwidth: Mapping[str, float]
+    """The most bytes/s that can be loaded, for the levels of `peak_bandwidth` where that is known.
+
+    It bounds points whose loads and stores are known.
+    """
 
     @checks_option_names()
     def __init__(
@@ -57,6 +62,7 @@ class RooflineModel:
         main_memory: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         precisions_overlap: bool | None = None,
+        peak_read_bandwidth: Mapping[str, float] | Mapping[MemoryLevel, float] | None = None,
     ) -> None:
         if not isinstance(target, str):
             raise InputError(f"target must be text, not {target!r}")
@@ -70,6 +76,9 @@ class RooflineModel:
         if main is None:
             raise missing_ceiling(target, "level", main_memory, bandwidth)
         metadata = frozen_json(metadata or {}, "metadata")
+        reads = (
+            _labelled(peak_read_bandwidth, "peak_read_bandwidth", MemoryLevel) if peak_read_bandwidth else {}
+        )
         vars(self).update(
             target=target,
             peak_compute=compute,
@@ -79,11 +88,16 @@ class RooflineModel:
             precisions_overlap=overlaps_by_default(metadata)
             if precisions_overlap is None
             else precisions_overlap,
+            # Other levels are dropped, so that dataclasses.replace can take a level out of a model.
+            peak_read_bandwidth=FrozenDict(
+                {level: rate for name, rate in reads.items() if (level := find_label(bandwidth, name))}
+            ),
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of the first release does not say whether precisions overlap."""
-        vars(self).update({"precisions_overlap": overlaps_by_default(state["metadata"]), **state})
+        """A pickle of the first release lacks the last two fields."""
+        overlap = overlaps_by_default(state["metadata"])
+        vars(self).update({"precisions_overlap": overlap, "peak_read_bandwidth": FrozenDict(), **state})
 
     def __hash__(self) -> int:
         return hash(
@@ -235,13 +249,17 @@ class ModelDocument(msgspec.Struct):
     main_memory: str | None = None
     metadata: dict[str, Any] = {}
     precisions_overlap: bool | None = None
+    peak_read_bandwidth: dict[str, Any] | None = None
 
     def to_model(self) -> RooflineModel:
         return RooflineModel(**msgspec.structs.asdict(self))
 
 
 def model_to_document(model: RooflineModel) -> dict[str, Any]:
-    return envelope("model", {field.name: getattr(model, field.name) for field in fields(model)})
+    content = {field.name: getattr(model, field.name) for field in fields(model)}
+    if not model.peak_read_bandwidth:
+        del content["peak_read_bandwidth"]
+    return envelope("model", content)
 
 
 def model_from_document(document: Any) -> RooflineModel:

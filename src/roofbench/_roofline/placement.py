@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roofbench._native.core import place_points
-from roofbench._roofline.labels import VECTOR_FP16, Precision
+from roofbench._roofline.ceilings import lower_ceiling
+from roofbench._roofline.labels import VECTOR_FP16, FlopKind, Precision
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound, Points, Values
 from roofbench._roofline.summary import Summary, summary_from_native
@@ -49,7 +50,8 @@ def place(
     summarize: bool = False,
 ) -> Placed:
     """FLOPs in a precision that the model lacks take no time; see `lacks_a_roof`."""
-    precisions = [label for label in points.shares if label in model.peak_compute]
+    shares, on_matrix_units = _under_lower_ceilings(points, model), (points.kinds or {}).get(FlopKind.MATRIX)
+    precisions = [label for label in shares if label in model.peak_compute]
     precisions = precisions or list(model.peak_compute)[:1]
     levels = sorted(points.levels, key=lambda label: -model.peak_bandwidth[label])
     count = max(len(traffic.intensity) for traffic in points.levels.values() if traffic.intensity is not None)
@@ -57,14 +59,31 @@ def place(
         count,
         points.flops,
         points.rate,
-        [(model.peak_compute[label], points.shares.get(label)) for label in precisions],
-        [(model.peak_bandwidth[label], *points.levels[label]) for label in levels],
+        [(model.peak_compute[label], shares.get(label)) for label in precisions],
+        [
+            (model.peak_bandwidth[label], *points.levels[label], model.peak_read_bandwidth.get(label, np.inf))
+            for label in levels
+        ],
+        points.loaded_share,
         model.precisions_overlap,
+        # A matrix unit works beside the vector units.
+        None if on_matrix_units is None else on_matrix_units.view(np.uint8),
         None if is_invalid is None else is_invalid.view(np.uint8),
         summarize,
     )
     given = (np.full(count, np.nan) if values is None else values for values in (points.rate, points.seconds))
     return Placed._make([*arrays, *given, precisions, levels, summary and summary_from_native(*summary)])
+
+
+def _under_lower_ceilings(points: Points, model: RooflineModel) -> Mapping[str, Values | float]:
+    """Moves the FLOPs of each known kind to the tightest ceiling for that kind."""
+    shares = dict(points.shares)
+    for kind, members in (points.kinds or {}).items():
+        for label, share in points.shares.items():
+            if (lower := lower_ceiling(model, label, kind)) != label:
+                shares[lower] = shares.get(lower, 0) + np.where(members, share, 0)
+                shares[label] = shares[label] - np.where(members, share, 0)
+    return shares
 
 
 def ideal_times(

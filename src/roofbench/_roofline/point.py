@@ -8,6 +8,9 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+from roofbench._roofline.labels import FlopKind
 
 Values = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
 """A figure for each point, in SI units. It is NaN where it is not known."""
@@ -61,6 +64,10 @@ class Points(NamedTuple):
     """Each precision's part of the FLOPs, by the label of its ceiling."""
     levels: Mapping[str, Traffic]
     """By the label of the level's ceiling."""
+    loaded_share: Values | None = None
+    """The part of the bytes that is loaded rather than stored, for points with one level."""
+    kinds: Mapping[FlopKind, NDArray[np.bool_]] | None = None
+    """Marks the points whose FLOPs are known to be of each kind."""
 
     @classmethod
     def from_counts(

@@ -64,7 +64,19 @@ def accumulators(count):
     ],
 )
 def test_work(isa, code, text, flops, loaded, stored):
-    assert isa.decoded(code(text)).work == (flops, loaded, stored)
+    assert isa.decoded(code(text)).work[:3] == (flops, loaded, stored)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("fmla v0.2d, v1.2d, v2.2d; fnmsub d3, d1, d2, d3", "fma"),
+        ("fmla v0.2d, v1.2d, v2.2d; fadd d3, d1, d2", "other"),
+        ("mul x0, x1, x2", None),
+    ],
+)
+def test_flop_kinds(isa, code, text, kind):
+    assert isa.decoded(code(text)).work.flop_kind == kind
 
 
 @pytest.mark.parametrize(
@@ -93,7 +105,7 @@ def test_work(isa, code, text, flops, loaded, stored):
 )
 def test_sve_counts_by_the_vector_length(isa, code, vector_length, text, length, flops, loaded, stored):
     vector_length(length)
-    assert isa.decoded(code(text)).work == (flops, loaded, stored)
+    assert isa.decoded(code(text)).work[:3] == (flops, loaded, stored)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -6,16 +7,18 @@ import roofbench as rb
 
 pytest.importorskip("iced_x86", reason="the x86 decoder is installed only on x86-64 hosts")
 
+from roofbench._base.status import NotTimeableError
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import to_row
 from roofbench._code.isa.native import decoded
-from roofbench._report.timing_text import print_timing
+from roofbench._report.timing_text import print_roof, print_timing
 
 pytestmark = pytest.mark.usefixtures("assembler")
 # Per cycle: 16 and 32 FLOPs, and 64 bytes.
 MODEL = rb.RooflineModel("core", {"fp64": 32e9, "fp32": 64e9}, {"l1": 128e9}, metadata={"clock_hertz": 2e9})
 SAXPY = "vmovups ymm1, [rsi+rax]; vfmadd213ps ymm1, ymm2, [rdi+rax]; vmovups [rdi+rax], ymm1; add rax, 32"
 DOT = "movsd xmm1, [rsi+rax*8]; mulsd xmm1, [rdi+rax*8]; inc rax; addsd xmm0, xmm1; cmp rax, rdx"
+TDPBF16PS = ".byte 0xc4, 0xe2, 0x42, 0x5c, 0xc6"
 
 
 def accumulators(count):
@@ -56,10 +59,46 @@ def code(text):
         ("vgatherdpd ymm0, [rax+xmm1*8], ymm2; vgatherqps xmm0, [rax+xmm1*4], xmm2", {}, 40, 0),
         ("vscatterdps [rax+zmm1*4]{k1}, zmm0", {}, 0, 64),
         ("rep movsb", {}, None, None),
+        (TDPBF16PS, {"bf16": 16384}, 0, 0),
+        (".byte 0xc4, 0xe2, 0x43, 0x5c, 0xc6  # tdpfp16ps", {"fp16": 16384}, 0, 0),
+        (".byte 0xc4, 0xe2, 0x43, 0x5e, 0xc6  # tdpbssd", {}, 0, 0),
+        (".byte 0xc4, 0xe2, 0x7b, 0x4b, 0x04, 0x08  # tileloadd", {}, 1024, 0),
+        (".byte 0xc4, 0xe2, 0x7a, 0x4b, 0x04, 0x08  # tilestored", {}, 0, 1024),
     ],
 )
 def test_work(text, flops, loaded, stored):
-    assert decoded(code(text)).work == (flops, loaded, stored)
+    assert decoded(code(text)).work[:3] == (flops, loaded, stored)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        (SAXPY, "fma"),
+        ("vfnmsub231sd xmm0, xmm1, xmm2; vfmaddpd ymm0, ymm1, ymm2, ymm3; vdpbf16ps zmm0, zmm1, zmm2", "fma"),
+        (f"{SAXPY}; vmaxps ymm1, ymm1, ymm3", "other"),
+        (f"{SAXPY}; fmulp", "other"),
+        (f"{DOT}; {TDPBF16PS}", "matrix"),
+        ("imul rax, rbx", None),
+    ],
+)
+def test_flop_kinds(text, kind):
+    assert decoded(code(text)).work.flop_kind == kind
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        ("d55801c8", "a REX2 prefix like that at byte 0; it reads neither APX"),
+        ("9066d51801c8", "a REX2 prefix like that at byte 1; it reads neither APX"),
+        ("62f4fc1801d8", "an EVEX prefix like that at byte 0; it reads neither APX"),
+        ("62f56d4858cb", "nor AVX10.2"),
+        ("62f5", "cut off"),
+        ("069090", "no x86-64 instruction starts at byte 0"),
+    ],
+)
+def test_code_that_is_newer_than_the_decoder(block, message):
+    with pytest.raises(NotTimeableError, match=message):
+        _ = decoded(bytes.fromhex(block)).block
 
 
 @pytest.mark.parametrize(
@@ -113,6 +152,12 @@ def test_verdicts(capsys, text, cycles, bound, efficiency, words):
     assert (row.get("bound"), row.get("efficiency")) == (bound, efficiency and pytest.approx(efficiency))
     print_timing(row)
     assert words in capsys.readouterr().out
+
+
+def test_the_heading_names_the_lower_roofs(capsys):
+    peaks = {"fp64": 48e9, "fp64_fma": 32e9}
+    print_roof(CoreRoof(replace(MODEL, peak_compute=peaks, peak_read_bandwidth={"l1": 64e9})))
+    assert "16.0 fp64_fma, 32.0 bytes loaded" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])

@@ -7,8 +7,8 @@ from roofbench._code.aarch64 import scalable
 from roofbench._code.aarch64.effects import effects_of
 from roofbench._code.aarch64.statement import Register, Statement
 from roofbench._code.isa.instruction import by_mnemonic
-from roofbench._code.isa.work import Work
-from roofbench._roofline.labels import Precision
+from roofbench._code.isa.work import Work, overall_kind
+from roofbench._roofline.labels import FlopKind, Precision
 
 _PRECISIONS = {8: Precision.FP64, 4: Precision.FP32, 2: Precision.FP16}
 # FLOPs for each lane of the result.
@@ -19,6 +19,8 @@ _OPERATIONS = {
     r"bfmmla": 8,
 }
 _REDUCTION = re.compile(r"f(add|m(ax|in)(nm)?)v|fadda")
+# SVE's fmmla is left out, since it can outrun fmla.
+_FUSED = re.compile(r"fn?m(add|sub|l[as]|ad|sb)|fcmla|b?fml[as]l[2bt]?|bfdot|bfmmla")
 _per_lane = by_mnemonic(_OPERATIONS, 0)
 
 
@@ -44,6 +46,7 @@ def _flops(statement: Statement) -> tuple[Precision, int | None]:
 
 def count_work(statements: list[Statement | None]) -> Work:
     flops: Counter[Precision] = Counter()
+    kinds = set()
     loaded = stored = 0
     knows_flops = knows_bytes = True
     for statement in statements:
@@ -53,9 +56,10 @@ def count_work(statements: list[Statement | None]) -> Work:
             precision, count = _flops(statement)
             knows_flops &= count is not None
             flops[precision] += count or 0
+            kinds.add(FlopKind.FMA if _FUSED.fullmatch(statement.mnemonic) else FlopKind.OTHER)
         for _, size, is_load, is_store in effects_of(statement).transfers:
             knows_bytes &= size is not None
             loaded += (size or 0) * is_load
             stored += (size or 0) * is_store
-    counted = dict(flops) if knows_flops else None
-    return Work(counted, loaded, stored) if knows_bytes else Work(counted, None, None)
+    moved = (loaded, stored) if knows_bytes else (None, None)
+    return Work(dict(flops), *moved, overall_kind(kinds)) if knows_flops else Work(None, *moved)

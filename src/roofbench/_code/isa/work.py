@@ -1,8 +1,9 @@
 """A block's floating-point operations and the bytes that it moves. docs/sources.md has the rules."""
 
+from collections.abc import Set
 from typing import NamedTuple
 
-from roofbench._roofline.labels import Precision
+from roofbench._roofline.labels import FlopKind, Precision
 
 UNCOUNTED_FLAG = "flops_uncounted"
 
@@ -13,10 +14,16 @@ class Work(NamedTuple):
     flops: dict[Precision, int] | None  # None if some instruction's cannot be told
     bytes_loaded: int | None  # None if only running it would tell, as for `rep movsb`
     bytes_stored: int | None
+    flop_kind: FlopKind | None = None  # None without FLOPs, or if it is not known
 
     @property
     def total_flops(self) -> int | None:
         return None if self.flops is None else sum(self.flops.values())
+
+
+def overall_kind(kinds: Set[FlopKind]) -> FlopKind | None:
+    """The kind of a block's FLOPs, from those of its arithmetic instructions."""
+    return next((kind for kind in (FlopKind.MATRIX, FlopKind.OTHER, FlopKind.FMA) if kind in kinds), None)
 
 
 class Load(NamedTuple):

@@ -34,6 +34,14 @@ def _invalid(code: bytes, offset: int) -> NotTimeableError:
     decoder.decode()
     if decoder.last_error == iced.DecoderError.NO_MORE_BYTES:
         return NotTimeableError(Status.INVALID, f"the instruction at byte {offset} is cut off")
+    # In 64-bit code, 0xd5 can only be APX's REX2 prefix, and 0x62 only an EVEX prefix.
+    first = code[offset:].lstrip(b"\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3")[:1]
+    if prefix := {b"\xd5": "a REX2", b"\x62": "an EVEX"}.get(first):
+        return NotTimeableError(
+            Status.INVALID,
+            f"the decoder knows no instruction with {prefix} prefix like that at byte {offset}; "
+            "it reads neither APX nor AVX10.2",
+        )
     return NotTimeableError(Status.INVALID, f"no x86-64 instruction starts at byte {offset}")
 
 

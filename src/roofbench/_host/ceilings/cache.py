@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -10,22 +11,25 @@ from pathlib import Path
 from roofbench._base.documents import json_document
 from roofbench._base.errors import MeasurementWarning, RoofbenchError, warn_caller
 from roofbench._host.ceilings.measure import host_topology, issue_warnings, kernel_isa, measure_topology
+from roofbench._host.ceilings.progress import Progress
 from roofbench._host.processor import cpu_name
 from roofbench._host.topology import Topology
 from roofbench._roofline.model import RooflineModel, model_from_document
 
 # Raise this when a change of method or metadata outdates what was measured before.
-_METHOD_VERSION = 1
+_METHOD_VERSION = 2
+# A refresh is meant to see the machine as it is now, so it builds only on recent slices.
+_RECENT_SECONDS = 3600
 
 
 def host_model(threads: int | None, *, refresh: bool) -> RooflineModel:
-    """Returns the cached model, or measures one. It is cached only if each ceiling had an unshared core."""
+    """Returns the cached model, or measures one. It is cached once each ceiling has had an unshared core."""
     topology = host_topology(threads)
     path = _cache_folder() / _file_name(topology)
     model = None if refresh else _read(path)
     if model is None:
         with _measurement_lock(path.parent):
-            model = (None if refresh else _read(path)) or _measure_and_cache(topology, path)
+            model = (None if refresh else _read(path)) or _measure_and_cache(topology, path, refresh)
     issue_warnings(model)
     return model
 
@@ -65,12 +69,20 @@ def _measurement_lock(folder: Path) -> Iterator[None]:
         yield
 
 
-def _measure_and_cache(topology: Topology, path: Path) -> RooflineModel:
-    model = measure_topology(topology)
-    if not model.metadata["shared_ceilings"]:
-        try:
+def _measure_and_cache(topology: Topology, path: Path, refresh: bool) -> RooflineModel:
+    partial = path.with_suffix(".partial")
+    progress = Progress.read(partial)
+    if refresh and not 0 <= time.time() - progress.started < _RECENT_SECONDS:
+        progress = Progress()
+    model = measure_topology(topology, progress, only_missing=not refresh)
+    try:
+        if model.metadata["shared_ceilings"]:
+            progress.write(partial)
+        else:
             model.save(path)
-        except RoofbenchError as error:
-            message = f"{error}; set ROOFBENCH_CACHE_DIR to a folder where the measurement can be kept"
-            warn_caller(message, MeasurementWarning)
+            with suppress(OSError):
+                partial.unlink()
+    except RoofbenchError as error:
+        message = f"{error}; set ROOFBENCH_CACHE_DIR to a folder where the measurement can be kept"
+        warn_caller(message, MeasurementWarning)
     return model

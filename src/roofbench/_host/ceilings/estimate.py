@@ -39,10 +39,7 @@ def estimate(
     """Threads of one group compete, so only their work in the same slice adds up. Groups do not compete, so
     each may peak at another time. All threads must be running then, since two virtual CPUs can be one core.
     """
-    running = slices["end"] - slices["start"] - slices["stall"] >= _RUNNING_SHARE * slice_seconds
-    all_running = running.all(axis=0)
-    # The probes cannot tell our threads from others', but a core that ours fill has no room for others.
-    clean = ((slices["clean"] > 0) | np.array(paired)[:, None]) & all_running
+    all_running, clean = _usable(slices, slice_seconds, paired)
     if all_running.sum() >= BEST_SLICES:
         parts = [slices[list(group)][:, all_running] for group in groups]
     else:
@@ -61,6 +58,39 @@ def estimate(
         clean_share=float(clean.mean()),
         unshared=bool(clean.sum(axis=1).min() >= BEST_SLICES),
     )
+
+
+def best_slices(
+    slices: Slices, slice_seconds: float, groups: Sequence[Sequence[int]], paired: Sequence[bool]
+) -> Slices:
+    """The few slices that give `estimate` the same rate, and hold each thread's best clean ones.
+
+    Groups do not compete, so each picks its own, and a column of the result can mix different moments.
+    """
+    all_running, clean = _usable(slices, slice_seconds, paired)
+    slices, clean = slices[:, all_running], clean[:, all_running]
+    orders, count = [], 0
+    for group in map(list, groups):
+        order = np.argsort(-_rates(slices[group], slice_seconds))
+        ranked = clean[group][:, order]
+        is_needed = (ranked & (ranked.cumsum(axis=1) <= BEST_SLICES)).any(axis=0)
+        is_needed[:BEST_SLICES] = True
+        orders.append(np.concatenate([order[is_needed], order[~is_needed]]))
+        count = max(count, int(is_needed.sum()))
+    kept = np.empty((len(slices), count), SLICE)
+    for group, order in zip(map(list, groups), orders, strict=True):
+        kept[group] = slices[group][:, order[:count]]
+    return kept
+
+
+def _usable(
+    slices: Slices, slice_seconds: float, paired: Sequence[bool]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The slices in which all threads ran, and for each thread those of them that were clean."""
+    running = slices["end"] - slices["start"] - slices["stall"] >= _RUNNING_SHARE * slice_seconds
+    all_running = np.asarray(running.all(axis=0))
+    # The probes cannot tell our threads from others', but a core that ours fill has no room for others.
+    return all_running, ((slices["clean"] > 0) | np.array(paired)[:, None]) & all_running
 
 
 def _clock(readings: NDArray[np.float64]) -> float:

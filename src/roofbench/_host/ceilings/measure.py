@@ -12,14 +12,24 @@ import numpy as np
 
 from roofbench._base.errors import MeasurementWarning, UnsupportedHostError, warn_caller
 from roofbench._host.ceilings.estimate import SLICE, Estimate, Slices
-from roofbench._host.ceilings.plan import ENOUGH_CACHES, MIB, Ceiling, cache_bytes, plan_ceilings
-from roofbench._host.ceilings.trials import CeilingTrials, run_trials
+from roofbench._host.ceilings.plan import (
+    ENOUGH_CACHES,
+    MIB,
+    Ceiling,
+    Kernel,
+    Unit,
+    cache_bytes,
+    plan_ceilings,
+)
+from roofbench._host.ceilings.progress import Progress
+from roofbench._host.ceilings.trials import Trials, run_trials
+from roofbench._host.ceilings.working_sets import may_hit_inner_cache
 from roofbench._host.limits import free_memory
 from roofbench._host.processor import cpu_name
 from roofbench._host.support import require_timing
 from roofbench._host.topology import Topology, choose_cpus, read_topology
 from roofbench._native import core
-from roofbench._roofline.labels import MemoryLevel, Precision
+from roofbench._roofline.labels import MemoryLevel, Precision, fma_label
 from roofbench._roofline.model import RooflineModel
 
 # Memory is touched in steps, since page faults are slow in a virtual machine and Ctrl-C waits for a call.
@@ -55,41 +65,63 @@ def issue_warnings(model: RooflineModel) -> None:
         warn_caller(message, MeasurementWarning)
 
 
-def measure_topology(topology: Topology) -> RooflineModel:
+def measure_topology(
+    topology: Topology, progress: Progress | None = None, *, only_missing: bool = False
+) -> RooflineModel:
+    """Builds on the slices in `progress`, and updates it."""
     start = time.monotonic()
-    ceilings = plan_ceilings(topology, core.ceiling_kernels(), free_memory())
-    bytes_each = max(max(ceiling.working_sets) for ceiling in ceilings)
+    ceilings = plan_ceilings(topology, [Kernel(*one) for one in core.ceiling_kernels()], free_memory())
+    trials, progress = Trials(topology.paired), progress or Progress()
+    progress.restore(trials, ceilings)
+    only_missing = only_missing and bool(trials.results)
+    bytes_each = max(max(ceiling.unit.working_sets) for ceiling in ceilings)
     with closing(core.CeilingTeam(topology.cpus, bytes_each)) as team:
-        for touched in range(0, bytes_each, _TOUCH_STEP):
-            team.touch(min(touched + _TOUCH_STEP, bytes_each))
-        records = run_trials(ceilings, partial(_run_trial, team), topology.paired)
-    return build_model(topology, records, time.monotonic() - start)
+        # Touching memory takes a second or so, which must not come out of the trials' time.
+        for ceiling in ceilings:
+            if not (only_missing and trials.is_complete(ceiling)):
+                _touch(team, ceiling.unit)
+        run_trials(trials, ceilings, partial(_run_trial, team), only_missing=only_missing)
+    progress.record(trials, ceilings, time.monotonic() - start)
+    return build_model(topology, ceilings, trials, progress.seconds)
 
 
-def _run_trial(team: core.CeilingTeam, ceiling: Ceiling, kernel: str) -> Slices:
-    schedule = ceiling.schedule
-    slices = team.run(kernel, ceiling.working_sets, warm_up_work=ceiling.warm_up_bytes, **vars(schedule))
-    return np.frombuffer(slices, SLICE).reshape(-1, schedule.slice_count)
+def _touch(team: core.CeilingTeam, unit: Unit) -> None:
+    bytes_each = max(unit.working_sets)
+    for touched in range(0, bytes_each, _TOUCH_STEP):
+        team.touch(min(touched + _TOUCH_STEP, bytes_each))
 
 
-def build_model(topology: Topology, records: Sequence[CeilingTrials], seconds: float) -> RooflineModel:
-    estimates = {record.ceiling.label: record.best for record in records}
+def _run_trial(team: core.CeilingTeam, unit: Unit, kernel: Kernel) -> Slices:
+    _touch(team, unit)
+    # A thread that stays out of the level works in L1, so that the cores' clock is that of a full load.
+    sizes = tuple(size or core.CEILING_GRAIN for size in unit.working_sets)
+    slices = team.run(kernel, sizes, warm_up_work=unit.warm_up_bytes, **vars(unit.schedule))
+    return np.frombuffer(slices, SLICE).reshape(-1, unit.schedule.slice_count)
+
+
+def build_model(
+    topology: Topology, ceilings: Sequence[Ceiling], trials: Trials, seconds: float
+) -> RooflineModel:
+    estimates = {ceiling.label: trials.ranked(ceiling)[0][1] for ceiling in ceilings}
     if never_ran := [label for label, one in estimates.items() if not (one.rate and one.hertz)]:
         raise UnsupportedHostError(f"this machine is too busy to measure: {never_ran[0]} never got a CPU")
     compute: dict[str, float] = {}
     bandwidth: dict[str, float] = {}
-    for record in records:
-        rates = bandwidth if any(record.ceiling.working_sets) else compute
-        rates[record.ceiling.label] = record.best.rate
-    for precision in Precision.FP64, Precision.FP32:
-        # A core with separate adders, such as Zen, can do as much without FMA.
-        compute[precision] = max(rate for label, rate in compute.items() if label.startswith(precision))
+    read_bandwidth: dict[str, float] = {}
+    for ceiling in ceilings:
+        rate = estimates[ceiling.label].rate
+        if not any(ceiling.unit.working_sets):
+            compute[ceiling.label] = rate
+        else:
+            (bandwidth if ceiling.counts_stores else read_bandwidth)[ceiling.unit.name] = rate
     threads = len(topology.cpus)
-    shared = [label for label, estimate in estimates.items() if not estimate.unshared]
+    shared = [ceiling.label for ceiling in ceilings if not trials.is_complete(ceiling)]
+    units = list({ceiling.unit.name: ceiling.unit for ceiling in ceilings}.values())
     return RooflineModel(
         f"{cpu_name(*topology.cpus)}, {threads} thread{'' if threads == 1 else 's'}",
         compute,
         bandwidth,
+        peak_read_bandwidth=read_bandwidth,
         metadata={
             "source": "roofbench measure",
             "measured_at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -104,24 +136,47 @@ def build_model(topology: Topology, records: Sequence[CeilingTrials], seconds: f
             "clean_share": np.mean([estimate.clean_share for estimate in estimates.values()]),
             "shared_ceilings": shared,
             "warnings": [
-                *_host_warnings(topology, shared, sum(records[-1].ceiling.working_sets)),
-                *_fma_warnings(topology, estimates[Precision.FP64]),
+                *_host_warnings(topology, shared, sum(units[-1].working_sets)),
+                *_last_cache_warnings(topology, units[-2]),
+                *_fma_warnings(topology, estimates.get(fma_label(Precision.FP64), estimates[Precision.FP64])),
             ],
-            "ceilings": {record.ceiling.label: _details(record, len(topology.cores)) for record in records},
+            "ceilings": {
+                ceiling.label: _details(ceiling, trials, len(topology.cores)) for ceiling in ceilings
+            },
         },
     )
 
 
-def _details(record: CeilingTrials, cores: int) -> dict[str, Any]:
-    estimate = record.best
+def _details(ceiling: Ceiling, trials: Trials, cores: int) -> dict[str, Any]:
+    (kernel, best), *others = trials.ranked(ceiling)
+    # Wide vectors can lower the clock, so the kernel that does most in a second may not do most in a cycle.
+    rivals = [
+        best,
+        *(one for other, one in others if other.bits > kernel.bits and one.unshared and one.hertz),
+    ]
+    per_cycle = max(one.rate / one.hertz for one in rivals)
     return {
-        "kernel": record.kernel,
-        "working_set_bytes": sum(record.ceiling.working_sets),
-        "clock_hertz": estimate.hertz,
-        "per_cycle": estimate.rate / estimate.hertz / cores,
-        "spread": estimate.spread,
-        "clean_share": estimate.clean_share,
+        "kernel": kernel.pattern,
+        "bits": kernel.bits,
+        "working_set_bytes": sum(ceiling.unit.working_sets),
+        "clock_hertz": best.rate / per_cycle,
+        "per_cycle": per_cycle / cores,
+        "spread": best.spread,
+        "clean_share": best.clean_share,
     }
+
+
+def _last_cache_warnings(topology: Topology, unit: Unit) -> Iterator[str]:
+    if not unit.is_shared:
+        return
+    count, threads = len(unit.threads), len(topology.cpus)
+    if count < threads:
+        yield (
+            f"{unit.name} is too small for every thread to miss the cache before it, so it was measured on "
+            f"{count} of {threads} threads and scaled up, and may be too high"
+        )
+    elif may_hit_inner_cache(topology, unit.working_sets):
+        yield f"{unit.name} is small beside the cache before it, so it may be too high"
 
 
 def _fma_warnings(topology: Topology, estimate: Estimate) -> Iterator[str]:
@@ -141,7 +196,7 @@ def _host_warnings(topology: Topology, shared: Sequence[str], memory_bytes: int)
     if shared:
         yield (
             f"other work shared a core whenever {', '.join(shared)} ran, which can halve a ceiling; "
-            "such a result is never cached, so try again when the machine is quieter"
+            "`roofbench measure` and the model `host` keep their clean slices, so try again to complete them"
         )
     if not topology.caches:
         yield "the system reports no caches, so the model has no cache levels"

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from roofbench._base.errors import UnsupportedHostError
-from roofbench._host.topology import Cache, Topology
-from roofbench._native.core import CEILING_GRAIN
-from roofbench._roofline.labels import MemoryLevel, Precision
+from roofbench._host.ceilings.working_sets import cache_working_sets, whole_grains
+from roofbench._host.topology import Topology
+from roofbench._roofline.labels import MemoryLevel, Precision, fma_label, read_label, vector_label
 
 MIB = 1 << 20
-CACHE_PATTERNS = ("load", "copy", "accumulate", "update")
-MEMORY_PATTERNS = (
-    *("load_4_streams", "accumulate", "update", "update_4_streams"),
+_CACHE_PATTERNS = ("load", "copy", "accumulate", "update")
+_MEMORY_PATTERNS = (
+    *("load", "load_4_streams", "accumulate", "update", "update_4_streams"),
     *("streaming_store", "streaming_copy"),
 )
+_PORT_PATTERN = "ports_"
+_LEAST_VECTOR_BITS = 128
 
-# A cache's working set is this many times the level before it, so that it nearly always misses there.
-_PAST_INNER_CACHE = 4
 # Main memory's working set is at least this, since a virtual machine may not see all the cache it has.
 _LEAST_MEMORY_BYTES = 512 * MIB
 # It should be 8 times all the caches. Under 4 times earns a warning, and under 2 times is refused.
@@ -44,21 +46,61 @@ _LAST_CACHE_SCHEDULE = Schedule(MIB // 2, 1e-3, 8)
 _MEMORY_SCHEDULE = Schedule(MIB, 4e-3, 5)
 
 
+class Kernel(NamedTuple):
+    """An item of `core.ceiling_kernels()`."""
+
+    pattern: str
+    bits: int
+    loaded_share: float
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What kernels are tried on: the cores' arithmetic, or a memory level."""
+
+    name: str
+    groups: tuple[tuple[int, ...], ...]
+    """The threads that compete for each copy of the unit, as indices into `threads`."""
+    schedule: Schedule
+    working_sets: tuple[int, ...]
+    """Each thread's bytes. They are 0 for arithmetic, and for a thread that stays out of the level."""
+    warm_up_bytes: float = 0
+    is_shared: bool = False
+    """Whether other cores use it too."""
+
+    @cached_property
+    def threads(self) -> list[int]:
+        """Those that take part."""
+        sizes = self.working_sets
+        return [thread for thread, size in enumerate(sizes) if size or not any(sizes)]
+
+
 @dataclass(frozen=True)
 class Ceiling:
     label: str
-    kernels: tuple[str, ...]
+    unit: Unit
+    kernels: tuple[Kernel, ...]
     """The ceiling is the best of these."""
-    groups: tuple[tuple[int, ...], ...]
-    """The threads that compete for each copy of the unit that is measured."""
-    schedule: Schedule
-    working_sets: tuple[int, ...]
-    """Each thread's bytes; zeros for arithmetic."""
-    warm_up_bytes: float = 0
+    counts_stores: bool = True
+
+    @cached_property
+    def widest_kernels(self) -> list[Kernel]:
+        bits = max(kernel.bits for kernel in self.kernels)
+        return [kernel for kernel in self.kernels if kernel.bits == bits]
+
+    def weight(self, kernel: Kernel) -> float:
+        """The factor from a kernel's rate to the ceiling's. It makes up for threads that stayed out."""
+        counted = 1 if self.counts_stores else kernel.loaded_share
+        return counted * len(self.unit.working_sets) / len(self.unit.threads)
 
 
-def plan_ceilings(topology: Topology, kernels: Sequence[str], free_memory: float) -> list[Ceiling]:
-    return [*_arithmetic(topology, kernels), *_caches(topology), _main_memory(topology, free_memory)]
+def plan_ceilings(topology: Topology, kernels: Sequence[Kernel], free_memory: float) -> list[Ceiling]:
+    widest_first = sorted(kernels, key=lambda kernel: -kernel.bits)
+    return [
+        *_arithmetic(topology, widest_first),
+        *_caches(topology, widest_first),
+        *_bandwidths(_main_memory(topology, free_memory), _MEMORY_PATTERNS, widest_first),
+    ]
 
 
 def cache_bytes(topology: Topology) -> int:
@@ -67,35 +109,48 @@ def cache_bytes(topology: Topology) -> int:
     return known + _ASSUMED_CACHE_BYTES * (topology.assumes_caches or not known)
 
 
-def _arithmetic(topology: Topology, kernels: Sequence[str]) -> Iterator[Ceiling]:
-    for precision in Precision.FP64, Precision.FP32:
-        name = precision.value
-        fused, unfused, scalar = (f"{name}_{kind}" for kind in ("fma", "no_fma", "scalar"))
-        vector = {name: fused, unfused: unfused} if fused in kernels else {name: unfused}
-        for label, kernel in (vector | {scalar: scalar}).items():
-            yield Ceiling(label, (kernel,), topology.cores, _ARITHMETIC_SCHEDULE, (0,) * len(topology.cpus))
+def _arithmetic(topology: Topology, kernels: Sequence[Kernel]) -> Iterator[Ceiling]:
+    unit = Unit("arithmetic", topology.cores, _ARITHMETIC_SCHEDULE, (0,) * len(topology.cpus))
+    for precision in Precision:
+        own = [kernel for kernel in kernels if kernel.pattern.partition("_")[0] == precision]
+        without_tiles = [kernel for kernel in own if not kernel.pattern.endswith("_tile")]
+        kinds = {precision.value: own}
+        if without_tiles != own:
+            kinds[vector_label(precision)] = without_tiles
+        if scalars := [kernel for kernel in own if kernel.bits < _LEAST_VECTOR_BITS]:
+            vectors = [kernel for kernel in own if kernel not in scalars]
+            if fused := [kernel for kernel in vectors if kernel.pattern == f"{precision}_fma"]:
+                kinds[fma_label(precision)] = fused
+                unfused = f"{precision}_no_fma"
+                kinds[unfused] = [kernel for kernel in vectors if kernel.pattern == unfused]
+            kinds[f"{precision}_scalar"] = scalars
+        yield from (Ceiling(label, unit, tuple(chosen)) for label, chosen in kinds.items() if chosen)
 
 
-def _caches(topology: Topology) -> Iterator[Ceiling]:
-    inner = [0.0] * len(topology.cpus)
-    for level, caches in topology.caches.items():
-        shares = _shares(caches, len(inner))
-        # Using half a cache leaves room for conflicts. A cache that is small beside the level before it
-        # holds that level's evicted lines, so the two sizes add up.
-        sizes = tuple(
-            _whole_grains(min(_PAST_INNER_CACHE * before, before + share / 2) if before else share / 2)
-            for before, share in zip(inner, shares, strict=True)
-        )
-        groups = tuple(cache.threads for cache in caches)
-        schedule = _INNER_CACHE_SCHEDULE if any(inner) else _FIRST_CACHE_SCHEDULE
-        if level == max(topology.caches) and any(inner):
+def _bandwidths(unit: Unit, patterns: Sequence[str], kernels: Sequence[Kernel]) -> Iterator[Ceiling]:
+    """Loads may flow faster beside stores than alone, so every pattern counts for the read-only ceiling."""
+    own = tuple(kernel for kernel in kernels if kernel.pattern in patterns)
+    yield Ceiling(unit.name, unit, own)
+    loading = tuple(kernel for kernel in own if kernel.loaded_share)
+    yield Ceiling(read_label(unit.name), unit, loading, counts_stores=False)
+
+
+def _caches(topology: Topology, kernels: Sequence[Kernel]) -> Iterator[Ceiling]:
+    for level, sizes in cache_working_sets(topology):
+        groups = tuple(cache.threads for cache in topology.caches[level])
+        patterns, schedule, is_shared = list(_CACHE_PATTERNS), _INNER_CACHE_SCHEDULE, False
+        if level == min(topology.caches):
+            patterns += [kernel.pattern for kernel in kernels if kernel.pattern.startswith(_PORT_PATTERN)]
+            schedule = _FIRST_CACHE_SCHEDULE
+        elif level == max(topology.caches):
             # A virtual machine's last cache is often shared by more CPUs than the system says.
-            groups, schedule = (tuple(range(len(inner))),), _LAST_CACHE_SCHEDULE
-        yield Ceiling(f"l{level}", CACHE_PATTERNS, groups, schedule, sizes, warm_up_bytes=4 * max(sizes))
-        inner = shares
+            groups = (tuple(range(sum(map(bool, sizes)))),)
+            schedule, is_shared = _LAST_CACHE_SCHEDULE, True
+        unit = Unit(f"l{level}", groups, schedule, sizes, 4 * max(sizes), is_shared)
+        yield from _bandwidths(unit, patterns, kernels)
 
 
-def _main_memory(topology: Topology, free_memory: float) -> Ceiling:
+def _main_memory(topology: Topology, free_memory: float) -> Unit:
     caches, threads = cache_bytes(topology), len(topology.cpus)
     size = min(max(_WANTED_CACHES * caches, _LEAST_MEMORY_BYTES), _SHARE_OF_FREE_MEMORY * free_memory)
     if size < _LEAST_CACHES * caches:
@@ -106,20 +161,11 @@ def _main_memory(topology: Topology, free_memory: float) -> Ceiling:
         )
     # Until the caches are full of written lines, a store costs no write-back. Those kernels count a
     # line twice, so this writes the caches over one and a half times.
-    return Ceiling(
+    return Unit(
         MemoryLevel.DRAM.value,
-        MEMORY_PATTERNS,
         (tuple(range(threads)),),
         _MEMORY_SCHEDULE,
-        (_whole_grains(size / threads),) * threads,
+        (whole_grains(size / threads),) * threads,
         warm_up_bytes=3 * caches / threads,
+        is_shared=True,
     )
-
-
-def _shares(caches: Sequence[Cache], threads: int) -> list[float]:
-    share = {thread: cache.size / len(cache.threads) for cache in caches for thread in cache.threads}
-    return [share[thread] for thread in range(threads)]
-
-
-def _whole_grains(size: float) -> int:
-    return max(int(size // CEILING_GRAIN), 1) * CEILING_GRAIN

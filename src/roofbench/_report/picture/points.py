@@ -12,7 +12,7 @@ from roofbench._base.status import Status
 from roofbench._blocks.placement import at_one_clock
 from roofbench._blocks.results import BlockTiming
 from roofbench._calls.results import CallTiming
-from roofbench._classify.api import TableResult, classify_items
+from roofbench._classify.api import TableResult, classify_items, read_only_levels
 from roofbench._classify.streams import Choices
 from roofbench._readers.tables import frames
 from roofbench._report.picture.cloud import About, Cloud
@@ -32,6 +32,7 @@ class Gathered(NamedTuple):
     """The models to draw."""
     precisions: list[str]
     levels: list[str]
+    read_only_levels: list[str]
     """The ceilings under which the points were placed."""
     users_tables: list[tuple[str | None, TableResult]]
 
@@ -112,9 +113,9 @@ def gather(
             _add_point(cloud, item, key)
     precisions = [label for table in tables for label in table.precisions]
     levels = [label for table in tables for label in table.levels]
-    return Gathered(
-        cloud, models, precisions, levels, [one for one in given if isinstance(one[1], TableResult)]
-    )
+    read_only = [label for table in tables for label in read_only_levels(table)]
+    users_tables = [one for one in given if isinstance(one[1], TableResult)]
+    return Gathered(cloud, models, precisions, levels, read_only, users_tables)
 
 
 def _add_pair(cloud: Cloud, intensities: Any, achieved: Any, key: str | None) -> None:

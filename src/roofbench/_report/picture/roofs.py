@@ -8,7 +8,14 @@ from typing import NamedTuple
 from roofbench._base.errors import InputError
 from roofbench._report.names import cut_middle
 from roofbench._roofline.ceilings import MissingCeilingError, choose_level, choose_precision
-from roofbench._roofline.labels import CACHE_LEVEL, MemoryLevel, Precision, named_precision
+from roofbench._roofline.labels import (
+    CACHE_LEVEL,
+    MemoryLevel,
+    Precision,
+    compute_unit,
+    named_precision,
+    read_label,
+)
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
@@ -89,7 +96,9 @@ def _lines(
     highest, fastest = max((compute or own_compute).values()), max((bandwidth or own_bandwidth).values())
     is_vendor, lines = measured is not None, []
     for peak, labels in _merged(compute).items():
-        words = _words(prefix, labels, peak, "OP/s" if labels == [Precision.INT8] else "FLOP/s")
+        words = _words(
+            prefix, labels, peak, "OP/s" if set(map(compute_unit, labels)) == {"OP/s"} else "FLOP/s"
+        )
         lines.append(RoofLine(words, peak, False, peak / fastest, flat_colour, is_vendor))
     for slope, labels in _merged(bandwidth).items():
         words = _words(prefix if is_vendor else "", labels, slope, "B/s")
@@ -144,7 +153,11 @@ def _vendor_lines(
 
 
 def _one_machine(
-    model: RooflineModel, precisions: Sequence[str], level: str | None, used_levels: Sequence[str]
+    model: RooflineModel,
+    precisions: Sequence[str],
+    level: str | None,
+    used_levels: Sequence[str],
+    read_only_levels: Sequence[str],
 ) -> Roofs:
     main = choose_level(model, level)
     labels = [choose_precision(model, precision) for precision in precisions]
@@ -161,7 +174,10 @@ def _one_machine(
         for label, slope in bandwidth.items()
         for peak in (compute.values() if label == main else [max(compute.values())])
     }
-    lines = _lines(compute, bandwidth, colours, INK) + _vendor_lines(model, compute, bandwidth, colours)
+    reads = {label: model.peak_read_bandwidth.get(label) for label in read_only_levels if label in bandwidth}
+    slopes = bandwidth | {read_label(label): slope for label, slope in reads.items() if slope}
+    slope_colours = colours | {read_label(label): colours[label] for label in reads}
+    lines = _lines(compute, slopes, slope_colours, INK) + _vendor_lines(model, compute, bandwidth, colours)
     # Main memory's ridges come first, so that their labels get the best places.
     ordered = sorted(ridges.values(), key=lambda ridge: ridge.colour != colours[main])
     return Roofs(lines, ordered, colours, [])
@@ -193,15 +209,17 @@ def choose_roofs(
     level: str | None,
     used_precisions: Sequence[str] = (),
     used_levels: Sequence[str] = (),
+    read_only_levels: Sequence[str] = (),
 ) -> Roofs:
     """A single model shows all its roofs and its vendor's. Several models show one slope each.
 
     The `used` ceilings are those that the points were classified under. They are the default choice.
+    A read-only slope is drawn only if it bounds some of the points.
     """
     if not 1 <= len(models) <= MOST_MODELS:
         raise InputError(f"a picture takes 1 to {MOST_MODELS} models, not {len(models)}")
     shared = [label for label in used_precisions if all(label in model.peak_compute for model in models)]
     precisions = shared if precision is None else [precision]
     if len(models) == 1:
-        return _one_machine(models[0], precisions, level, used_levels)
+        return _one_machine(models[0], precisions, level, used_levels, read_only_levels)
     return _several_machines(models, precisions or [_common_precision(models)], level)

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from roofbench._base.status import Status
 from roofbench._blocks.placement import FOREIGN_FLAG
-from roofbench._classify.api import TableResult, captions, placed_rows
+from roofbench._classify.api import TableResult, captions, placed_rows, read_only_levels
 from roofbench._classify.classifier import intensity_column
+from roofbench._classify.mixes import has_loads, loaded_share
 from roofbench._readers.timings import BLOCK_BOUND
 from roofbench._report.picture.cloud import MOST_MARKERS, About, Cloud
 from roofbench._roofline.model import RooflineModel
@@ -56,6 +58,11 @@ def _add_rows(cloud: Cloud, table: TableResult, series: str | None, rows: pl.Dat
         if "bound_level" in rows.columns:
             slope = rows["bound_level"].replace_strict(slopes, default=slope)
         byte_rates = (rows["efficiency"] * slope).to_numpy()
+        if (levels := read_only_levels(table)) and has_loads(rows.columns):
+            # Where the loads bind, efficiency is their share of the read-only ceiling.
+            with np.errstate(all="ignore"):
+                slope_of_loads = table.model.peak_read_bandwidth[levels[0]] / loaded_share(rows, "point")
+                byte_rates = np.fmin(byte_rates, rows["efficiency"].to_numpy() * slope_of_loads)
     describe = partial(_describe, table, series, rows)
     cloud.add(intensity.to_numpy(), rows["achieved_throughput"].to_numpy(), describe, byte_rates)
 
