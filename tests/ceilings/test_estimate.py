@@ -47,6 +47,14 @@ def test_the_clock_is_that_of_the_best_slices():
     assert estimate(drifting, 1, [[0]], [False]).hertz == 3e9
 
 
+def test_the_work_in_a_cycle_is_that_of_the_clean_slices():
+    shared_at_a_high_clock, clean, misread = [29] * 8, [24] * 7, [24]
+    measured = slices([shared_at_a_high_clock + clean + misread], [0] * 8 + [1] * 8, [3] * 8 + [2] * 7 + [1])
+    figure = estimate(measured, 1, [[0]], [False])
+    assert (figure.rate, figure.clean_per_cycle) == (29, 12)
+    assert estimate(measured[:, :11], 1, [[0]], [False]).clean_per_cycle == 0
+
+
 def test_every_thread_needs_clean_slices_unless_the_team_fills_the_core():
     one_shared = slices(np.ones((2, 8)), clean=[[1], [0]])
     figure = estimate(one_shared, 1, APART, UNPAIRED)

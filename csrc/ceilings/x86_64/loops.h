@@ -70,13 +70,16 @@ _Static_assert(RB_CEILING_REPEATS == 4, "the loop below spells its repeats out")
 #define VPDPBUSD EVEX_PRODUCTS("2", "1", "0x50")
 #define VEX_VPDPBUSD FOR(EVERY_CHAIN, ".byte 0xc4, 0xc2 - 16*(" N " & 8), 0x0d, 0x50" OPERANDS)
 
+/* Golden Cove slows wide moves by up to a fifth until a wide operation has woken its upper lanes. */
+#define WAKE APPLY("maxps", V("14"), V("14"))
+
 /* Cuts the data into equal streams, a to d, and walks them side by side, eight vectors a step. Each has
  * its own pointer, since Intel's cores issue indexed accesses more slowly. */
 #define MEMORY(name, streams, body, ending) \
     static void name(rb_ceiling_registers *registers, void *data, size_t bytes, size_t passes) { \
         size_t length = bytes / streams; \
         char *a, *b, *c, *d; \
-        __asm__ volatile(LOAD_REGISTERS(V) \
+        __asm__ volatile(LOAD_REGISTERS(V) WAKE \
                          "1: mov %[data], %[a]; lea (%[a],%[length]), %[b]\n" \
                          "lea (%[b],%[length]), %[c]; lea (%[c],%[length]), %[d]\n" \
                          ".p2align 5\n2:\n" FOR("0,1,2,3,4,5,6,7", body) \
@@ -97,18 +100,18 @@ _Static_assert(RB_CEILING_REPEATS == 4, "the loop below spells its repeats out")
 
 /* Loads go round 256 bytes, and stores round one line, where a core may merge them. */
 #define NEXT(counter, step, span) ".set " counter ", (" counter " + " step ") & (" span " - 1)\n"
-#define PORTS(loads, stores) PORT_KERNEL(ports_##loads##_##stores, loads, stores, VECTOR, TEXT(WIDTH))
-#define PORT_KERNEL(name, loads, stores, stored, stored_bytes) \
+#define PORTS(loads, stores) PORT_KERNEL(ports_##loads##_##stores, loads, stores, VECTOR, TEXT(WIDTH), "")
+#define PORT_KERNEL(name, loads, stores, stored, stored_bytes, padding) \
     static void name(rb_ceiling_registers *registers, void *data, size_t bytes, size_t passes) { \
         passes *= bytes / RB_CEILING_GRAIN; \
-        __asm__ volatile(LOAD_REGISTERS(V) \
+        __asm__ volatile(LOAD_REGISTERS(V) WAKE \
                          ".set .Lload, 0\n.set .Lstore, 0\n" \
                          ".p2align 6\n1:\n.rept %c[groups]\n" \
                          ".rept " #loads "\n" MOVE(".Lload - 128(%[from])", V("0")) \
                          NEXT(".Lload", TEXT(WIDTH), "256") ".endr\n" \
                          ".rept " #stores "\n" MOVE("%%" stored "15", ".Lstore(%[to])") \
                          NEXT(".Lstore", stored_bytes, "64") ".endr\n" \
-                         ".endr\n" \
+                         padding ".endr\n" \
                          "dec %[passes]; jnz 1b\n" \
                          SAVE_REGISTERS(V) \
                          : [passes] "+&r"(passes) \
@@ -138,8 +141,10 @@ ARITHMETIC(int8_dot, V, VPDPBUSD)
 
 RB_FOR_PORT_RATIOS(PORTS)
 #ifdef HALF
-/* Some cores store two halves faster than one vector, as Golden Cove does beside 512-bit loads. */
-PORT_KERNEL(ports_2_1_in_halves, 2, 2, HALF, TEXT(WIDTH) "/2")
+/* A core may have two store ports that each take half a vector. */
+PORT_KERNEL(ports_2_1_in_halves, 2, 2, HALF, TEXT(WIDTH) "/2", "")
+/* A core that takes six instructions a cycle spreads them over its ports best when each six are alike. */
+PORT_KERNEL(ports_3_2_padded, 3, 2, VECTOR, TEXT(WIDTH), "nop\n")
 #endif
 MEMORY(load, 1, SUM(a), "")
 MEMORY(load_4_streams, 4, SUM(a) SUM(b) SUM(c) SUM(d), "")
@@ -172,9 +177,10 @@ const rb_ceiling_kernel TABLE[] = {
     RB_ARITHMETIC_ROW("fp16_fma", fp16_fma, WIDTH, RB_FP16, WIDTH, RB_AVX512_FP16),
     RB_ARITHMETIC_ROW("bf16_dot", bf16_dot, WIDTH, RB_BF16, WIDTH, RB_AVX512_BF16),
 #endif
+    RB_MEMORY_ROWS,
 #ifdef HALF
-    RB_NAMED_PORT_ROW(ports_2_1_in_halves, 2, 1)
+    RB_NAMED_PORT_ROW(ports_2_1_in_halves, 2, 1),
+    RB_NAMED_PORT_ROW(ports_3_2_padded, 3, 2),
 #endif
-        RB_MEMORY_ROWS,
     {0},
 };

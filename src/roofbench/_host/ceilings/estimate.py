@@ -1,7 +1,7 @@
 """Estimates a ceiling from the work that each thread did in each slice of time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +26,16 @@ class Estimate:
     """FLOP/s or bytes/s of the whole team; 0 if no thread ran during any slice."""
     hertz: float
     """The cores' mean clock rate in the best slices."""
+    clean_per_cycle: float
+    """The team's work in a cycle of its clean slices, whatever their clock rate; 0 if there are too few."""
     spread: float
     """The share by which the median slice falls short of `rate`."""
     clean_share: float
     unshared: bool
     """Whether every thread had its core to itself, while all the others ran, in enough slices."""
+
+    def scaled(self, factor: float) -> "Estimate":
+        return replace(self, rate=factor * self.rate, clean_per_cycle=factor * self.clean_per_cycle)
 
 
 def estimate(
@@ -54,6 +59,7 @@ def estimate(
     return Estimate(
         rate=rate,
         hertz=float(np.mean(clocks)) if clocks else 0.0,
+        clean_per_cycle=_clean_per_cycle(slices, clean, slice_seconds, groups),
         spread=max(1 - float(np.median(_rates(slices, slice_seconds))) / rate, 0.0) if rate else 0.0,
         clean_share=float(clean.mean()),
         unshared=bool(clean.sum(axis=1).min() >= BEST_SLICES),
@@ -91,6 +97,21 @@ def _usable(
     all_running = np.asarray(running.all(axis=0))
     # The probes cannot tell our threads from others', but a core that ours fill has no room for others.
     return all_running, ((slices["clean"] > 0) | np.array(paired)[:, None]) & all_running
+
+
+def _clean_per_cycle(
+    slices: Slices, clean: NDArray[np.bool_], slice_seconds: float, groups: Sequence[Sequence[int]]
+) -> float:
+    """Takes the upper quartile, since the highest figures come from clock readings that were too low."""
+    total = 0.0
+    for group in map(list, groups):
+        part = slices[group]
+        part = part[:, (clean[group] & (part["hertz"] > 0)).all(axis=0)]
+        if part.shape[1] < BEST_SLICES:
+            return 0.0
+        per_cycle = np.sort(_rates(part, slice_seconds) / part["hertz"].mean(axis=0))
+        total += float(per_cycle[(len(per_cycle) - 1) * 3 // 4])
+    return total
 
 
 def _clock(readings: NDArray[np.float64]) -> float:

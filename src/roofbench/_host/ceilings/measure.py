@@ -148,13 +148,12 @@ def build_model(
 
 
 def _details(ceiling: Ceiling, trials: Trials, cores: int) -> dict[str, Any]:
-    (kernel, best), *others = trials.ranked(ceiling)
-    # Wide vectors can lower the clock, so the kernel that does most in a second may not do most in a cycle.
-    rivals = [
-        best,
-        *(one for other, one in others if other.bits > kernel.bits and one.unshared and one.hertz),
-    ]
-    per_cycle = max(one.rate / one.hertz for one in rivals)
+    ranked = trials.ranked(ceiling)
+    kernel, best = ranked[0]
+    per_cycle = best.rate / best.hertz
+    if not ceiling.unit.is_shared:
+        # The clock varies with the moment and the width, so the most in a second is not the most in a cycle.
+        per_cycle = max(per_cycle, *(found.clean_per_cycle for _, found in ranked))
     return {
         "kernel": kernel.pattern,
         "bits": kernel.bits,

@@ -66,7 +66,7 @@ class Trials:
     def ranked(self, ceiling: Ceiling) -> list[tuple[Kernel, Estimate]]:
         """The kernels that were tried, from the best, with their rates as the ceiling counts them."""
         found = [
-            (kernel, replace(result.estimate, rate=result.estimate.rate * ceiling.weight(kernel)))
+            (kernel, result.estimate.scaled(ceiling.weight(kernel)))
             for kernel in ceiling.kernels
             if (result := self.results.get((ceiling.unit.name, kernel)))
         ]
