@@ -31,7 +31,7 @@
 
 /* A port kernel only loads and stores, at fixed places in the first grain, so nothing but the core's ports
  * limits it. `each` is applied to the ratios of loads to stores in which cores have those ports. */
-#define RB_FOR_PORT_RATIOS(each) each(1, 0) each(1, 1) each(2, 1) each(3, 1) each(3, 2)
+#define RB_FOR_PORT_RATIOS(each) each(3, 0) each(1, 1) each(2, 1) each(3, 1) each(3, 2)
 #define RB_PORT_ROW(loads, stores) RB_NAMED_PORT_ROW(ports_##loads##_##stores, loads, stores),
 /* `loaded` and `stored` are the vectors that one group moves. */
 #define RB_NAMED_PORT_ROW(name, loaded, stored)                                                              \

@@ -21,7 +21,7 @@ from roofbench._host.topology import Cache, Topology
 HERTZ, TRIAL_SECONDS = 3e9, 0.01
 ONE_CORE = Topology((0,), ((0,),), (False,), {1: (Cache(32 << 10, (0,)),), 2: (Cache(8 << 20, (0,)),)})
 LOADED_SHARES = {
-    **dict.fromkeys(["load", "load_4_streams", "ports_1_0"], 1.0),
+    **dict.fromkeys(["load", "load_4_streams", "ports_3_0"], 1.0),
     **dict.fromkeys(["copy", "update", "update_4_streams", "streaming_copy"], 0.5),
     **dict.fromkeys(["accumulate", "ports_2_1"], 2 / 3),
     "streaming_store": 0.0,

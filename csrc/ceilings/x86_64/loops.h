@@ -34,11 +34,13 @@
 
 /* A kernel touches only registers of its own width, R, since a wide one in use can lower the core's clock. */
 _Static_assert(RB_CEILING_REPEATS == 4, "the loop below spells its repeats out");
-#define ARITHMETIC(name, R, body) \
+#define ARITHMETIC(name, R, body) ARITHMETIC_LOOP(name, R, body body body body, 1)
+#define ARITHMETIC_LOOP(name, R, body, turns) \
     static void name(rb_ceiling_registers *registers, void *data, size_t bytes, size_t passes) { \
         (void)data, (void)bytes; \
+        passes *= turns; \
         __asm__ volatile(LOAD_REGISTERS(R) \
-                         ".p2align 6\n1:\n" body body body body \
+                         ".p2align 6\n1:\n" body \
                          "dec %[passes]; jnz 1b\n" \
                          SAVE_REGISTERS(R) \
                          : [passes] "+r"(passes) \
@@ -49,13 +51,14 @@ _Static_assert(RB_CEILING_REPEATS == 4, "the loop below spells its repeats out")
 #define EVERY_CHAIN "0,1,2,3,4,5,6,7,8,9,10,11,12,13"
 #define FMA(type, R) "vfmadd231" type " " R("14") ", " R("15") ", " R(N) "\n"
 #define ADD(type, R, sum) "vadd" type " " R("14") ", " R("15") ", " R(sum) "\n"
-/* The sums feed nothing, which leaves enough registers to hide the FMAs' latency. */
+/* The sums feed nothing, which leaves enough registers to hide the FMAs' latency. The loop is not unrolled,
+ * since Golden Cove can settle into a poorer use of its ports in a longer one. */
 #define MIXED(type, R, even) \
     FOR("0,1,2,3,4,5,6,7,8,9,10,11", FMA(type, R) ".if " N " & 1\n" ADD(type, R, "13") ".else\n" even ".endif\n")
 #define FUSED_KERNELS(name, type, R) \
     ARITHMETIC(name, R, FOR(EVERY_CHAIN, FMA(type, R))) \
-    ARITHMETIC(name##_1_1, R, MIXED(type, R, ADD(type, R, "12"))) \
-    ARITHMETIC(name##_2_1, R, MIXED(type, R, ""))
+    ARITHMETIC_LOOP(name##_1_1, R, MIXED(type, R, ADD(type, R, "12")), RB_CEILING_REPEATS) \
+    ARITHMETIC_LOOP(name##_2_1, R, MIXED(type, R, ""), RB_CEILING_REPEATS)
 #define PAIR(type, R, product, sum) APPLY("mul" type, R("14"), R(product)) APPLY("add" type, R("15"), R(sum))
 #define UNFUSED(type, R) \
     PAIR(type, R, "0", "1") PAIR(type, R, "2", "3") PAIR(type, R, "4", "5") PAIR(type, R, "6", "7") \

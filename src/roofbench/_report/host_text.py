@@ -18,7 +18,7 @@ def print_measurement(model: RooflineModel) -> None:
         [*cells(label, peak, compute_unit(label)), f"{model.ridge_point(label):.3g} FLOP/byte"]
         for label, peak in model.peak_compute.items()
     ]
-    bandwidths = {}
+    bandwidths: dict[str, float] = {}
     for level, rate in model.peak_bandwidth.items():
         bandwidths |= {level: rate, read_label(level): model.peak_read_bandwidth[level]}
     memory = [

@@ -61,5 +61,7 @@ def count_work(statements: list[Statement | None]) -> Work:
             knows_bytes &= size is not None
             loaded += (size or 0) * is_load
             stored += (size or 0) * is_store
-    moved = (loaded, stored) if knows_bytes else (None, None)
-    return Work(dict(flops), *moved, overall_kind(kinds)) if knows_flops else Work(None, *moved)
+    work = (
+        Work(dict(flops), loaded, stored, overall_kind(kinds)) if knows_flops else Work(None, loaded, stored)
+    )
+    return work if knows_bytes else work._replace(bytes_loaded=None, bytes_stored=None)

@@ -96,5 +96,5 @@ def count_work(instructions: list[iced.Instruction]) -> Work:
             is_known &= size > 0
             loaded += size * (memory.access in READS)
             stored += size * (memory.access in WRITES)
-    moved = (loaded, stored) if is_known else (None, None)
-    return Work(dict(flops), *moved, overall_kind(kinds))
+    work = Work(dict(flops), loaded, stored, overall_kind(kinds))
+    return work if is_known else work._replace(bytes_loaded=None, bytes_stored=None)

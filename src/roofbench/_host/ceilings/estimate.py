@@ -79,7 +79,7 @@ def best_slices(
     for group in map(list, groups):
         order = np.argsort(-_rates(slices[group], slice_seconds))
         ranked = clean[group][:, order]
-        is_needed = (ranked & (ranked.cumsum(axis=1) <= BEST_SLICES)).any(axis=0)
+        is_needed = np.asarray((ranked & (ranked.cumsum(axis=1) <= BEST_SLICES)).any(axis=0))
         is_needed[:BEST_SLICES] = True
         orders.append(np.concatenate([order[is_needed], order[~is_needed]]))
         count = max(count, int(is_needed.sum()))
