@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     double bandwidth;
     rb_figures intensity, bytes, byte_rate;
-    double read_bandwidth; /* The ceiling of the loads alone; infinite if it is not known. */
+    double read_bandwidth;   /* The ceiling of the loads alone; infinite if it is not known. */
+    rb_figures loaded_share; /* The part of the traffic that is loads. */
 } rb_level;
 
 /* There is at least one precision and one level, and the levels are in order from the fastest. */
@@ -36,7 +37,6 @@ typedef struct {
     int32_t precision_count, level_count;
     bool precisions_overlap; /* Otherwise they take turns on one unit, and their times add up. */
     const uint8_t *overlaps; /* Marks points whose precisions overlap in any case; may be NULL. */
-    rb_figures loaded_share; /* The part of the traffic that is loads. */
 } rb_points;
 
 /* Each array has room for every point. */

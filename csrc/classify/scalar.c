@@ -101,8 +101,8 @@ RB_INLINE double compute_roof(const rb_points *points, size_t at, int32_t *slowe
 
 /* The fastest rate for a point's mix of loads and stores, which must move all its bytes under one ceiling
  * and its loads under the other. */
-RB_INLINE double bandwidth_roof(const rb_points *points, const rb_level *level, size_t at) {
-    double loaded = cell(points->loaded_share, at);
+RB_INLINE double bandwidth_roof(const rb_level *level, size_t at) {
+    double loaded = cell(level->loaded_share, at);
     return loaded * level->bandwidth > level->read_bandwidth ? level->read_bandwidth / loaded
                                                              : level->bandwidth;
 }
@@ -117,7 +117,7 @@ RB_INLINE int32_t tightest_level(const rb_points *points, size_t at) {
         double traffic = isnan(bytes) ? cell(level->byte_rate, at) : bytes;
         /* Without FLOPs every intensity is 0, and only the traffic tells the levels apart. */
         double time =
-            (intensity == 0 && !isnan(traffic) ? traffic : 1 / intensity) / bandwidth_roof(points, level, at);
+            (intensity == 0 && !isnan(traffic) ? traffic : 1 / intensity) / bandwidth_roof(level, at);
         if (time >= longest)
             longest = time, tightest = index;
     }
@@ -129,7 +129,7 @@ void rb_place(const rb_points *points, rb_placed placed, rb_summary *summary) {
         rb_clear_summary(summary);
     for (size_t at = 0; at < points->count; at++) {
         const rb_level *level = &points->levels[placed.level[at] = tightest_level(points, at)];
-        rb_roof roof = {compute_roof(points, at, &placed.precision[at]), bandwidth_roof(points, level, at)};
+        rb_roof roof = {compute_roof(points, at, &placed.precision[at]), bandwidth_roof(level, at)};
         double intensity = cell(level->intensity, at);
         bool is_invalid = points->is_invalid && points->is_invalid[at];
         rb_point one = classify_one(roof, is_invalid ? NAN : intensity, cell(points->achieved, at));

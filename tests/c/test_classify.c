@@ -115,12 +115,12 @@ static void test_a_roof_for_each_point(void) {
     const double l2_bytes[] = {3, 400, 40, 1}, l2_intensity[] = {100, 0.25, 0, 1};
     const double dram_bytes[] = {3, 10, 20, 1}, dram_intensity[] = {100, 10, 0, 1}, dram_rate = 2, nan = NAN;
     const rb_precision precisions[] = {{100, {fast_share, 1}}, {50, {slow_share, 1}}};
-    const rb_level levels[] = {{40, {l2_intensity, 1}, {l2_bytes, 1}, {&nan, 0}, INFINITY},
-                               {10, {dram_intensity, 1}, {dram_bytes, 1}, {&dram_rate, 0}, 1}};
+    const rb_level levels[] = {{40, {l2_intensity, 1}, {l2_bytes, 1}, {&nan, 0}, INFINITY, {&nan, 0}},
+                               {10, {dram_intensity, 1}, {dram_bytes, 1}, {&dram_rate, 0}, 1, {&nan, 0}}};
     const uint8_t is_invalid[] = {0, 0, 0, 1}, bounds[] = {1, 0, 0, 2};
     for (int overlap = 0; overlap < 2; overlap++) {
         rb_points points = {4, {flops, 1}, {achieved, 1}, is_invalid, precisions, levels,
-                            2, 2,          overlap,       NULL,       {&nan, 0}};
+                            2, 2,          overlap,       NULL};
         uint8_t bound[4];
         int32_t precision[4], level[4];
         double intensity[4], peak[4], efficiency[4], distance[4], ideal[4];

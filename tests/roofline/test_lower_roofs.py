@@ -71,9 +71,11 @@ def test_a_users_table_that_tells_loads_from_stores(tmp_path):
     assert "dram_read 6 B/s" in summary_lines(result)[1]
 
 
-def test_loads_say_nothing_of_traffic_that_is_given_by_level():
-    row = {"flops": 1, "l1_bytes": 12, "dram_bytes": 12, "seconds": 2, "bytes_loaded": 12, "bytes_stored": 0}
-    assert efficiencies(pl.DataFrame([row]), precision="fp64") == [0.5]
+def test_loads_and_stores_belong_to_the_level_whose_bytes_they_add_up_to():
+    rows = {"flops": 1, "l1_bytes": [128, 64, 12], "dram_bytes": 12, "seconds": 2, "bytes_stored": 0}
+    frame = pl.DataFrame(rows | {"bytes_loaded": rows["l1_bytes"]})
+    assert efficiencies(frame, precision="fp64") == [1, 0.5, 1]
+    assert efficiencies(frame, precision="fp64", level="dram") == [0.5, 0.5, 1]
 
 
 def test_a_picture_shows_the_roofs_that_bind(block):
@@ -90,7 +92,7 @@ def test_a_picture_shows_the_roofs_that_bind(block):
     # Without FLOPs, a point lies at the left edge, as high as its bytes a second would put a slope.
     left, height = min(tuple(place) for markers in axes.collections for place in markers.get_offsets())
     assert height / left == pytest.approx(0.64e9)
-    assert not any("read" in label for label in labels(rb.plot(model).axes[0]))
+    assert not any("read" in label or "vector" in label for label in labels(rb.plot(model).axes[0]))
 
 
 def test_a_traces_products_go_under_the_fma_ceiling():

@@ -126,8 +126,8 @@ class CoreRoof:
             shares[label] = shares.get(label, 0) + count / row["flops"]
         flops, moved, seconds = np.array([[row["flops"]], [row["bytes"]], [row["seconds"]]], float)
         points = Points.from_counts(flops, shares, self.level, moved, seconds)._replace(
-            loaded_share=row["bytes_loaded"] / np.maximum(moved, 1),
-            kinds={work.flop_kind: np.ones(1, bool)} if work.flop_kind else None,
+            loaded_shares={self.level: row["bytes_loaded"] / np.maximum(moved, 1)},
+            kinds={work.flop_kind: np.ones(1, bool)} if work.flop_kind else {},
         )
         placed = place(points, self.model)
         figures: Row = {name: values.item() for name, values in placed.figures().items()}

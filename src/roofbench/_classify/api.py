@@ -18,7 +18,7 @@ from roofbench._base.streaming import POLARS_ERRORS, batches_of
 from roofbench._base.wording import counted
 from roofbench._catalog import load_model
 from roofbench._classify.guard import shortfall
-from roofbench._classify.mixes import read_only_level
+from roofbench._classify.mixes import levels_with_loads
 from roofbench._classify.passes import MOST_UNASKED_GROUPS, Pass, Stream, classified_rows, placed_batches
 from roofbench._classify.streams import (
     Choices,
@@ -169,7 +169,8 @@ def captions(table: TableResult) -> list[str]:
 
 def read_only_levels(table: TableResult) -> list[str]:
     """The levels whose read-only ceilings apply to some of the points."""
-    used = {read_only_level(one.classifier.layout, one.classifier.ceilings) for one in table._streams}
+    classifiers = [stream.classifier for stream in table._streams]
+    used = {level for one in classifiers for level in levels_with_loads(one.layout, one.ceilings)}
     return [level for level in table.levels if level in used]
 
 

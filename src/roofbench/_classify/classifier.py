@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from roofbench._classify.matching import Ceilings
-from roofbench._classify.mixes import MIX_COLUMNS, flop_kinds, loaded_share, read_only_level
+from roofbench._classify.mixes import MIX_COLUMNS, levels_with_loads, with_mixes
 from roofbench._classify.other_rows import ROW_NUMBER, OtherRows
 from roofbench._classify.row_warnings import row_warnings
 from roofbench._classify.tally import INVALID_ROWS_KEPT, InvalidRow, Tally, count_rows
@@ -75,8 +75,7 @@ class Classifier:
 
     def _points(self, batch: pl.DataFrame, cells: Cells) -> Points:
         points = derive(cells.given, self.ceilings.parts, self.ceilings.levels)
-        loaded = loaded_share(batch, self.mark) if read_only_level(self.layout, self.ceilings) else None
-        points = points._replace(loaded_share=loaded, kinds=flop_kinds(batch))
+        points = with_mixes(points, batch, levels_with_loads(self.layout, self.ceilings), self.mark)
         if self.ceilings.parts:
             return points
         if column := self.layout.precision_column:

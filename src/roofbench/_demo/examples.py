@@ -45,13 +45,14 @@ class Kernel(NamedTuple):
     precision: str
     level: str
     """Where its data lives."""
+    bytes_stored: int
     kind: FlopKind = FlopKind.OTHER
 
 
 def _dots(x: Any, y: Any, level: str) -> Kernel:
     """The dot product of each row of x with the same row of y."""
     run = partial(np.matmul, x[:, None, :], y[:, :, None], out=np.empty((len(x), 1, 1)))
-    return Kernel(f"dot in {level.upper()}", run, 2 * x.size, 2 * x.nbytes, Precision.FP64, level)
+    return Kernel(f"dot in {level.upper()}", run, 2 * x.size, 2 * x.nbytes, Precision.FP64, level, 0)
 
 
 def _split(memory: Any, parts: int, *shape: int) -> Any:
@@ -68,7 +69,7 @@ def _matrix_products(memory: Any, side: int, level: str, precision: Precision = 
         f"matmul {side}x{side}" + " FP32" * is_single + f" in {level.upper()}" * (level != MemoryLevel.DRAM)
     )
     run = partial(np.matmul, a, b, out=c)
-    return Kernel(name, run, 2 * side * c.size, 3 * c.nbytes, precision, level, FlopKind.FMA)
+    return Kernel(name, run, 2 * side * c.size, 3 * c.nbytes, precision, level, c.nbytes, FlopKind.FMA)
 
 
 def kernels(core: RooflineModel) -> Iterator[Kernel]:
@@ -85,9 +86,8 @@ def kernels(core: RooflineModel) -> Iterator[Kernel]:
     memory = np.empty(sizes[MemoryLevel.DRAM] // 8)
     x, y = _split(memory, 2, _LONGEST_DOT)
     yield _dots(x, y, MemoryLevel.DRAM)
-    yield Kernel(
-        "y += x", partial(np.add, y, x, out=y), y.size, 3 * y.nbytes, Precision.FP64, MemoryLevel.DRAM
-    )
+    add = partial(np.add, y, x, out=y)
+    yield Kernel("y += x", add, y.size, 3 * y.nbytes, Precision.FP64, MemoryLevel.DRAM, y.nbytes)
     for side in (8, 24, _LARGEST_MATRIX):
         yield _matrix_products(memory, side, MemoryLevel.DRAM)
     yield _matrix_products(memory, _LARGEST_MATRIX, MemoryLevel.DRAM, Precision.FP32)

@@ -28,7 +28,6 @@ from roofbench._report.plot import check_picture, write_picture
 from roofbench._report.summary_tables import TextTable
 from roofbench._report.terminal import print_parts, text_table
 from roofbench._report.timing_text import print_timing, print_timing_header
-from roofbench._roofline.ceilings import lower_ceiling
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
@@ -98,9 +97,12 @@ def _place_kernels(core: RooflineModel) -> tuple[TableResult, Parts]:
             noisy.append(f"{kernel.name} is noisy: {timing.detail}")
             warn_caller(noisy[-1], MeasurementWarning)
         work = {
-            "precision": str(lower_ceiling(core, kernel.precision, kernel.kind)),
+            "precision": str(kernel.precision),
+            "flop_kind": kernel.kind.value,
             "flops": kernel.flops,
             f"{kernel.level}_bytes": kernel.bytes,
+            "bytes_loaded": kernel.bytes - kernel.bytes_stored,
+            "bytes_stored": kernel.bytes_stored,
         }
         samples.append(
             {

@@ -17,6 +17,7 @@ cdef extern from "classify/place.h" nogil:
         rb_figures bytes
         rb_figures byte_rate
         double read_bandwidth
+        rb_figures loaded_share
     ctypedef struct rb_points:
         size_t count
         rb_figures flops
@@ -28,7 +29,6 @@ cdef extern from "classify/place.h" nogil:
         int32_t level_count
         bint precisions_overlap
         const uint8_t *overlaps
-        rb_figures loaded_share
     ctypedef struct rb_placed:
         uint8_t *bound
         int32_t *precision
@@ -63,10 +63,11 @@ cdef rb_figures figures_of(figures, size_t count, list held) except *:
 
 
 def place_points(
-    size_t count, flops, achieved, precisions, levels, loaded_share, bint overlap, const uint8_t[::1] overlaps,
+    size_t count, flops, achieved, precisions, levels, bint overlap, const uint8_t[::1] overlaps,
     const uint8_t[::1] is_invalid, bint summarize,
 ):
-    is_uneven = (is_invalid is not None and len(is_invalid) != count) or (overlaps is not None and len(overlaps) != count)
+    is_uneven = is_invalid is not None and len(is_invalid) != count
+    is_uneven |= overlaps is not None and len(overlaps) != count
     if not precisions or not levels or is_uneven:
         raise ValueError("points need a precision, a level and columns of one length")
     cdef list held = []
@@ -86,17 +87,18 @@ def place_points(
             raise MemoryError
         for index, (peak, share) in enumerate(precisions):
             compute[index] = rb_precision(peak, figures_of(share, count, held))
-        for index, (bandwidth, intensity, moved, byte_rate, read_bandwidth) in enumerate(levels):
+        for index, (bandwidth, intensity, moved, byte_rate, read_bandwidth, loaded_share) in enumerate(levels):
             memory[index] = rb_level(
                 bandwidth,
                 figures_of(intensity, count, held),
                 figures_of(moved, count, held),
                 figures_of(byte_rate, count, held),
                 read_bandwidth,
+                figures_of(loaded_share, count, held),
             )
         points = rb_points(
             count, figures_of(flops, count, held), figures_of(achieved, count, held), NULL,
-            compute, memory, len(precisions), len(levels), overlap, NULL, figures_of(loaded_share, count, held),
+            compute, memory, len(precisions), len(levels), overlap, NULL,
         )
         if overlaps is not None:
             points.overlaps = &overlaps[0]

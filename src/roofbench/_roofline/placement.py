@@ -50,7 +50,7 @@ def place(
     summarize: bool = False,
 ) -> Placed:
     """FLOPs in a precision that the model lacks take no time; see `lacks_a_roof`."""
-    shares, on_matrix_units = _under_lower_ceilings(points, model), (points.kinds or {}).get(FlopKind.MATRIX)
+    shares, on_matrix_units = _under_lower_ceilings(points, model), points.kinds.get(FlopKind.MATRIX)
     precisions = [label for label in shares if label in model.peak_compute]
     precisions = precisions or list(model.peak_compute)[:1]
     levels = sorted(points.levels, key=lambda label: -model.peak_bandwidth[label])
@@ -61,10 +61,14 @@ def place(
         points.rate,
         [(model.peak_compute[label], shares.get(label)) for label in precisions],
         [
-            (model.peak_bandwidth[label], *points.levels[label], model.peak_read_bandwidth.get(label, np.inf))
+            (
+                model.peak_bandwidth[label],
+                *points.levels[label],
+                model.peak_read_bandwidth.get(label, np.inf),
+                points.loaded_shares.get(label),
+            )
             for label in levels
         ],
-        points.loaded_share,
         model.precisions_overlap,
         # A matrix unit works beside the vector units.
         None if on_matrix_units is None else on_matrix_units.view(np.uint8),
@@ -78,7 +82,7 @@ def place(
 def _under_lower_ceilings(points: Points, model: RooflineModel) -> Mapping[str, Values | float]:
     """Moves the FLOPs of each known kind to the tightest ceiling for that kind."""
     shares = dict(points.shares)
-    for kind, members in (points.kinds or {}).items():
+    for kind, members in points.kinds.items():
         for label, share in points.shares.items():
             if (lower := lower_ceiling(model, label, kind)) != label:
                 shares[lower] = shares.get(lower, 0) + np.where(members, share, 0)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from roofbench._base.frozen import FrozenDict
 from roofbench._roofline.labels import FlopKind
 
 Values = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
@@ -64,9 +65,9 @@ class Points(NamedTuple):
     """Each precision's part of the FLOPs, by the label of its ceiling."""
     levels: Mapping[str, Traffic]
     """By the label of the level's ceiling."""
-    loaded_share: Values | None = None
-    """The part of the bytes that is loaded rather than stored, for points with one level."""
-    kinds: Mapping[FlopKind, NDArray[np.bool_]] | None = None
+    loaded_shares: Mapping[str, Values] = FrozenDict()
+    """The part of a level's bytes that is loaded rather than stored."""
+    kinds: Mapping[FlopKind, NDArray[np.bool_]] = FrozenDict()
     """Marks the points whose FLOPs are known to be of each kind."""
 
     @classmethod

@@ -15,6 +15,7 @@ from roofbench._roofline.labels import (
     compute_unit,
     named_precision,
     read_label,
+    vector_label,
 )
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
@@ -25,6 +26,8 @@ INK, GREY = "#2B2B2B", "#6E6E6E"
 _CACHE_COLOURS: dict[str, str] = dict(zip(("l1", "l2", "l3"), _COLOURS[1:], strict=False))
 MOST_MODELS = len(_COLOURS)
 _COMPARED_PRECISIONS = (Precision.FP32, Precision.BF16, Precision.FP64, *Precision)
+# With these, a CPU that has matrix units has more flat roofs than there is room to label.
+_DRAWN_ON_REQUEST = {vector_label(Precision.BF16), vector_label(Precision.INT8)}
 _ERT_PLACEHOLDER = 1.0
 _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e50
 
@@ -161,6 +164,7 @@ def _one_machine(
 ) -> Roofs:
     main = choose_level(model, level)
     labels = [choose_precision(model, precision) for precision in precisions]
+    labels = labels or [label for label in model.peak_compute if label not in _DRAWN_ON_REQUEST]
     compute = {label: model.peak_compute[label] for label in labels} or model.peak_compute
     # A link to the host is no part of the memory hierarchy, and would stretch both axes.
     bandwidth = {

@@ -1,5 +1,6 @@
 """Adds the placed rows of a classified table to a picture's points."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -9,11 +10,11 @@ from roofbench._base.status import Status
 from roofbench._blocks.placement import FOREIGN_FLAG
 from roofbench._classify.api import TableResult, captions, placed_rows, read_only_levels
 from roofbench._classify.classifier import intensity_column
-from roofbench._classify.mixes import has_loads, loaded_share
+from roofbench._classify.mixes import has_loads, loads_and_stores
 from roofbench._readers.timings import BLOCK_BOUND
 from roofbench._report.picture.cloud import MOST_MARKERS, About, Cloud
 from roofbench._roofline.model import RooflineModel
-from roofbench._roofline.point import Bound
+from roofbench._roofline.point import Bound, Values
 
 _COLUMNS_OF_BLOCKS = {"hex", "status", "flags", "flops", "bytes", "seconds"}
 _NOTABLE = 10  # of the groups with the most to gain
@@ -52,19 +53,28 @@ def _add_rows(cloud: Cloud, table: TableResult, series: str | None, rows: pl.Dat
     if (is_invalid := rows["bound"] == Bound.INVALID.label).any():
         intensity = intensity.set(is_invalid, None)
     if (intensity == 0).any():
-        # Without FLOPs, efficiency is the share of the binding level's bandwidth.
-        slopes = {str(level): table.model.peak_bandwidth[level] for level in table.levels}
-        slope: float | pl.Series = slopes[table.levels[0]]
-        if "bound_level" in rows.columns:
-            slope = rows["bound_level"].replace_strict(slopes, default=slope)
-        byte_rates = (rows["efficiency"] * slope).to_numpy()
-        if (levels := read_only_levels(table)) and has_loads(rows.columns):
-            # Where the loads bind, efficiency is their share of the read-only ceiling.
-            with np.errstate(all="ignore"):
-                slope_of_loads = table.model.peak_read_bandwidth[levels[0]] / loaded_share(rows, "point")
-                byte_rates = np.fmin(byte_rates, rows["efficiency"].to_numpy() * slope_of_loads)
+        byte_rates = _byte_rates(table, rows)
     describe = partial(_describe, table, series, rows)
     cloud.add(intensity.to_numpy(), rows["achieved_throughput"].to_numpy(), describe, byte_rates)
+
+
+def _byte_rates(table: TableResult, rows: pl.DataFrame) -> Values:
+    """Without FLOPs, efficiency is a share of the binding level's bandwidth, unless the loads bind."""
+
+    def at_level(ceilings: Mapping[str, float]) -> Values:
+        slopes = {str(level): ceilings.get(level, np.nan) for level in table.levels}
+        if "bound_level" not in rows.columns:
+            return np.full(len(rows), slopes[table.levels[0]])
+        return rows["bound_level"].replace_strict(slopes, default=slopes[table.levels[0]]).to_numpy()
+
+    slopes = at_level(table.model.peak_bandwidth)
+    if read_only_levels(table) and has_loads(rows.columns):
+        loaded, stored = loads_and_stores(rows, "point")
+        with np.errstate(all="ignore"):
+            load_rates = loaded / rows["ideal_seconds"].to_numpy()
+            loads_bind = np.isclose(load_rates, at_level(table.model.peak_read_bandwidth), rtol=0.01, atol=0)
+            slopes = np.where(loads_bind, load_rates * (1 + stored / loaded), slopes)
+    return np.asarray(rows["efficiency"].to_numpy() * slopes)
 
 
 def _describe(table: TableResult, series: str | None, rows: pl.DataFrame, index: int) -> About:
