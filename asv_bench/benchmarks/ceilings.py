@@ -61,7 +61,8 @@ def likwid_kernels(label, isa):
     if label.endswith("_read"):
         return [f"load_{vector}"]
     kernels = [f"load_{vector}", f"update_{vector}", f"daxpy_{vector}{fma}"]
-    return kernels + ([f"copy_mem_{vector}", f"stream_mem_{vector}{fma}"] if label == "dram" else [])
+    stream = "stream_mem_avx512" if isa == "avx512" else f"stream_mem_{vector}{fma}"
+    return kernels + ([f"copy_mem_{vector}", stream] if label == "dram" else [])
 
 
 def likwid_size(label, facts):

@@ -93,10 +93,15 @@ def complete_model():
     return model, MEASUREMENTS
 
 
-def roof_of(row):
-    if row["flops"] and row["distance_to_ridge"] <= 1:
-        return "FMAs" if row["flop_kind"] == "fma" else "compute"
-    return "bandwidth" if row["bytes_stored"] else "loads"
+def shares_of_roofs(row, model):
+    """A block of FMAs lies under their ceiling, and also shows how tight the one above it is."""
+    if not (row["flops"] and row["distance_to_ridge"] <= 1):
+        return {"bandwidth" if row["bytes_stored"] else "loads": row["efficiency"]}
+    if row["flop_kind"] != "fma":
+        return {"compute": row["efficiency"]}
+    ceilings, precision = model.metadata["ceilings"], "fp64" if row["fp64_flops"] else "fp32"
+    lower = ceilings[f"{precision}_fma"]["per_cycle"] / ceilings[precision]["per_cycle"]
+    return {"FMAs": row["efficiency"], "compute": lower * row["efficiency"]}
 
 
 def search():
@@ -106,7 +111,7 @@ def search():
     if model.metadata["isa"] not in REGISTERS:
         raise SkipNotImplemented("this processor lacks AVX2 or FMA")
     generator, options = random.Random(SEED), choices(model.metadata["isa"])
-    tried, found, shares = set(), {}, []
+    tried, found, shares, timed = set(), {}, [], 0
 
     def random_mix():
         return Mix(*map(generator.choice, options))
@@ -130,7 +135,9 @@ def search():
             shares.append(clean_share())
             for mix, row in zip(texts.values(), table.iter_rows(named=True), strict=True):
                 if row["status"] == "ok":
-                    found.setdefault(roof_of(row), []).append((row["efficiency"], mix))
+                    timed += 1
+                    for roof, share in shares_of_roofs(row, model).items():
+                        found.setdefault(roof, []).append((share, mix))
     if not found:
         raise SkipNotImplemented("no block was timed on an unshared core")
     best = {roof: max(own) for roof, own in found.items()}
@@ -139,7 +146,7 @@ def search():
     return {
         "highest": max(best.values())[0],
         "best_under_loosest_roof": min(best.values())[0],
-        "ok": sum(map(len, found.values())) / len(tried) / len(MODES),
+        "ok": timed / len(tried) / len(MODES),
         "blocks": len(tried),
         "measurements": runs,
         "clean_share": statistics.mean(shares),
