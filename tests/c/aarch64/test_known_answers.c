@@ -98,7 +98,9 @@ static void reading_the_sensor_leaves_each_slice_its_time(void) {
     enum { SLICES = 8 };
     rb_team *team;
     CHECK(rb_team_open(&team, &(int){0}, 1, 0) == 0);
-    rb_trial trial = {rb_ceiling_kernels(RB_ISA_NEON), NULL, 20, 0, 0, 250e-6, SLICES};
+    const rb_ceiling_kernel *kernels[RB_CEILING_MOST_KERNELS];
+    CHECK(rb_ceiling_kernels(RB_ISA_NEON, kernels) > 0);
+    rb_trial trial = {kernels[0], NULL, 20, 0, 0, 250e-6, SLICES};
     rb_slice slices[SLICES];
     CHECK(rb_team_run(team, &trial, slices) == 0);
     double shares[SLICES];
