@@ -21,6 +21,8 @@ LABELS = [
     *("fp64", "fp32", "fp64_fma", "fp32_fma", "fp64_no_fma", "fp32_no_fma", "fp64_scalar", "fp32_scalar"),
     *("l1", "l2", "l3", "dram", "l1_read", "l2_read", "l3_read", "dram_read"),
 ]
+if QUICK:
+    LABELS = ["fp64", "l1"]
 LIKWID_ISAS = {"sse2": "sse", "avx2": "avx", "avx512": "avx512"}
 # Two FMA units a core; without FMA, two multipliers and two adders.
 FP64_LIMITS = {"sse2": 8, "avx2": 16, "avx512": 32}
@@ -107,7 +109,7 @@ def compare_ceilings(*options):
     ceilings |= {f"{level}_read": rate for level, rate in model["peak_read_bandwidth"].items()}
     # Main memory first: what a guest gets of it changes within seconds.
     for label, ours in sorted(ceilings.items(), key=lambda item: not item[0].startswith("dram")):
-        if label not in (("fp64", "l1") if QUICK else LABELS):
+        if label not in LABELS:
             continue
         size = likwid_size(label, facts)
         # likwid-bench's peak kernels do about 4 FLOPs a byte.
