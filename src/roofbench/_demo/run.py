@@ -98,8 +98,11 @@ def _place_kernels(core: RooflineModel) -> tuple[TableResult, Parts]:
             warn_caller(noisy[-1], MeasurementWarning)
         work = {
             "precision": str(kernel.precision),
+            "flop_kind": kernel.kind.value,
             "flops": kernel.flops,
             f"{kernel.level}_bytes": kernel.bytes,
+            "bytes_loaded": kernel.bytes - kernel.bytes_stored,
+            "bytes_stored": kernel.bytes_stored,
         }
         samples.append(
             {
