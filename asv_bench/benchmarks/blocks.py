@@ -48,7 +48,7 @@ HOSTILE = [
 
 
 def speed():
-    command, blocks = llvm_mca(), application_blocks()
+    command, blocks = llvm_mca(newest=False), application_blocks()
     os.sched_setaffinity(0, timing_cpus()[-1:])
     rb.time_block("90")
     parts = []

@@ -81,7 +81,7 @@ def compiled_loops():
     compiler, features = shutil.which("gcc"), Path("/proc/cpuinfo").read_text().split()
     if compiler is None:
         raise SkipNotImplemented("gcc is not on PATH")
-    command = llvm_mca()
+    command = llvm_mca(newest=True)
     os.sched_setaffinity(0, timing_cpus()[-1:])
     builds = [build for build, feature in BUILDS.items() if feature in features][: 1 if QUICK else None]
     with tempfile.TemporaryDirectory() as folder:

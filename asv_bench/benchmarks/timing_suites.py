@@ -58,13 +58,15 @@ def figure(name, judged, bar=None):
     return judged(track)
 
 
-def llvm_mca():
-    """The command of the newest llvm-mca on PATH, for this processor, printing only its summary."""
-    programs = (shutil.which(f"llvm-mca{suffix}") for suffix in [*(f"-{n}" for n in range(30, 13, -1)), ""])
+def llvm_mca(*, newest):
+    """Its command, printing only the summary. The newest has the best tables, which are slower to simulate."""
+    programs = (
+        shutil.which(f"llvm-mca{suffix}") for suffix in [*(f"-{n}" for n in range(30, 13, -1) if newest), ""]
+    )
     if not (program := next(filter(None, programs), None)):
         raise SkipNotImplemented("llvm-mca is not on PATH")
     # A hypervisor may report another model's number, which would give the peer the wrong tables.
-    has_tiles = "amx_tile" in Path("/proc/cpuinfo").read_text().split()
+    has_tiles = newest and "amx_tile" in Path("/proc/cpuinfo").read_text().split()
     return [
         program,
         f"-mcpu={'sapphirerapids' if has_tiles else 'native'}",
@@ -75,7 +77,9 @@ def llvm_mca():
 
 def predict(command, regions):
     """llvm-mca's report on a text with a region for each block."""
-    return subprocess.run(command, input=regions, text=True, capture_output=True, check=False).stdout
+    return subprocess.run(
+        command, input=regions, text=True, capture_output=True, check=False, timeout=120
+    ).stdout
 
 
 def as_regions(blocks):

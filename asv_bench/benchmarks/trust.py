@@ -6,8 +6,6 @@ import re
 import statistics
 import time
 
-from asv_runner.benchmarks.mark import SkipNotImplemented
-
 import roofbench as rb
 from roofbench._blocks import pool
 from roofbench._blocks.diagnosis import QUIET_SHARE
@@ -17,12 +15,9 @@ from .common import QUICK, corpus_file
 from .judging import COVERAGE, SHARE, context, lower_is_better
 from .timing_suites import (
     application_blocks,
-    as_regions,
     clean_share,
     figure,
-    llvm_mca,
     measured,
-    predict,
     share,
 )
 
@@ -104,17 +99,10 @@ def published_figures():
     if family == "25":
         is_zen4 = int(model) >> 4 not in (0, 2, 3, 4, 5)
         return {row["hex"]: float(row["cycles"]) for row in rows if is_zen4 or row["also_zen3"] == "1"}
-    # The micro-ops of one instruction can compete for a port, and then a chain's cycles need not be whole.
-    chains = [row["hex"] for row in rows if row["kind"] == "latency"]
-    counts = re.findall(
-        r"Instructions:\s*(\d+)\n.*\nTotal uOps:\s*(\d+)", predict(llvm_mca(), as_regions(chains))
-    )
-    if len(counts) != len(chains):
-        raise SkipNotImplemented("this llvm-mca cannot count every chain's micro-ops on this processor")
+    # The micro-ops of a horizontal sum or a shift by cl compete for ports, so their cycles need not be whole.
+    chains = (row for row in rows if row["kind"] == "latency")
     return {
-        chain: None
-        for chain, (instructions, uops) in zip(chains, counts, strict=True)
-        if instructions == uops
+        row["hex"]: None for row in chains if not re.match(r"v?ph(add|sub)|.*, cl$", row["first_instruction"])
     }
 
 
@@ -143,7 +131,7 @@ def instructions():
 
 class Instructions:
     """Single instructions against their published cycles on Zen 3 and Zen 4. On other processors the latency
-    chains of one micro-op a link are timed, against the nearest whole number."""
+    chains alone are timed, against the nearest whole number."""
 
     timeout = 3600
 
