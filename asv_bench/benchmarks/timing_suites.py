@@ -59,7 +59,7 @@ def figure(name, judged, bar=None):
 
 
 def llvm_mca(*, newest):
-    """Its command, printing only the summary. The newest has the best tables, which are slower to simulate."""
+    """Its command, printing only the summary. The newest has the best tables, but is slower."""
     programs = (
         shutil.which(f"llvm-mca{suffix}") for suffix in [*(f"-{n}" for n in range(30, 13, -1) if newest), ""]
     )

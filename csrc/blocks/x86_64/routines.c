@@ -163,13 +163,15 @@ uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, const rb_shape
     pad_to_line(writer, INT3);
     uint64_t entry = writer->address;
     rb_emit_restore_lines(writer, shape->restored_lines);
+    /* A long loop needs no fences to reach its steady state, and a real one has none. */
+    bool is_fenced = !shape->trip_bits;
+    if (shape->restored_lines && !is_fenced)
+        PUT(writer, MFENCE, LFENCE);
     if (shape->loop || own->bytes)
         put_trip_count(writer, task, shape);
     rb_emit_enter(writer, task);
     if (trip_register != RB_NO_REGISTER)
         load_register(writer, trip_register, offsetof(rb_control, trip_count));
-    /* A long loop needs no fences to reach its steady state, and a real one has none. */
-    bool is_fenced = !shape->trip_bits;
     if (is_fenced && block->access_count)
         PUT(writer, MFENCE);
     if (is_fenced)

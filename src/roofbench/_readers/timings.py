@@ -102,11 +102,7 @@ def _block_source(name: str, roof: CoreRoof, rows: Iterable[Row]) -> Source:
 def saved_rows(source: Source) -> Iterator[tuple[int, Row, BlockTiming]]:
     """Each timing, after its row's index in the frame and the row with any counts that were saved."""
     names = source.frame.collect_schema().names()
-<<<<<<< HEAD
-    kinds = columns(with_roofline=False) | dict.fromkeys(COUNT_COLUMNS, int)
-=======
-    kinds = COLUMNS | dict.fromkeys(COUNT_COLUMNS, int) | {"flop_kind": str}
->>>>>>> roofs
+    kinds = columns(with_roofline=False) | dict.fromkeys(COUNT_COLUMNS, int) | {"flop_kind": str}
     found = {name: column for name in kinds if (column := find_column(name, names))}
     if names and (missing := [name for name in NEEDED_COLUMNS if name not in found]):
         raise InputError(
