@@ -9,8 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
 from .common import QUICK
 from .judging import lower_is_better
+from .timing_suites import measured
 
 ROUNDS = 1 if QUICK else 21
 NUMPY = [sys.executable, "-c", "import numpy"]
@@ -39,3 +42,9 @@ class Startup:
     @lower_is_better("times import numpy")
     def track_help(self):
         return over_numpy([Path(sysconfig.get_path("scripts"), "roofbench"), "--help"])
+
+    @lower_is_better("times import numpy")
+    def track_one_block(self):
+        if isinstance(reason := measured(dict), str):
+            raise SkipNotImplemented(reason)
+        return over_numpy([Path(sysconfig.get_path("scripts"), "roofbench"), "time", "480fafc0"])

@@ -1,4 +1,5 @@
-add_library(roofbench_blocks STATIC calibrate.c child.c footprint.c known_blocks.c measure.c pages.c routines.c)
+add_library(roofbench_blocks STATIC
+  bench.c calibrate.c child.c docket.c footprint.c known_blocks.c lulls.c measure.c pages.c plan.c rounds.c routines.c tally.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_sources(roofbench_blocks PRIVATE
     aarch64/copies.c aarch64/registers.c aarch64/routines.c aarch64/state.c)

@@ -11,10 +11,10 @@
 /* A request, with the arrays that followed it. */
 typedef struct {
     rb_request request;
-    rb_access accesses[RB_MAX_ACCESSES];
-    rb_fill fills[RB_MAX_FILLS];
-    rb_relocation relocations[RB_MAX_RELOCATIONS];
-    uint8_t code[RB_MAX_BLOCK_BYTES];
+    rb_access *accesses;
+    rb_fill *fills;
+    rb_relocation *relocations;
+    uint8_t *code;
 } rb_task;
 
 /* Where code is being written: `next` in the monitor is `address` in the runner. */
@@ -35,11 +35,12 @@ typedef struct {
 
 typedef struct {
     uint32_t copies;
-    uint32_t repeats;        /* runs between the two clock reads */
-    uint32_t warm_repeats;   /* more runs before the first read, on a core that adapts to its work */
-    uint32_t restored_lines; /* entries of rb_control's `restored` to write back before each run */
-    uint32_t trip_bits;      /* a loop's runs lose a random number of iterations with this many bits */
-    uint32_t overrun;        /* copies in a row past the last, with the start values left as they are */
+    uint32_t repeats;      /* runs between the two clock reads */
+    uint32_t warm_repeats; /* more runs before the first read, on a core that adapts to its work */
+    uint32_t first_line,
+        restored_lines; /* entries of rb_control's `restored` to write back before each run */
+    uint32_t trip_bits; /* a loop's runs lose a random number of iterations with this many bits */
+    uint32_t overrun;   /* copies in a row past the last, with the start values left as they are */
     bool loop;
     rb_clock_kind clock;
 } rb_shape;
@@ -70,6 +71,10 @@ uint32_t rb_arch_tracing_bytes(const rb_access *access);
 
 /* Copies into the control area the values that this task's routines read. */
 void rb_arch_prepare(rb_control *control, const rb_task *task);
+
+/* Returns whether the block can leave nothing behind that another block's routines would not set again, and
+ * can reach no other block's figures. It may then follow others in one job. */
+bool rb_arch_may_share_job(const rb_task *task);
 
 /* Returns whether the routines left a sign of floating-point microcode assists in the control area. */
 bool rb_arch_saw_float_assists(const rb_control *control, const rb_task *task);

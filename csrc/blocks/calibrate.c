@@ -7,13 +7,13 @@
 #include "clock/watch.h"
 
 static const double BASELINE_SECONDS = 0.1, SPELL_CHECK_SECONDS = 0.001;
-_Static_assert((int)RB_CHECK_ROUNDS <= (int)RB_MAX_ROUNDS, "the check must fit one job");
 
 static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, const rb_sample **samples) {
     rb_bench *bench = context;
-    rb_bench_plan_rounds(bench, RB_JOB_CHECK_CLOCK, RB_CHECK_ROUNDS, RB_CHECK_ROUND_SAMPLES, gate, max_wait);
-    *samples = bench->child.control->samples;
-    return rb_child_run(&bench->child, 0, 5).kind == RB_STOP_DONE ? bench->child.control->rounds_done : 0;
+    rb_bench_plan_job(bench, RB_JOB_CHECK_CLOCK, gate, max_wait);
+    *samples = bench->child.control->checks;
+    bool has_run = rb_child_run(&bench->child, 0, 5).kind == RB_STOP_DONE;
+    return has_run ? bench->child.control->checks_done / RB_CHECK_ROUND_SAMPLES : 0;
 }
 
 static bool calibrate(rb_calibration *calibration, rb_clock_kind kind) {
@@ -29,14 +29,12 @@ rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use
         return handshake;
     }
     bench->pages.child = &bench->child;
-    bench->core = rb_this_core();
     handshake.timestamp_hertz = bench->timestamp_hertz = rb_measure_timestamp_hertz();
     bench->clock = rb_fit_timestamp_clock();
 
     rb_calibration calibration = {.source = check_in_runner,
                                   .context = bench,
                                   .keep_up = rb_follow_core,
-                                  .stores_per_cycle = bench->core.stores_per_cycle,
                                   .baseline_seconds = BASELINE_SECONDS,
                                   .clock = &bench->clock,
                                   .contention = &bench->contention};
@@ -47,7 +45,7 @@ rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use
         if (!calibrate(&calibration, RB_CLOCK_TIMESTAMP))
             handshake.startup = RB_FAILED_CLOCK;
     }
-    bench->step_cycles = rb_unaveraged_step(&bench->clock) / calibration.ticks_per_cycle;
+    bench->ticks_per_cycle = calibration.ticks_per_cycle;
     handshake.check_error = calibration.check_error;
     handshake.ticks_per_cycle = calibration.ticks_per_cycle;
     handshake.baseline_is_plausible = calibration.baseline_is_plausible;
@@ -60,23 +58,20 @@ rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use
     return handshake;
 }
 
-static bool has_clean_rounds(const rb_reply *reply) {
-    return reply->is_gated && reply->round_count;
-}
-
-void rb_bench_end_spell(rb_bench *bench, rb_known_blocks *known, rb_reply *replies, size_t count) {
+void rb_bench_end_spell(rb_bench *bench, rb_known_blocks *known, rb_findings **findings, size_t count) {
     bool is_needed = false;
-    for (const rb_reply *reply = replies; reply < replies + count; reply++)
-        is_needed |= has_clean_rounds(reply);
+    for (size_t index = 0; index < count; index++)
+        is_needed |= findings[index]->round_count > 0;
     uint64_t patience = (uint64_t)(SPELL_CHECK_SECONDS * bench->timestamp_hertz);
     bool has_drifted = is_needed && !rb_end_spell(&bench->clock, &bench->contention, patience);
     bool is_trusted = is_needed && !has_drifted && rb_check_known_blocks(bench, known);
-    for (rb_reply *reply = replies; reply < replies + count; reply++) {
-        reply->block_error = rb_block_error(known);
-        reply->loop_error = rb_loop_error(known);
-        if (has_clean_rounds(reply) && !is_trusted) {
-            rb_drop_rounds(reply);
-            reply->drop_cause = has_drifted ? RB_DROPPED_FOR_DRIFT : RB_NONE_DROPPED;
+    for (size_t index = 0; index < count; index++) {
+        rb_findings *own = findings[index];
+        own->block_error = rb_block_error(known);
+        own->loop_error = rb_loop_error(known);
+        if (own->round_count && !is_trusted) {
+            rb_drop_rounds(own);
+            own->drop_cause = has_drifted ? RB_DROPPED_FOR_DRIFT : RB_NONE_DROPPED;
         }
     }
 }

@@ -7,7 +7,8 @@
 /* Starts the runner, and chooses a clock that passes the known-answer check. */
 rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use_counter);
 
-/* Ends the spell in which these replies were made. If known code read wrong in it, they lose their rounds. */
-void rb_bench_end_spell(rb_bench *bench, rb_known_blocks *known, rb_reply *replies, size_t count);
+/* Ends the spell in which these findings were made. If known code read wrong in it, they lose their rounds.
+ */
+void rb_bench_end_spell(rb_bench *bench, rb_known_blocks *known, rb_findings **findings, size_t count);
 
 #endif

@@ -124,7 +124,7 @@ rb_startup rb_child_start(rb_child *child, bool wants_counter) {
     rb_child_end(child);
     if (!child->control && !map_shared_file(child))
         return start_failed(child, RB_FAILED_MEMORY);
-    memset(child->control, 0, offsetof(rb_control, samples));
+    memset(child->control, 0, offsetof(rb_control, checks));
     child->control->use_counter = wants_counter;
     child->control->counter_pmu = child->counter_pmu;
     child->control->page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -155,7 +155,6 @@ rb_startup rb_child_start(rb_child *child, bool wants_counter) {
 rb_stop rb_child_run(rb_child *child, uint64_t thread_base, double cpu_seconds) {
     rb_control *control = child->control;
     control->failed_step = 0;
-    control->rounds_done = 0;
     control->sampler.waited = control->sampler.accepted = control->sampler.spoiled = 0;
     if (child->pid == 0 ||
         !rb_arch_set_entry(child->pid, control->job_entry, child->control_address, thread_base)) {

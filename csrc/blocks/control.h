@@ -8,7 +8,6 @@
 #define ROOFBENCH_BLOCKS_CONTROL_H
 
 #include "blocks/protocol.h"
-#include "clock/estimator.h"
 #include "clock/sampler.h"
 
 /* The control area starts at one of RB_CONTROL_PLACES pages of the largest size, between the near data and
@@ -31,6 +30,8 @@ enum {
     RB_SHARED_FD = 3,
     RB_MAX_TRACED = 16384,
     RB_MAX_RESTORED_LINES = 2048,
+    RB_MAX_SLOTS = 32,
+    RB_ROUND_SAMPLES = 4,
     RB_CONTROL_BYTES = 1 << 20,
     RB_CODE_BYTES = 16 << 20,
     RB_CODE_OFFSET = RB_CONTROL_BYTES,
@@ -58,6 +59,19 @@ typedef struct {
     uint64_t short_routine, long_routine;
 } rb_placement;
 
+/* One visit in a job. */
+typedef struct {
+    rb_gate gate;
+    uint32_t round_count, sample_count;
+    uint32_t shares_references; /* a round has one set of chains and of throughput probes, not one a sample */
+    uint32_t first_line, line_count; /* entries of rb_control's `restored` to write before the first round */
+    uint64_t shuffled_sets;          /* bit set of the L1 sets that its data is in */
+    rb_placement placements[RB_MAX_ROUNDS];
+
+    uint32_t rounds_done;
+    rb_sample samples[RB_MAX_ROUNDS][RB_ROUND_SAMPLES];
+} rb_slot;
+
 typedef struct {
     uint64_t address, offset;
 } rb_mapping;
@@ -77,7 +91,7 @@ typedef struct {
     uint8_t vectors[RB_VECTOR_COUNT][RB_VECTOR_BYTES];
     uint8_t tile_configuration[RB_LINE_BYTES];
     uint64_t saved_stack, loop_counter, trip_count;
-    uint32_t started, float_modes;
+    uint32_t started, float_modes, fence;
     uint32_t trip_random; /* the state of the generator that varies trip counts */
     uint16_t x87_status;
     rb_sampler sampler;
@@ -88,16 +102,16 @@ typedef struct {
 
     /* The next job. The runner applies `unmaps` and `maps` before it starts. */
     uint32_t job, unmap_count, map_count;
-    uint32_t counter_pmu, use_counter, shuffle_ways, round_count, samples_per_round;
+    uint32_t counter_pmu, use_counter, slot_count;
     uint64_t max_wait_ticks, trace_routine;
-    rb_placement placements[RB_MAX_ROUNDS];
     uint64_t unmaps[RB_MAX_PAGES];
     rb_mapping maps[RB_MAX_PAGES];
 
     /* The job's results. */
-    uint32_t rounds_done;
+    uint32_t current_slot, checks_done;
     uint64_t elapsed;
-    rb_sample samples[RB_MAX_ROUNDS * RB_MAX_ROUND_SAMPLES];
+    rb_sample checks[RB_CHECK_ROUNDS * RB_CHECK_ROUND_SAMPLES];
+    rb_slot slots[RB_MAX_SLOTS];
     rb_traced trace[RB_MAX_TRACED];
     uint8_t taken[RB_MAX_OWN_TRIPS]; /* whether a loop's own branch would be, after each copy of a trial */
 

@@ -143,7 +143,7 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
     uint64_t owners[RB_LARGEST_PAGE_BYTES / RB_LINE_BYTES] = {0};
     store stores[STORE_SLOTS] = {0};
     uint32_t store_count = 0, flags = 0;
-    footprint->restored_count = footprint->written_count = 0;
+    footprint->restored_count = footprint->written_count = footprint->touched_count = 0;
 
     for (uint32_t copy = 0; copy < copies; copy++) {
         for (uint32_t index = 0; index < task->request.block.access_count; index++) {
@@ -161,6 +161,8 @@ void rb_footprint_describe(const rb_task *task, const rb_traced *trace, uint32_t
                     owners[line & physical] = line;
                 }
                 uint32_t before = mark(&lines, line & physical, access->kind & both);
+                if (!before && footprint->touched_count++ < RB_MAX_TOUCHED_LINES)
+                    footprint->touched[footprint->touched_count - 1] = line * RB_LINE_BYTES;
                 if (before != both && (before | (access->kind & both)) == both &&
                     footprint->restored_count++ < RB_MAX_RESTORED_LINES)
                     footprint->restored[footprint->restored_count - 1] = line * RB_LINE_BYTES;

@@ -13,12 +13,16 @@ enum { RB_L1_SETS = 128, RB_L1_WAYS = 4, RB_RESIDENT_PAGES = 24 };
 enum { RB_L1_SETS = 64, RB_L1_WAYS = 8, RB_RESIDENT_PAGES = 48 };
 #endif
 
+enum { RB_MAX_TOUCHED_LINES = 512 };
+
 typedef struct {
     uint32_t pages, flags;
     uint32_t restored_count; /* lines both read and written; may exceed the array */
     uint64_t restored[RB_MAX_RESTORED_LINES];
     uint32_t written_count; /* as many as fit; none unless RB_WRITES_BYPASS_CACHE */
     uint64_t written[RB_MAX_RESTORED_LINES];
+    uint32_t touched_count; /* may exceed the array */
+    uint64_t touched[RB_MAX_TOUCHED_LINES];
 } rb_footprint;
 
 uint64_t rb_access_address(const rb_task *task, const rb_access *access, const rb_traced *traced);

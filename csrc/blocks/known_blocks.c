@@ -34,7 +34,8 @@ static const double MAX_WAIT = 0.01;
 
 /* Returns the cycles of a copy of `count` snippets, or NaN if the core was shared. */
 static double time_snippets(rb_bench *bench, const snippet *part, uint32_t count, rb_method method) {
-    static rb_task task;
+    static uint8_t code[RB_MAX_BLOCK_BYTES];
+    static rb_task task = {.code = code};
     method.least_copies = method.long_copies;
     method.rounds = ROUNDS, method.gated = true, method.max_wait = MAX_WAIT, method.timeout = 5;
     task.request = (rb_request){.block = {.size = part->size * count, .free_register = COUNTER},
@@ -42,8 +43,12 @@ static double time_snippets(rb_bench *bench, const snippet *part, uint32_t count
                                 .method = method};
     for (uint32_t index = 0; index < count; index++)
         memcpy(task.code + index * part->size, part->code, part->size);
-    rb_reply reply = rb_bench_measure(bench, &task);
-    return reply.round_count >= ROUNDS / 2 ? rb_combine(reply.cycles, reply.round_count).value : NAN;
+    rb_visit visit;
+    rb_visit_open(&visit, bench, &task);
+    rb_findings *found = &visit.findings;
+    bool has_rounds = rb_visit_alone(&visit) && found->round_count >= ROUNDS / 2;
+    rb_visit_close(&visit);
+    return has_rounds ? rb_combine(found->cycles, found->round_count).value : NAN;
 }
 
 static double chain_error(rb_bench *bench, const snippet *link, double latency) {

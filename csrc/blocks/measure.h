@@ -1,32 +1,24 @@
-/* Times blocks on a bench: the runner, pages and clock that a monitor keeps for its core. */
+/* Visits blocks: one with the runner to itself, or several in one job. */
 #ifndef ROOFBENCH_BLOCKS_MEASURE_H
 #define ROOFBENCH_BLOCKS_MEASURE_H
 
-#include "blocks/pages.h"
-#include "clock/contention.h"
+#include "blocks/rounds.h"
 
-typedef struct {
-    rb_child child;
-    rb_pages pages;
-    rb_core_design core;
-    rb_clock clock;
-    rb_contention contention;
-    double timestamp_hertz;
-    double step_cycles; /* of the clock, at the core's latest speed */
-    size_t code_offset; /* where the next routine goes */
-} rb_bench;
+/* The visit can be made again and again. It keeps what it has learnt until it is closed. */
+void rb_visit_open(rb_visit *visit, rb_bench *bench, const rb_task *task);
+void rb_visit_close(rb_visit *visit);
 
-/* Describes a sampling job in the control area. The caller fills in its placements. */
-void rb_bench_plan_rounds(rb_bench *bench, rb_job job, uint32_t rounds, uint32_t samples, rb_gate gate,
-                          double max_wait);
+/* Plans the visit and takes its rounds. Returns false, with the cause in its report, if the block failed. */
+bool rb_visit_alone(rb_visit *visit);
 
-/* Makes a reply say that the core was shared throughout. */
-static inline void rb_drop_rounds(rb_reply *reply) {
-    reply->round_count = 0;
-    reply->shared_seconds = reply->sampling_seconds;
-}
+/* Returns whether the block can be planned once, and then visited in jobs with others. */
+bool rb_visit_may_share(const rb_visit *visit);
 
-/* Answers one request. A block of size 0 only samples the probes. */
-rb_reply rb_bench_measure(rb_bench *bench, const rb_task *task);
+/* Plans such a visit. It may turn out that it cannot share after all: see `knows_its_lines`. */
+bool rb_visit_prepare(rb_visit *visit);
+
+/* Runs a shared job, and returns how many of its visits have their findings. If that is not all, the next one
+ * stopped the job, and a visit alone will say why. */
+uint32_t rb_visit_together(rb_sampling_job *job, double max_wait);
 
 #endif

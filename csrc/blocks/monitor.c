@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 #include "blocks/calibrate.h"
+#include "blocks/docket.h"
 #include "blocks/turns.h"
 #include "platform/affinity.h"
+#include "platform/seconds.h"
 
 /* A process forked from the client can hold the pipes open after the client has died. */
 enum { ORPHAN_CHECK_MILLISECONDS = 200 };
@@ -21,15 +23,12 @@ enum { ORPHAN_CHECK_MILLISECONDS = 200 };
 static rb_bench bench;
 static rb_known_blocks known;
 static rb_turns turns;
-static rb_task task;
 
-/* Quick replies are sent in groups, since a client that woke for each would disturb the core's caches. Each
- * group is one spell. */
-static const double QUICK_SECONDS = 0.005;
-static rb_reply held[12];
+/* Results are sent in groups, since a client that woke for each would disturb the core's caches. */
+static const double HOLDING_SECONDS = 0.005, STATUS_SECONDS = 0.1;
+static rb_result held[PIPE_BUF / sizeof(rb_result)];
 static size_t held_count;
-static uint64_t held_since;
-_Static_assert(sizeof held <= PIPE_BUF, "a group of replies must be one atomic write");
+static double sent_at;
 
 static _Noreturn void finish(int signal) {
     (void)signal;
@@ -43,35 +42,42 @@ static void send_message(const void *message, size_t size) {
         finish(0);
 }
 
-static void send_replies(void) {
-    if (held_count == 0)
-        return;
-    rb_turn_begin(&turns, &bench.child);
-    rb_bench_end_spell(&bench, &known, held, held_count);
-    rb_turn_end(&turns);
-    send_message(held, held_count * sizeof *held);
+static void send_results(void) {
+    if (held_count)
+        send_message(held, held_count * sizeof *held);
     held_count = 0;
+    sent_at = rb_monotonic_seconds();
+}
+
+static void hold(const rb_result *result) {
+    held[held_count++] = *result;
+    if (held_count == sizeof held / sizeof *held)
+        send_results();
+}
+
+static rb_docket docket = {&bench, &known, hold, .starved_seconds = 0};
+static char input[1 << 16];
+static size_t input_next, input_end;
+
+static bool has_input(int milliseconds) {
+    if (input_next == input_end && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, milliseconds) > 0) {
+        ssize_t count = read(STDIN_FILENO, input, sizeof input);
+        if (count <= 0)
+            finish(0);
+        input_next = 0, input_end = (size_t)count;
+    }
+    return input_next < input_end;
 }
 
 static void receive(void *into, size_t size) {
-    static char buffer[1 << 16];
-    static size_t next, end;
     for (char *cursor = into; size > 0;) {
-        while (next == end) {
-            int wait = held_count ? 0 : ORPHAN_CHECK_MILLISECONDS;
-            if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, wait) <= 0) {
-                send_replies();
-                rb_child_exit_if_orphaned(&bench.child);
-                continue;
-            }
-            ssize_t count = read(STDIN_FILENO, buffer, sizeof buffer);
-            if (count <= 0)
-                finish(0);
-            next = 0, end = (size_t)count;
+        while (!has_input(held_count ? 0 : ORPHAN_CHECK_MILLISECONDS)) {
+            send_results();
+            rb_child_exit_if_orphaned(&bench.child);
         }
-        size_t count = size < end - next ? size : end - next;
-        memcpy(cursor, buffer + next, count);
-        cursor += count, next += count, size -= count;
+        size_t count = size < input_end - input_next ? size : input_end - input_next;
+        memcpy(cursor, input + input_next, count);
+        cursor += count, input_next += count, size -= count;
     }
 }
 
@@ -80,13 +86,53 @@ static bool is_within_limits(const rb_request *request) {
     const rb_method *method = &request->method;
     return block->size <= RB_MAX_BLOCK_BYTES && block->access_count <= RB_MAX_ACCESSES &&
            block->relocation_count <= RB_MAX_RELOCATIONS && request->start.fill_count <= RB_MAX_FILLS &&
-           method->rounds >= 1 && method->rounds <= RB_MAX_ROUNDS && method->short_copies >= 1 &&
-           method->short_copies < method->long_copies && method->least_copies >= 2 &&
-           method->least_copies <= method->long_copies && method->long_copies <= RB_MAX_COPIES &&
-           method->line_offset < RB_LINE_BYTES && method->replaced_bytes <= block->size &&
-           (!method->own_branch.bytes || method->long_copies <= RB_MAX_OWN_TRIPS) &&
-           2 * rb_arch_routine_bytes(&task, method->long_copies, false) <= RB_CODE_BYTES &&
-           rb_arch_can_emit(&task, method->long_copies, false);
+           method->short_copies >= 1 && method->short_copies < method->long_copies &&
+           method->least_copies >= 2 && method->least_copies <= method->long_copies &&
+           method->long_copies <= RB_MAX_COPIES && method->line_offset < RB_LINE_BYTES &&
+           method->replaced_bytes <= block->size &&
+           (!method->own_branch.bytes || method->long_copies <= RB_MAX_OWN_TRIPS);
+}
+
+static void require(bool is_allowed) {
+    if (!is_allowed) {
+        fputs("roofbench-monitor: a request is past the limits of the protocol\n", stderr);
+        finish(0);
+    }
+}
+
+static void receive_request(void) {
+    rb_request request;
+    receive(&request, sizeof request);
+    if (request.id == RB_NO_BLOCK) {
+        rb_docket_recall(&docket);
+        return;
+    }
+    require(is_within_limits(&request));
+    rb_entry *entry = rb_entry_new(&request);
+    rb_task *task = &entry->task;
+    receive(task->accesses, (size_t)(task->code + request.block.size - (uint8_t *)task->accesses));
+    uint32_t copies = request.method.long_copies;
+    require(2 * rb_arch_routine_bytes(task, copies, false) + RB_LINE_BYTES <= RB_CODE_BYTES &&
+            rb_arch_can_emit(task, copies, false));
+    rb_docket_add(&docket, entry);
+}
+
+static _Noreturn void serve(void) {
+    for (;;) {
+        while (rb_docket_is_empty(&docket) || has_input(0))
+            receive_request();
+        rb_turn_begin(&turns, &bench.child);
+        rb_docket_step(&docket);
+        rb_turn_end(&turns);
+        double silence = rb_monotonic_seconds() - sent_at;
+        if (silence > STATUS_SECONDS && !held_count && docket.starved_seconds > 0) {
+            rb_result status = rb_docket_status(&docket);
+            hold(&status);
+        }
+        if (silence > HOLDING_SECONDS && held_count)
+            send_results();
+        rb_child_exit_if_orphaned(&bench.child);
+    }
 }
 
 static void reset_signals(void) {
@@ -116,28 +162,7 @@ int main(int count, char **arguments) {
                                  : (rb_handshake){.startup = RB_FAILED_PIN, .error_number = errno};
     rb_turn_end(&turns);
     send_message(&handshake, sizeof handshake);
-    while (handshake.startup == RB_READY) {
-        receive(&task.request, sizeof task.request);
-        if (!is_within_limits(&task.request)) {
-            fputs("roofbench-monitor: a request is past the limits of the protocol\n", stderr);
-            break;
-        }
-        const rb_block *block = &task.request.block;
-        receive(task.accesses, block->access_count * sizeof *task.accesses);
-        receive(task.fills, task.request.start.fill_count * sizeof *task.fills);
-        receive(task.relocations, block->relocation_count * sizeof *task.relocations);
-        receive(task.code, block->size);
-        if (held_count == 0)
-            held_since = rb_timestamp();
-        rb_turn_begin(&turns, &bench.child);
-        rb_reply reply = rb_bench_measure(&bench, &task);
-        if (reply.round_count && rb_may_miss_op_cache(&bench, &known, &task.request))
-            reply.flags |= RB_FLAG_OP_CACHE_MISSES;
-        rb_turn_end(&turns);
-        held[held_count++] = reply;
-        if (held_count == sizeof held / sizeof *held ||
-            (double)(rb_timestamp() - held_since) > QUICK_SECONDS * handshake.timestamp_hertz)
-            send_replies();
-    }
+    if (handshake.startup == RB_READY)
+        serve();
     finish(0);
 }

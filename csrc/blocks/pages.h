@@ -15,7 +15,8 @@ typedef struct {
     uint64_t addresses[RB_MAX_PAGES];
 } rb_pages;
 
-/* Switches to a task. With `empty`, or when many pages have piled up, all are unmapped first. */
+/* Switches to a task, which must outlive the calls below. With `empty`, or when many pages have piled up, all
+ * are unmapped first. */
 void rb_pages_begin(rb_pages *pages, const rb_task *task, bool empty);
 
 /* Gives every page its start contents again. */

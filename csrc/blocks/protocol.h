@@ -4,16 +4,16 @@
  *
  * Start `roofbench-monitor RUNNER CPU CLIENT_PID CLOCK PMU`, where CLOCK is "auto" or RB_TIMESTAMP_NAME, and
  * PMU is the perf type of a hybrid processor's core, or 0. It writes one rb_handshake, then answers each
- * request on its standard input with one rb_reply on its standard output, in order. It ends, with its runner,
- * on end of input, on SIGTERM, or when the client is gone. Three more arguments, those of rb_turns_open, make
- * it take turns with other monitors on its core.
+ * request on its standard input with one rb_result on its standard output, in any order. It ends, with its
+ * runner, on end of input, on SIGTERM, or when the client is gone. Three more arguments, those of
+ * rb_turns_open, make it take turns with other monitors on its core.
  *
  * The client decodes blocks, and must send only straight-line code; the monitor closes a loop. System calls
  * are stopped here regardless. Pages have the system's size.
  *
- * A request is one visit to a block. A visit takes several rounds, each of which reduces a few samples to one
- * figure. A sample is clean if the probes around it saw no other thread on the core. Replies
- * are held until known code has shown that the gate worked meanwhile: see clock/drift.h.
+ * A request is a block with one start state. The monitor visits it until its goal is met: see blocks/tally.h.
+ * A visit takes several rounds, each of which reduces a few samples to one figure. A sample is clean if the
+ * probes around it saw no other thread on the core.
  *
  * x86-64: a block must leave the gs segment alone, because the timings are stored behind gs.
  *
@@ -122,6 +122,7 @@ typedef struct {
     uint32_t vector_bytes; /* the widest of them */
     uint32_t vector_work;  /* the widths in bytes of its vector instructions, added up */
     uint32_t x87_depth;    /* values to put on the x87 stack */
+    uint32_t chain_cycles; /* that a chain of dependencies surely takes for each copy; 0 if none is known */
     int32_t free_register; /* one that it does not use, or RB_NO_REGISTER */
 } rb_block;
 
@@ -157,16 +158,35 @@ typedef struct {
     uint32_t short_copies, long_copies; /* wanted; both shrink in proportion if the data does not fit */
     uint32_t least_copies;              /* long_copies never shrinks below this */
     uint32_t may_overflow_cache;        /* at least_copies, run even if the data does not fit */
-    uint32_t skip_trial;                /* skip the untimed run, as an earlier reply allowed */
+    double timeout;                     /* CPU seconds that the block may take */
+
+    /* These are for one visit, and the monitor sets them. */
     uint32_t rounds;
-    uint32_t gated;      /* take only clean samples */
+    uint32_t gated;      /* wait for clean samples */
     double known_cycles; /* per copy, from an earlier visit; 0 for none */
-    double max_wait;     /* seconds to wait for clean samples */
-    double timeout;      /* CPU seconds that the block may take */
+    double max_wait;     /* seconds */
 } rb_method;
 
-/* The accesses, the fills, the relocations and the code follow it. */
+typedef enum {
+    RB_FULL_EFFORT,
+    RB_FIRST_FIGURE,  /* samples at any moment, for the budget or until the clean ones are enough */
+    RB_SHARED_FIGURE, /* the same, but only from moments when the core is shared, to benchmark such figures */
+} rb_effort;
+
 typedef struct {
+    double tolerance; /* a share of the figure */
+    double budget;    /* seconds of sampling and waiting */
+    uint32_t max_rounds, effort;
+} rb_goal;
+
+/* A request with this id has no block. The monitor gives back all that it holds, with the outcome
+ * RB_RECALLED. A result with this id only says how the core is doing. */
+#define RB_NO_BLOCK UINT64_MAX
+
+/* The accesses, the fills, the relocations and the code follow it. A block of size 0 only runs the probes. */
+typedef struct {
+    uint64_t id;
+    rb_goal goal;
     rb_block block;
     rb_start start;
     rb_method method;
@@ -174,12 +194,13 @@ typedef struct {
 
 typedef enum {
     RB_RAN,
-    RB_SIGNALLED, /* see rb_reply's signal */
+    RB_SIGNALLED, /* see rb_report's signal */
     RB_TIMED_OUT,
     RB_TOO_MANY_PAGES,
     RB_OVERFLOWS_CACHE,
     RB_RUNNER_LOST,
     RB_WRONG_TRIP_COUNT, /* the loop's own branch would not end it where the client said */
+    RB_RECALLED,
 } rb_outcome;
 
 enum {
@@ -190,11 +211,13 @@ enum {
     RB_FLAG_PAGE_OFFSET_ALIASING = 16,
     RB_FLAG_STORE_FORWARDING = 32,
     RB_FLAG_OP_CACHE_MISSES = 64,
+    RB_FLAG_PLACEMENT_DEPENDENT = 128,
 };
 
 /* Why rounds that got through the gate were dropped. */
 typedef enum { RB_NONE_DROPPED, RB_DROPPED_FOR_DRIFT, RB_DROPPED_FOR_OTHER_CORE } rb_drop_cause;
 
+/* How a block ran, or failed to. */
 typedef struct {
     uint32_t outcome;
     int32_t signal, signal_code;
@@ -203,17 +226,34 @@ typedef struct {
     uint64_t address;
     uint32_t pages, flags;
     uint32_t short_copies, long_copies;
-    uint32_t may_skip_trial; /* on later visits with these copies; they report no pages or flags */
-    uint32_t round_count;
-    double cycles[RB_MAX_ROUNDS]; /* per copy, a figure for each round */
-    double resolution; /* cycles per copy that the clock's steps can hide, however many rounds agree */
+} rb_report;
+
+typedef enum {
+    RB_UNDECIDED,
+    RB_SETTLED,
+    RB_TOO_FEW_ROUNDS,
+    RB_KNOWN_BLOCKS_WRONG,
+    RB_CLOCK_TOO_COARSE,
+    RB_UNSTEADY,
+    RB_OUT_OF_BUDGET,
+    RB_ROUGH,       /* the figure is from a few brief samples that were clean */
+    RB_NEVER_CLEAN, /* the figure is from a shared core */
+} rb_verdict;
+
+typedef struct {
+    uint64_t id;
+    rb_report report;
+    uint32_t verdict, rounds, drop_cause;
+    uint32_t clock;             /* an rb_clock_kind; it changes if the cycle counter is lost */
+    double cycles, uncertainty; /* per copy */
+    double multiply_latency;    /* of the core that the clean rounds were on; 0 if there were none */
     double sampling_seconds, shared_seconds; /* the second is part of the first */
-    double ticks_per_cycle;
-    double multiply_latency;        /* it falls if the CPU has moved to a larger kind of core */
+
+    /* These are about the core. */
     double block_error, loop_error; /* as in the handshake, but they fall if later checks read better */
-    uint32_t clock;                 /* an rb_clock_kind; it changes if the cycle counter is lost */
-    uint32_t is_gated, drop_cause;
-} rb_reply;
+    double starved_seconds;         /* of waiting since the last clean round */
+    double recent_clean_share;
+} rb_result;
 
 typedef enum {
     RB_READY,

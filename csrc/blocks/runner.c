@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 #include "blocks/bare.h"
-#include "blocks/control.h"
+#include "blocks/runner_rounds.h"
 
 _Noreturn void runner_start(rb_control *control, uint64_t first_stack);
 __attribute__((visibility("hidden"))) extern const char _DYNAMIC[];
@@ -44,82 +44,14 @@ static void change_address_space(rb_control *control) {
     }
 }
 
-static void time_placement(const void *context, rb_sample *sample) {
-    rb_control *control = (rb_control *)context;
-    const rb_placement *placement = &control->placements[control->rounds_done];
-    if (placement->long_routine) {
-        /* Both lengths lose the same iterations, so their difference is exact. */
-        uint32_t seed = (uint32_t)(control->sampler.random >> 32);
-        control->trip_random = seed;
-        sample->subject_short = ((rb_routine *)placement->short_routine)();
-        control->trip_random = seed;
-        sample->subject_long = ((rb_routine *)placement->long_routine)();
-    } else {
-        sample->subject_short = sample->subject_long = 0;
-    }
-}
-
-/* Whether two loads collide in an L1 bank depends on which ways their lines happen to lie in. Pushing a
- * random number of other lines through each set gives every round a different arrangement. */
-static void shuffle_cache_ways(const rb_control *control) {
-    uint64_t random = rb_timestamp();
-    for (size_t set = 0; set < RB_SMALLEST_PAGE_BYTES; set += RB_LINE_BYTES) {
-        random = random * 6364136223846793005u + 1442695040888963407u;
-        size_t extra = random >> 61;
-        for (size_t page = 0; page < 15; page++)
-            (void)*(const volatile uint8_t *)&control->evictors[page < 8 + extra ? page : 0][set];
-    }
-}
-
-static void fetch_written_lines(const rb_control *control) {
-    for (uint64_t index = 0; index < control->fetched_count; index++)
-        (void)*(const volatile uint8_t *)control->fetched[index];
-}
-
-/* The kernel can move the event to another counter, or off them all, whenever it schedules this process. */
-static int32_t current_counter(rb_control *control) {
-    if (!control->use_counter)
-        return RB_NO_COUNTER;
-    uint32_t index = ((const volatile struct perf_event_mmap_page *)control->counter_page)->index;
-    if (index == 0)
-        give_up(control, RB_FAILED_CLOCK, -EBUSY);
-    return (int32_t)index - 1;
-}
-
-static void take_rounds(rb_control *control) {
-    rb_sampler *sampler = &control->sampler;
-    sampler->counter = current_counter(control);
-    uint64_t start = rb_timestamp();
-    sampler->deadline = start + control->max_wait_ticks;
-    rb_sampler_time_chain(sampler);
-    rb_sampler_probe(sampler);
-    rb_sample *sample = control->samples;
-    bool in_time = true;
-    for (uint32_t round = 0; round < control->round_count && in_time; round++) {
-        /* A round in which it moves reads another counter, and its reference chain shows that. */
-        sampler->counter = current_counter(control);
-        in_time = rb_sampler_unthrottle(sampler);
-        if (control->shuffle_ways)
-            shuffle_cache_ways(control);
-        if (RB_WRITES_BYPASS_CACHE)
-            fetch_written_lines(control);
-        for (uint32_t taken = 0; taken < control->samples_per_round && in_time; taken++)
-            in_time = control->job == RB_JOB_CHECK_CLOCK
-                          ? rb_sampler_take(sampler, rb_sample_additions, sampler, sample++)
-                          : rb_sampler_take(sampler, time_placement, control, sample++);
-        control->rounds_done += in_time;
-    }
-    control->elapsed = rb_timestamp() - start;
-}
-
 static _Noreturn void run_job(rb_control *control) {
     bare_sync_code(control->new_code_start, control->new_code_end);
     control->new_code_end = control->new_code_start;
     change_address_space(control);
     if (control->job == RB_JOB_TRACE)
         ((rb_routine *)control->trace_routine)();
-    else
-        take_rounds(control);
+    else if (!rb_run_sampling_job(control))
+        give_up(control, RB_FAILED_CLOCK, -EBUSY);
     bare_stop();
 }
 

@@ -1,6 +1,6 @@
 /* Monitors on one core take turns, whichever program or user started them.
  *
- * A turn lasts for one request, and a monitor waits for nothing else while it has one, so there is no
+ * A turn lasts for one job, and a monitor waits for nothing else while it has one, so there is no
  * deadlock. The locks are flock()s, which die with their holder. */
 #ifndef ROOFBENCH_BLOCKS_TURNS_H
 #define ROOFBENCH_BLOCKS_TURNS_H

@@ -38,7 +38,6 @@ typedef struct {
     rb_clock clock;
     rb_contention contention;
     double timestamp_hertz;
-    int stores_per_cycle, unthrottled_loads_per_cycle;
 } rb_meter;
 
 /* No function here may be called in a build without the timing code. */

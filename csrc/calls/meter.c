@@ -31,11 +31,7 @@ static uint32_t check_in_this_thread(void *context, rb_gate gate, double patienc
 
 bool rb_meter_open(rb_meter *meter) {
     int cpu = rb_current_cpu();
-    rb_core_design core = rb_this_core();
-    *meter = (rb_meter){.cpu = cpu,
-                        .timestamp_hertz = rb_measure_timestamp_hertz(),
-                        .stores_per_cycle = core.stores_per_cycle,
-                        .unthrottled_loads_per_cycle = core.unthrottled_loads_per_cycle};
+    *meter = (rb_meter){.cpu = cpu, .timestamp_hertz = rb_measure_timestamp_hertz()};
     meter->clock = rb_fit_timestamp_clock();
     rb_meet_core(&meter->clock, &meter->contention);
     check own = {.meter = meter};
@@ -43,7 +39,6 @@ bool rb_meter_open(rb_meter *meter) {
     rb_calibration calibration = {.source = check_in_this_thread,
                                   .context = &own,
                                   .keep_up = rb_follow_core,
-                                  .stores_per_cycle = core.stores_per_cycle,
                                   .clock = &meter->clock,
                                   .contention = &meter->contention};
     return rb_calibrate(&calibration) && rb_current_cpu() == cpu;

@@ -64,7 +64,7 @@ static void sample_calls(const void *context, rb_sample *sample) {
 }
 
 static bool has_plausible_baseline(const rb_meter *meter) {
-    return rb_contention_is_plausible(&meter->contention, meter->stores_per_cycle);
+    return rb_contention_is_plausible(&meter->contention);
 }
 
 static bool take_round(run *current, rb_sample *samples) {
@@ -80,7 +80,7 @@ bool rb_visit_short_calls(rb_meter *meter, const rb_callee *callee, uint64_t cou
                           double patience, rb_call_visit *visit) {
     *visit = (rb_call_visit){.is_gated = gated && has_plausible_baseline(meter)};
     /* Nobody knows how many loads the function makes, so wait until loads are not throttled at all. */
-    int full_rate = meter->unthrottled_loads_per_cycle;
+    int full_rate = meter->contention.design.unthrottled_loads_per_cycle;
     double load_cycles = full_rate ? RB_UNTHROTTLED_SLOWDOWN * RB_PROBE_LOAD_COUNT / full_rate : 0;
     rb_gate gate = visit->is_gated ? rb_contention_gate(&meter->contention, &meter->clock, load_cycles)
                                    : rb_contention_open_gate(&meter->contention);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "clock/arch.h"
-#include "clock/core.h"
 #include "clock/sampler.h"
 #include "clock/timestamp.h"
 #include "clock/watch.h"
@@ -14,7 +13,7 @@ double rb_core_sensor_hertz(const rb_core_sensor *sensor, const rb_round *readin
 }
 
 bool rb_core_sensor_is_clean(const rb_core_sensor *sensor, const rb_round *reading) {
-    return rb_contention_is_plausible(&sensor->contention, sensor->stores_per_cycle) &&
+    return rb_contention_is_plausible(&sensor->contention) &&
            rb_contention_is_clean(&sensor->contention, reading);
 }
 
@@ -24,7 +23,6 @@ enum { READING_SAMPLES = 4, REFIT_READINGS = 3 };
 void rb_core_sensor_init(rb_core_sensor *sensor) {
     sensor->timestamp_hertz = rb_measure_timestamp_hertz();
     sensor->clock = rb_fit_timestamp_clock();
-    sensor->stores_per_cycle = rb_this_core().stores_per_cycle;
     rb_meet_core(&sensor->clock, &sensor->contention);
 }
 

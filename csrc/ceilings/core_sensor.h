@@ -9,7 +9,6 @@ typedef struct {
     rb_clock clock;
     rb_contention contention;
     double timestamp_hertz;
-    int stores_per_cycle;
 } rb_core_sensor;
 
 /* Call this on the core to be read. It takes a few milliseconds. */

@@ -42,8 +42,7 @@ bool rb_calibrate(rb_calibration *calibration) {
         if (isnan(time_one_addition(calibration, false)) ||
             (is_counter && !(contention->overhead <= MOST_OVERHEAD_CYCLES)))
             return false;
-        calibration->baseline_is_plausible =
-            rb_contention_is_plausible(contention, calibration->stores_per_cycle);
+        calibration->baseline_is_plausible = rb_contention_is_plausible(contention);
     }
 
     /* Even a chain slows a little on a shared core, so half the attempts wait for clean samples. */

@@ -5,8 +5,6 @@
 
 #include "clock/contention.h"
 
-enum { RB_CHECK_ROUNDS = 16, RB_CHECK_ROUND_SAMPLES = 8 };
-
 /* Samples rb_sample_additions() with the clock being calibrated, waiting at the gate for at most `patience`
  * seconds. Returns how many of the RB_CHECK_ROUNDS rounds it completed, and where their samples are. */
 typedef uint32_t rb_check_source(void *context, rb_gate gate, double patience, const rb_sample **samples);
@@ -16,7 +14,6 @@ typedef struct {
     void *context;
     /* If set, this is called between jobs, as a user of the clock would: see rb_follow_core(). */
     void (*keep_up)(rb_clock *clock, rb_contention *contention, double ticks_per_cycle);
-    int stores_per_cycle;
     double baseline_seconds; /* how long to wait for a plausible baseline */
 
     rb_clock *clock;

@@ -51,7 +51,11 @@ double rb_contention_baseline(const rb_contention *contention, int probe) {
     return contention->fastest[probe][RB_BASELINE_ROUNDS - 1];
 }
 
-bool rb_contention_is_plausible(const rb_contention *contention, int stores_per_cycle) {
+bool rb_contention_is_plausible(const rb_contention *contention) {
+    int stores_per_cycle = contention->design.stores_per_cycle;
+    /* A sibling takes half of the queue. */
+    if (contention->queue.capacity && contention->queue.capacity < contention->design.store_queue * 2 / 3)
+        return false;
     if (stores_per_cycle == RB_UNKNOWN_RATE)
         return isfinite(rb_contention_baseline(contention, RB_PROBE_STORES) +
                         rb_contention_baseline(contention, RB_PROBE_ISSUE));

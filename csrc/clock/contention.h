@@ -14,6 +14,8 @@
 enum { RB_BASELINE_ROUNDS = 8 };
 
 typedef struct {
+    rb_core_design design;
+
     /* A hypervisor can move a CPU to another kind of core. All that is learnt holds for this kind alone. */
     double multiply_latency;
     double latest_latency;
@@ -42,7 +44,7 @@ double rb_contention_baseline(const rb_contention *contention, int probe);
 
 /* Whether the baseline is what an unshared core of this design gives; with RB_UNKNOWN_RATE, any is. A
  * start-up window can be wholly busy, and a baseline taken from it would pass shared samples as clean. */
-bool rb_contention_is_plausible(const rb_contention *contention, int stores_per_cycle);
+bool rb_contention_is_plausible(const rb_contention *contention);
 
 /* Whether a round ran on this core, with every probe within its limit. */
 bool rb_contention_is_clean(const rb_contention *contention, const rb_round *round);

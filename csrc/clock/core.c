@@ -1,6 +1,6 @@
 #include "clock/core.h"
 
-enum { ZEN = 0x17, ZEN_3_AND_4 = 0x19 };
+enum { ZEN = 0x17, ZEN_3_AND_4 = 0x19, ZEN_5 = 0x1a };
 
 rb_core_design rb_x86_design(rb_x86_identity identity) {
     rb_core_design design = {.stores_per_cycle = RB_UNKNOWN_RATE, .has_vector_probe = identity.has_fma};
@@ -12,6 +12,7 @@ rb_core_design rb_x86_design(rb_x86_identity identity) {
         unsigned model_group = identity.model >> 4;
         bool is_zen3 = identity.family == ZEN_3_AND_4 && model_group != 1 && model_group <= 5;
         design.stores_per_cycle = identity.family >= ZEN_3_AND_4 ? 2 : 1;
+        design.store_queue = identity.family >= ZEN_5 ? 104 : identity.family == ZEN_3_AND_4 ? 64 : 0;
         design.unthrottled_loads_per_cycle = is_zen3 ? 3 : 0;
     }
     return design;

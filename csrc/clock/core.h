@@ -10,6 +10,7 @@ enum { RB_UNKNOWN_RATE = 0 };
 
 typedef struct {
     int stores_per_cycle;
+    unsigned store_queue; /* its entries, where a shared core can still store at the full rate; else 0 */
     int unthrottled_loads_per_cycle; /* the full rate of a core that throttles its loads; 0 for others */
     bool has_vector_probe;
     bool has_two_way_cache; /* its L1 has only two ways, and is indexed by physical address */

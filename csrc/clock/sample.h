@@ -8,6 +8,7 @@
 #ifndef ROOFBENCH_CLOCK_SAMPLE_H
 #define ROOFBENCH_CLOCK_SAMPLE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The first two probes measure throughput. The third measures capacity: see clock/store_queue.h. */
@@ -29,6 +30,8 @@ enum {
     RB_PROBE_VECTOR_ROUNDS = 80, /* as long as the loads take on Zen 3 */
 };
 
+enum { RB_CHECK_ROUNDS = 16, RB_CHECK_ROUND_SAMPLES = 8 }; /* of one check of a clock */
+
 /* Under a coarse counter, every length is doubled until the long chain takes this many of its steps. */
 enum { RB_LEAST_STEPS = 256 };
 
@@ -48,6 +51,14 @@ typedef struct {
     uint32_t load_limit;    /* see rb_sampler_unthrottle(); 0 for none */
     uint32_t uses_vectors;  /* whether that takes the vector probe, which needs FMA, in place of the loads */
 } rb_gate;
+
+static inline bool rb_gate_admits(const rb_gate *gate, const uint32_t probes[RB_PROBE_COUNT],
+                                  uint64_t chain) {
+    for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
+        if ((uint64_t)probes[probe] * RB_GATE_UNIT > chain * gate->limits[probe])
+            return false;
+    return true;
+}
 
 typedef enum { RB_CLOCK_TIMESTAMP, RB_CLOCK_CYCLE_COUNTER } rb_clock_kind;
 

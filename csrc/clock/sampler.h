@@ -41,10 +41,7 @@ static inline void rb_sample_mix(const void *context, rb_sample *sample) {
 static inline bool rb_sampler_is_clean(const rb_sampler *sampler) {
     /* An interrupt in one chain must not open the gate. */
     uint64_t chain = sampler->chains[0] < sampler->chains[1] ? sampler->chains[0] : sampler->chains[1];
-    for (int probe = 0; probe < RB_PROBE_COUNT; probe++)
-        if ((uint64_t)sampler->probes[probe] * RB_GATE_UNIT > chain * sampler->gate.limits[probe])
-            return false;
-    return true;
+    return rb_gate_admits(&sampler->gate, sampler->probes, chain);
 }
 
 static inline uint32_t rb_sampler_time_chain(rb_sampler *sampler) {
@@ -57,16 +54,22 @@ static inline void rb_sampler_run_probes(rb_sampler *sampler) {
     int32_t counter = sampler->counter;
     uint32_t *ticks = sampler->probes, doublings = sampler->doublings, queued = sampler->gate.queued_stores;
     ticks[RB_PROBE_STORES] = rb_time_stores(counter, rb_stretch(RB_PROBE_STORE_COUNT, doublings));
-    ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, rb_stretch(RB_PROBE_ISSUE_COUNT / 60 * 59, doublings));
+    /* After other code, Zen 5 takes a whole run of this to reach its full width, so the second counts. */
+    for (int run = 0; run < 2; run++)
+        ticks[RB_PROBE_ISSUE] = rb_time_issue(counter, rb_stretch(RB_PROBE_ISSUE_COUNT / 60 * 59, doublings));
     /* It comes last, so that the subject's own stores have left the queue. */
     ticks[RB_PROBE_QUEUE] = queued ? rb_time_queue(counter, queued) : 0;
+}
+
+static inline uint32_t rb_sampler_random(rb_sampler *sampler) {
+    sampler->random = sampler->random * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(sampler->random >> 32);
 }
 
 /* A coarse counter steps every so many core cycles exactly. Without a random delay, every sample of a run
  * could start at the same place in a step, and be rounded the same way. */
 static inline void rb_sampler_dither(rb_sampler *sampler) {
-    sampler->random = sampler->random * 6364136223846793005u + 1442695040888963407u;
-    rb_delay(sampler->random >> 59);
+    rb_delay(rb_sampler_random(sampler) >> 27);
 }
 
 static inline void rb_sampler_time_references(rb_sampler *sampler, rb_sample *sample) {

@@ -29,6 +29,7 @@ static double time_queue(void *context, uint32_t stores) {
 
 void rb_meet_core(const rb_clock *clock, rb_contention *contention) {
     rb_contention_init(contention, clock);
+    contention->design = rb_this_core();
     /* A sibling that wakes or a clock that changes in the middle of a search can blur the edge. */
     for (int attempt = 0; RB_HAS_QUEUE_PROBE && attempt < 3 && !contention->queue.capacity; attempt++) {
         scale own = measure_scale(clock);
@@ -45,6 +46,11 @@ void rb_follow_core(rb_clock *clock, rb_contention *contention, double ticks_per
         scale own = measure_scale(clock);
         rb_recheck_store_queue(&contention->queue, time_queue, &own);
     }
+}
+
+bool rb_core_is_clean_now(const rb_clock *clock, const rb_contention *contention) {
+    rb_sampler sampler = rb_sampler_start(rb_contention_gate(contention, clock, 0), clock->doublings, 0);
+    return rb_sampler_is_clean(&sampler);
 }
 
 /* Returns false if the gate stayed closed. */

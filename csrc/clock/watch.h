@@ -13,6 +13,9 @@ void rb_meet_core(const rb_clock *clock, rb_contention *contention);
  */
 void rb_follow_core(rb_clock *clock, rb_contention *contention, double ticks_per_cycle);
 
+/* Runs the probes once. */
+bool rb_core_is_clean_now(const rb_clock *clock, const rb_contention *contention);
+
 /* Ends a spell of sampling by timing known code, for which it waits at most `patience` ticks at the gate.
  * Returns false if that code read wrong, at this end of the spell or at its start: see clock/drift.h. */
 bool rb_end_spell(const rb_clock *clock, rb_contention *contention, uint64_t patience);

@@ -18,10 +18,11 @@ static void the_probes_tell_a_shared_core(void) {
 
     rb_contention contention;
     rb_contention_init(&contention, &ZEN_CLOCK);
+    contention.design.stores_per_cycle = 2;
     observe(&contention, &shared, 1000);
-    CHECK(!rb_contention_is_plausible(&contention, 2));
+    CHECK(!rb_contention_is_plausible(&contention));
     observe(&contention, &alone, RB_BASELINE_ROUNDS);
-    CHECK(rb_contention_is_plausible(&contention, 2));
+    CHECK(rb_contention_is_plausible(&contention));
     CHECK(rb_contention_is_clean(&contention, &alone));
     CHECK(!rb_contention_is_clean(&contention, &shared));
 
@@ -46,10 +47,11 @@ static void the_probes_of_an_unknown_core_are_judged_by_its_own_baseline(void) {
     rb_round round = rb_reduce_round(&slow, &alone, 1), shared_round = rb_reduce_round(&slow, &shared, 1);
     rb_contention contention;
     rb_contention_init(&contention, &slow);
-    CHECK(!rb_contention_is_plausible(&contention, RB_UNKNOWN_RATE));
+    CHECK(!rb_contention_is_plausible(&contention));
     observe(&contention, &round, RB_BASELINE_ROUNDS);
-    CHECK(rb_contention_is_plausible(&contention, RB_UNKNOWN_RATE) &&
-          !rb_contention_is_plausible(&contention, 1));
+    CHECK(rb_contention_is_plausible(&contention));
+    contention.design.stores_per_cycle = 1;
+    CHECK(!rb_contention_is_plausible(&contention));
     CHECK(rb_contention_is_clean(&contention, &round) && !rb_contention_is_clean(&contention, &shared_round));
     uint32_t limit = rb_contention_gate(&contention, &slow, 0).limits[RB_PROBE_ISSUE];
     CHECK(alone.probes[RB_PROBE_ISSUE] * RB_GATE_UNIT <= alone.chain_long * limit);
@@ -204,14 +206,31 @@ static void a_neighbour_never_stops_the_clock_but_an_emulator_does(void) {
         rb_contention contention;
         rb_contention_init(&contention, &clock);
         double addition = cases[index].addition;
-        rb_calibration calibration = {.source = slowed_additions,
-                                      .context = &addition,
-                                      .stores_per_cycle = 2,
-                                      .clock = &clock,
-                                      .contention = &contention};
+        rb_calibration calibration = {
+            .source = slowed_additions, .context = &addition, .clock = &clock, .contention = &contention};
         CHECK(rb_calibrate(&calibration) == cases[index].is_usable);
         CHECK(contention.drift.is_drifting != cases[index].is_trusted);
     }
+}
+
+static bool is_plausible_on(rb_contention contention, rb_x86_identity identity) {
+    contention.design = rb_x86_design(identity);
+    return rb_contention_is_plausible(&contention);
+}
+
+static void a_wide_core_that_shows_half_its_queue_is_not_plausible(void) {
+    const rb_x86_identity zen4 = {RB_AMD, 0x19, 0x11, true, true, true},
+                          zen5 = {RB_AMD, 0x1a, 2, true, true, true};
+    rb_round fast = rb_reduce_round(&ZEN_CLOCK, ZEN_ALONE, RECORDED);
+    rb_contention contention;
+    rb_contention_init(&contention, &ZEN_CLOCK);
+    observe(&contention, &fast, RB_BASELINE_ROUNDS);
+    contention.queue.capacity = 52;
+    CHECK(is_plausible_on(contention, zen4) && !is_plausible_on(contention, zen5));
+    contention.queue.capacity = 32;
+    CHECK(!is_plausible_on(contention, zen4));
+    contention.queue.capacity = 104;
+    CHECK(is_plausible_on(contention, zen5));
 }
 
 static void narrow_cores_without_a_sibling_have_a_plausible_baseline(void) {
@@ -226,10 +245,9 @@ static void narrow_cores_without_a_sibling_have_a_plausible_baseline(void) {
     rb_contention contention;
     rb_contention_init(&contention, &XEON_CLOCK);
     observe(&contention, &three_wide, RB_BASELINE_ROUNDS);
-#define IS_PLAUSIBLE(identity)                                                                               \
-    rb_contention_is_plausible(&contention, rb_x86_design(identity).stores_per_cycle)
-    CHECK(IS_PLAUSIBLE(tremont) && IS_PLAUSIBLE(zhaoxin) && IS_PLAUSIBLE(jaguar));
-    CHECK(!IS_PLAUSIBLE(skylake) && !IS_PLAUSIBLE(zen4));
+    CHECK(is_plausible_on(contention, tremont) && is_plausible_on(contention, zhaoxin) &&
+          is_plausible_on(contention, jaguar));
+    CHECK(!is_plausible_on(contention, skylake) && !is_plausible_on(contention, zen4));
 }
 
 int main(void) {
@@ -243,5 +261,6 @@ int main(void) {
     a_round_that_read_another_counter_is_not_clean();
     a_neighbour_never_stops_the_clock_but_an_emulator_does();
     narrow_cores_without_a_sibling_have_a_plausible_baseline();
+    a_wide_core_that_shows_half_its_queue_is_not_plausible();
     return 0;
 }

@@ -145,19 +145,18 @@ def test_an_endless_input_is_read_only_so_far_past_a_slow_task(remote, numbered_
     assert next(numbers) <= 2 * 50 + 8
 
 
-def test_a_host_that_is_never_quiet_is_remembered_from_task_to_task(remote, numbered_block, monkeypatch):
+def test_a_small_task_of_a_large_run_gets_no_extra_rounds(remote, numbered_block, monkeypatch):
     seen = []
 
-    def contended(cpu, task, state):
-        seen.append((state.contended_seconds, state.may_be_small))
-        state.contended_seconds += 25
+    def noting(_cpu, task, progress, _ends_at):
+        seen.append(progress.may_be_small)
         return dict.fromkeys(range(len(task.jobs)), rb.BlockTiming(hex="", status=rb.Status.NOISY)), False
 
-    monkeypatch.setattr(remote, "_time_on", contended)
+    monkeypatch.setattr(remote, "_time_on", noting)
     with ThreadPoolExecutor(1) as pool:
         rb.time_blocks([numbered_block(0)] * 100, executor=pool, workers=1)
         rb.time_blocks([numbered_block(0)], executor=pool)
-    assert seen == [(0, False), (25, False), (50, False), (0, True)]
+    assert seen == [False, False, False, True]
 
 
 @pytest.mark.parametrize(("quiet", "tried"), [({1}, [0, 1]), (set(), [0, 1, 0, 0])])
@@ -166,9 +165,9 @@ def test_blocks_leave_a_shared_core_but_not_for_ever(
 ):
     seen = []
 
-    def time_unordered(jobs, _clock, cpus, _workers, should_stop, state):
+    def time_unordered(jobs, _clock, cpus, _workers, should_stop, progress):
         seen.extend(cpus)
-        state.contended_seconds = 0 if cpus[0] in quiet else 5
+        progress.note([remote.CoreState(starved_seconds=0 if cpus[0] in quiet else 5)])
         if not should_stop():
             yield from ((index, rb.BlockTiming(hex=job.block, status=rb.Status.OK)) for index, job in jobs)
 

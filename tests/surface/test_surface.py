@@ -22,6 +22,8 @@ TABLES = ["csv", "parquet", "json", "jsonl"]
 
 def gains_only_optional_keywords(old, new):
     """Whether the signature `new` is `old` with more optional keywords at its end."""
+    if old.endswith(", **options)") and new.endswith(", **options)"):
+        old, new = old.replace(", **options", ""), new.replace(", **options", "")
     added = new.removeprefix(old.removesuffix(")") + ", ")
     keywords = added.removeprefix("*, ").split(", ")
     is_keyword_only = "*, " in old or added.startswith("*, ")

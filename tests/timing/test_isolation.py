@@ -46,12 +46,17 @@ def undecoded():
     def run(code):
         block = msgspec.structs.replace(decoded(b"\x90").block, code=bytes.fromhex(code))
         start = next(starts(block, Settings()))
-        request = core.Request(block, start, Unrolling((1, 2), 2), may_overflow_cache=True, timeout=0.01)
-        monitor.send(request.message(1, False, 0))
-        return monitor.receive()[0]
+        goal = (1, 0, 1, core.FIRST_FIGURE)
+        monitor.send(
+            core.request_message(
+                0, block, start, Unrolling((1, 2), 2), may_overflow_cache=True, timeout=0.01, goal=goal
+            )
+        )
+        while not (replies := [reply for reply in monitor.receive() if reply.number is not None]):
+            pass
+        return replies[0]
 
     with closing(monitor):
-        monitor.receive()
         yield run
 
 
@@ -123,6 +128,34 @@ def test_no_state_reaches_the_next_block(quickly, asm, needs, one_core, features
     assert quickly(asm(vandal)).status in (*RAN, "fault")
     after = quickly(witness)
     assert (after.status in RAN, after.conditions.start) == (True, "separate"), after.detail
+
+
+def test_blocks_that_share_a_job_each_find_their_own_memory_and_vectors(asm, one_core):
+    def witness(text):
+        return asm(f"{text}; setz al; movzx eax, al; {UNLESS_RAX_IS_ZERO}")
+
+    blocks = [
+        asm("mov dword ptr [0x200000], 1; mov qword ptr [rbx], 0"),
+        witness("cmp dword ptr [0x200000], 1"),
+        asm("pxor xmm3, xmm3"),
+        witness("movq rax, xmm3; test rax, rax"),
+        witness("cmp qword ptr [rbx], 0"),
+    ]
+    timings = rb.time_blocks(blocks * 40, budget=0.002)
+    assert {(one.status in RAN, one.conditions.start, one.flags) for one in timings} == {
+        (True, "separate", ())
+    }
+
+
+def test_a_block_that_fails_in_a_shared_job_takes_no_other_with_it(asm, one_core):
+    # Neither has a memory operand, so they have no trial run. The second faults once in many runs.
+    always, rarely = (
+        asm("xor ecx, ecx; div ecx"),
+        asm("rdtsc; shr eax, 6; and eax, 1023; mov ecx, eax; cdq; div ecx"),
+    )
+    timings = rb.time_blocks(["4801d8", always, "90", rarely] * 20, budget=0.002)
+    assert [timing.status in RAN for timing in timings[::2]] == [True] * 40
+    assert {timing.status for timing in timings[1::4]} == {"fault"}
 
 
 def test_the_harness_cannot_be_overwritten(quickly, asm):

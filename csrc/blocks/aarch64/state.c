@@ -14,6 +14,12 @@ void rb_arch_prepare(rb_control *control, const rb_task *task) {
     memcpy(control->vectors, task->request.start.vectors, sizeof control->vectors);
 }
 
+/* The generated code holds the control area's address, and a block can read that code. */
+bool rb_arch_may_share_job(const rb_task *task) {
+    (void)task;
+    return false;
+}
+
 bool rb_arch_saw_float_assists(const rb_control *control, const rb_task *task) {
     (void)control, (void)task;
     return false;

@@ -156,13 +156,20 @@ static void put_loop(rb_writer *writer, const rb_task *task, uint32_t copies, rb
     put_copies(writer, task, size - method->replaced_bytes, copies % body, &(rb_layout){0});
 }
 
+/* This is not mfence, after which Zen 5 leaves its op cache somewhere in the copies, and reads up to twice as
+ * slow. It changes no flag. */
+static void drain_stores(rb_writer *writer) {
+    PUT(writer, 0xf0, 0x65, 0xf7); /* lock not */
+    put_control_operand(writer, 2, offsetof(rb_control, fence));
+}
+
 uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, const rb_shape *shape, rb_layout *layout) {
     const rb_block *block = &task->request.block;
     const rb_own_branch *own = &task->request.method.own_branch;
     int trip_register = own->bytes ? own->trip_register : shape->loop ? block->free_register : RB_NO_REGISTER;
     pad_to_line(writer, INT3);
     uint64_t entry = writer->address;
-    rb_emit_restore_lines(writer, shape->restored_lines);
+    rb_emit_restore_lines(writer, shape->first_line, shape->restored_lines);
     /* A long loop needs no fences to reach its steady state, and a real one has none. */
     bool is_fenced = !shape->trip_bits;
     if (shape->restored_lines && !is_fenced)
@@ -173,7 +180,7 @@ uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, const rb_shape
     if (trip_register != RB_NO_REGISTER)
         load_register(writer, trip_register, offsetof(rb_control, trip_count));
     if (is_fenced && block->access_count)
-        PUT(writer, MFENCE);
+        drain_stores(writer);
     if (is_fenced)
         PUT(writer, LFENCE);
     if (shape->loop) {
@@ -183,7 +190,7 @@ uint64_t rb_arch_emit_run(rb_writer *writer, const rb_task *task, const rb_shape
         put_copies(writer, task, block->size, shape->copies + shape->overrun, layout);
     }
     if (is_fenced && block->traits & RB_TRAIT_STORES)
-        PUT(writer, MFENCE);
+        drain_stores(writer);
     PUT(writer, LFENCE);
     rb_emit_leave(writer, task);
     PUT(writer, RET);

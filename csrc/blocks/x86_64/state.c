@@ -21,6 +21,16 @@ void rb_arch_prepare(rb_control *control, const rb_task *task) {
     }
 }
 
+bool rb_arch_may_share_job(const rb_task *task) {
+    const rb_block *block = &task->request.block;
+    /* Only the monitor can set the thread base. */
+    for (uint32_t index = 0; index < block->access_count; index++)
+        if (task->accesses[index].kind & RB_ACCESS_THREAD_BASE)
+            return false;
+    return !(block->traits &
+             (RB_TRAIT_UNTRACEABLE | RB_TRAIT_X87 | RB_TRAIT_MMX | RB_TRAIT_SETS_CONTROL | RB_TRAIT_TILES));
+}
+
 /* The x87 unit has no mode that avoids its microcode assists, so they can only be reported. */
 bool rb_arch_saw_float_assists(const rb_control *control, const rb_task *task) {
     return (task->request.block.traits & RB_TRAIT_X87) &&
@@ -32,10 +42,10 @@ void rb_emit_float_modes(rb_writer *writer) {
     put_control_operand(writer, 2, offsetof(rb_control, float_modes));
 }
 
-void rb_emit_restore_lines(rb_writer *writer, uint32_t count) {
+void rb_emit_restore_lines(rb_writer *writer, uint32_t first, uint32_t count) {
     if (count == 0)
         return;
-    set_register(writer, RSI, offsetof(rb_control, restored));
+    set_register(writer, RSI, offsetof(rb_control, restored) + first * sizeof(rb_restored_line));
     set_register(writer, RCX, count);
     uint64_t top = writer->address;
     PUT(writer, 0x65, 0x48, 0x8b, 0x7e, offsetof(rb_restored_line, address)); /* mov rdi, gs:[rsi+address] */

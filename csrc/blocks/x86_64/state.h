@@ -11,7 +11,7 @@ enum { RB_STATE_CODE_BYTES = 2048 };
 void rb_emit_float_modes(rb_writer *writer);
 
 /* Before each run, these set memory and then every register. From then on, the stack is the block's. */
-void rb_emit_restore_lines(rb_writer *writer, uint32_t count);
+void rb_emit_restore_lines(rb_writer *writer, uint32_t first, uint32_t count);
 void rb_emit_enter(rb_writer *writer, const rb_task *task);
 
 /* Before each copy, this sets the registers that are reloaded. */

@@ -1,15 +1,16 @@
 """The public functions that time blocks."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from contextlib import closing
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
 import msgspec
 
 from roofbench._base.errors import InputError
-from roofbench._base.options import checks_option_names
+from roofbench._base.options import checks_option_names, positive
 from roofbench._blocks.results import BlockTiming
-from roofbench._blocks.settings import OPTION_NAMES, Job, JobMaker, TimingOptions
+from roofbench._blocks.settings import OPTION_NAMES, Job, JobMaker, Settings, TimingOptions
 from roofbench._code.hexcode import BlockLike
 from roofbench._code.sources.block import SourceBlock
 from roofbench._host.processor import timing_cpus
@@ -19,21 +20,42 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _Item = TypeVar("_Item")
+_MAX_DEADLINE = 1e9
+
+
+def deadline_from_now(deadline: float | None) -> float | None:
+    """Returns the time.monotonic() at which a run that starts now must end."""
+    return (
+        None
+        if deadline is None
+        else time.monotonic() + positive("deadline (in seconds)", deadline, _MAX_DEADLINE)
+    )
 
 
 def time_indexed(
     jobs: Iterable[tuple[int, Job]],
-    clock: str,
+    settings: Settings,
     workers: int | None,
     should_stop: Callable[[], bool] = lambda: False,
     executor: "Executor | None" = None,
+    *,
+    ends_at: float | None = None,
+    total: int | None = None,
 ) -> Generator[tuple[int, BlockTiming], None, None]:
-    """Checks its arguments at once, then yields results as they finish."""
+    """Checks its arguments at once, then yields results as they finish. `total` is the number of jobs."""
     require_timing()
-    from roofbench._blocks.scheduler import time_unordered
+    from roofbench._blocks import scheduler
+    from roofbench._blocks.progress import Progress
 
     if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
         raise InputError(f"workers must be a whole number from 1, not {workers!r}")
+    if executor is not None:
+        from roofbench._base.executors import checked_executor
+
+        checked_executor(executor)
+    cpus = timing_cpus()
+    lanes = min(workers or len(cpus), len(cpus))
+    progress = Progress(total, budget=settings.budget if ends_at is None else 0)
     names: dict[int, str] = {}  # of the blocks in progress
 
     def noting_names() -> Iterator[tuple[int, Job]]:
@@ -42,20 +64,28 @@ def time_indexed(
                 names[index] = job.name
             yield index, job
 
-    if executor is None:
-        cpus = timing_cpus()
-        results = time_unordered(
-            noting_names(), clock, cpus, min(workers or len(cpus), len(cpus)), should_stop
-        )
-    else:
-        from roofbench._base.executors import checked_executor
+    def timer(
+        wanted: Iterable[tuple[int, Job]], stops: Callable[[], bool]
+    ) -> Generator[tuple[int, BlockTiming], None, None]:
+        if executor is None:
+            return scheduler.time_unordered(wanted, settings.clock, cpus, lanes, stops, progress)
         from roofbench._blocks.remote import time_on_executor
 
-        results = time_on_executor(noting_names(), clock, checked_executor(executor), workers, should_stop)
+        return time_on_executor(wanted, settings.clock, executor, workers, stops, progress, ends_at)
+
+    if ends_at is None:
+        results = timer(noting_names(), should_stop)
+    else:
+        from roofbench._blocks.deadline import time_by_deadline
+
+        results = time_by_deadline(
+            noting_names(), timer, should_stop, ends_at=ends_at, total=total, cores=1 if executor else lanes
+        )
 
     def named() -> Generator[tuple[int, BlockTiming], None, None]:
         with closing(results):
             for index, timing in results:
+                progress.timed += 1
                 yield (
                     index,
                     msgspec.structs.replace(timing, name=names.pop(index)) if index in names else timing,
@@ -83,14 +113,19 @@ def iter_block_timings(
     *,
     workers: int | None = None,
     executor: "Executor | None" = None,
+    deadline: float | None = None,
     **options: Unpack[TimingOptions],
 ) -> Generator[BlockTiming, None, None]:
-    """Like `time_blocks`, but reads `blocks` lazily and yields results in order, in constant memory."""
+    """Like `time_blocks`, but reads `blocks` lazily and yields results in order, in constant memory.
+
+    With a `deadline`, a result that could still improve holds back those after it.
+    """
     if isinstance(blocks, BlockLike | SourceBlock):
         raise InputError("expected many blocks, but got one: put it in a list, or call time_block")
     make_job = JobMaker(**options)
+    jobs, total = enumerate(map(make_job, blocks)), len(blocks) if isinstance(blocks, Sized) else None
     results = time_indexed(
-        enumerate(map(make_job, blocks)), make_job.settings.clock, workers, executor=executor
+        jobs, make_job.settings, workers, executor=executor, ends_at=deadline_from_now(deadline), total=total
     )
 
     def ordered() -> Generator[BlockTiming, None, None]:
@@ -106,18 +141,21 @@ def time_blocks(
     *,
     workers: int | None = None,
     executor: "Executor | None" = None,
+    deadline: float | None = None,
     **options: Unpack[TimingOptions],
 ) -> list[BlockTiming]:
     """Times hex strings, bytes or source blocks, and returns a result for each, in the same order.
 
     `workers` is the most cores to use: by default all that this thread may run on, and never two
     threads of one core. With an `executor`, or a Dask client, the blocks run as its tasks, each on a core
-    that no other task has. The other options are those of `time_block`.
+    that no other task has. `deadline` is the seconds for the whole batch: every block first gets a figure
+    from whatever time there is, and one that is never reached has the status `timeout`. The other options
+    are those of `time_block`.
     """
-    return list(iter_block_timings(blocks, workers=workers, executor=executor, **options))
+    return list(iter_block_timings(blocks, workers=workers, executor=executor, deadline=deadline, **options))
 
 
-@checks_option_names("workers", "executor", *OPTION_NAMES)
+@checks_option_names("workers", "executor", "deadline", *OPTION_NAMES)
 def time_block(block: BlockLike | SourceBlock, **options: Unpack[TimingOptions]) -> BlockTiming:
     """Measures the cycles that one iteration of a basic block takes in steady state.
 

@@ -10,7 +10,8 @@ import msgspec
 from roofbench._base.errors import UnsupportedHostError
 from roofbench._base.options import checks_option_names, positive
 from roofbench._blocks import pool
-from roofbench._blocks.monitor import Monitor, MonitorLostError
+from roofbench._blocks.child import ChildLostError
+from roofbench._blocks.monitor import Monitor
 from roofbench._blocks.settings import Settings
 from roofbench._blocks.starts import starts
 from roofbench._blocks.unrolling import Unrolling
@@ -29,7 +30,6 @@ from roofbench._native import core
 
 QUIET_SHARE = 0.6
 CHECK_TOLERANCE = 0.015  # as in csrc/clock/drift.h
-_SLICE_SECONDS = 0.002
 
 
 class CoreReport(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -67,10 +67,12 @@ class Diagnosis(msgspec.Struct, frozen=True):
     """What to change, in sentences."""
 
 
-def _probe_request() -> core.Request:
+def _probe_request(seconds: float) -> bytes:
     nothing = decoded(b"").block
-    start = next(starts(nothing, Settings()))
-    return core.Request(nothing, start, Unrolling((1, 2), 2), may_overflow_cache=False, timeout=1)
+    start, goal = next(starts(nothing, Settings())), (0, seconds, 0, core.FULL_EFFORT)
+    return core.request_message(
+        0, nothing, start, Unrolling((1, 2), 2), may_overflow_cache=False, timeout=1, goal=goal
+    )
 
 
 def _counter_problem(handshake: core.Handshake) -> str | None:
@@ -91,24 +93,14 @@ def _counter_problem(handshake: core.Handshake) -> str | None:
 
 def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
     """Runs the probes on all the cores at once, as a batch would."""
-    message = _probe_request().message(core.MAX_ROUNDS, True, _SLICE_SECONDS)
-    replies: list[list[core.Reply]] = [[] for _ in monitors]
-    sampled = [0.0] * len(monitors)
-    while watched := [index for index, time in enumerate(sampled) if time < seconds]:
-        for index in watched:
-            monitors[index].send(message)
-        for index in watched:
-            while not (received := monitors[index].receive()):
-                pass
-            replies[index] += received
-            sampled[index] += max(received[0].sampling_seconds, _SLICE_SECONDS / 100)
+    for monitor in monitors:
+        monitor.send(_probe_request(seconds))
     reports = []
-    for monitor, own in zip(monitors, replies, strict=True):
-        handshake = monitor.handshake
+    for monitor in monitors:
+        while not (replies := [reply for reply in monitor.receive() if reply.number is not None]):
+            pass
+        (reply,), handshake = replies, monitor.handshake
         assert handshake
-        shared = sum(reply.shared_seconds for reply in own) / (
-            sum(reply.sampling_seconds for reply in own) or 1
-        )
         hertz = (
             handshake.timestamp_hertz / handshake.ticks_per_cycle if handshake.clock != "counter" else None
         )
@@ -120,10 +112,10 @@ def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
                 handshake.check_error,
                 handshake.multiply_latency,
                 hertz,
-                1 - shared,
+                1 - reply.shared_seconds / (reply.sampling_seconds or 1),
                 handshake.baseline_is_plausible,
-                own[-1].block_error,
-                own[-1].loop_error,
+                reply.block_error,
+                reply.loop_error,
             )
         )
     return reports
@@ -131,11 +123,11 @@ def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
 
 def watch_cores(seconds: float) -> list[CoreReport]:
     require_timing()
-    monitors = [pool.lease([cpu], "auto") for cpu in timing_cpus()]
+    monitors = [pool.lease(Monitor, [cpu], "auto") for cpu in timing_cpus()]
     reports = None
     try:
         reports = _watch(monitors, seconds)
-    except MonitorLostError:
+    except ChildLostError:
         raise UnsupportedHostError("the process that monitors the sandbox died before it answered") from None
     finally:
         for monitor in monitors:

@@ -1,13 +1,12 @@
 """Starts and talks to a monitor, the process that owns one core's sandbox and clock."""
 
 import os
-import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 from roofbench._base.errors import UnsupportedHostError
+from roofbench._blocks.child import Child
 from roofbench._host import core_locks
-from roofbench._host.processor import is_store_bypass_disabled, pmu_type
+from roofbench._host.processor import cpu_name, host_name, is_store_bypass_disabled, pmu_type
 from roofbench._native import core
 
 _NATIVE_FOLDER = Path(core.__file__).parent
@@ -32,55 +31,22 @@ _STARTUP_FAILURES = {
 }
 
 
-class MonitorLostError(Exception):
-    """The monitor process has died."""
-
-
-class Monitor:
-    """The process starts at once. The first `receive` reads its handshake, and raises if start-up failed."""
+class Monitor(Child):
+    """The first `receive` reads the handshake, and raises if start-up failed."""
 
     def __init__(self, cpu: int, clock: str) -> None:
-        self.cpu = cpu
-        self.clock = clock
-        self.handshake: core.Handshake | None = None
-        self._unread, self._unsent = b"", bytearray()
         locks = core_locks.lock_paths(cpu)
         turns = [str(locks.turn), str(locks.queue), str(core_locks.TURN_PATIENCE_SECONDS)]
-        try:
-            # A session of its own keeps the terminal's Ctrl-C and Ctrl-Z for the client.
-            self._process = subprocess.Popen(
-                [_MONITOR, _RUNNER, str(cpu), str(os.getpid()), clock, str(pmu_type(cpu)), *turns],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                bufsize=0,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise UnsupportedHostError(f"cannot start {_MONITOR}: {error.strerror}") from error
-        assert self._process.stdin and self._process.stdout  # noqa: PT018
-        self._requests, self._replies = self._process.stdin, self._process.stdout
+        super().__init__(
+            cpu, clock, [_MONITOR, _RUNNER, str(cpu), str(os.getpid()), clock, str(pmu_type(cpu)), *turns]
+        )
+        self.handshake: core.Handshake | None = None
+        self.host, self.cpu_name = host_name(), cpu_name(cpu)
         self.lacks_store_bypass = is_store_bypass_disabled()  # The sandbox inherits this thread's setting.
-        os.set_blocking(self._requests.fileno(), False)
-
-    def fileno(self) -> int:
-        return self._replies.fileno()
-
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def send(self, message: bytes = b"") -> None:
-        """Never blocks: a later call sends what the pipe cannot take. `receive` reports a dead monitor."""
-        self._unsent += message
-        with suppress(BrokenPipeError, BlockingIOError):
-            while self._unsent:
-                del self._unsent[: os.write(self._requests.fileno(), self._unsent)]
 
     def receive(self) -> list[core.Reply]:
         """Waits for output, and returns the replies that are complete."""
-        received = os.read(self.fileno(), 1 << 16)
-        if not received:
-            raise MonitorLostError
-        self._unread += received
+        self._read()
         if self.handshake is None:
             handshake = core.Handshake(self._take(core.HANDSHAKE_BYTES))
             if step := handshake.failed_step:
@@ -91,20 +57,6 @@ class Monitor:
         return [core.Reply(self._take(core.REPLY_BYTES)) for _ in range(count)]
 
     def _take(self, size: int) -> bytes:
-        message, self._unread = self._unread[:size], self._unread[size:]
+        message = bytes(self._unread[:size])
+        del self._unread[:size]
         return message
-
-    def close(self) -> None:
-        self._process.terminate()
-        self.disown()
-        try:
-            self._process.wait(timeout=0.5)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
-
-    def disown(self) -> None:
-        """Closes the pipes and leaves the process running, as a forked copy of the client must."""
-        self._requests.close()
-        self._replies.close()
-        self._process.poll()

@@ -1,17 +1,20 @@
-"""Keeps idle monitors for the next call, since starting one includes calibrating its clock."""
+"""Keeps idle monitors and workers for the next call, since starting one includes calibrating its clock."""
 
 import atexit
 import os
 import threading
 from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar, cast
 
-from roofbench._blocks.monitor import Monitor
+from roofbench._blocks.child import Child
 
 _MAX_STRAY_MONITORS = 4
 
+_Kind = TypeVar("_Kind", bound=Child)
 _lock = threading.RLock()
-_idle: list[Monitor] = []
-_leased: list[Monitor] = []
+_idle: list[Child] = []
+_leased: list[Child] = []
 
 
 def rotated(cpus: list[int]) -> list[int]:
@@ -20,36 +23,44 @@ def rotated(cpus: list[int]) -> list[int]:
     return cpus[first:] + cpus[:first]
 
 
-def lease(cpus: list[int], clock: str) -> Monitor:
-    """Gives the caller sole use of a monitor, on whichever of `cpus` this process uses least."""
+def lease(kind: Callable[[int, str], _Kind], cpus: list[int], clock: str) -> _Kind:
+    """Gives the caller sole use of a child of this class, on whichever of `cpus` this process uses least."""
     with _lock:
-        busy = Counter(monitor.cpu for monitor in _leased)
-        for monitor in [monitor for monitor in _idle if not monitor.is_alive()]:
-            _idle.remove(monitor)
-            monitor.close()
-        ready = {monitor.cpu: monitor for monitor in _idle if monitor.clock == clock}
+        busy = Counter(child.cpu for child in _leased)
+        for dead in [child for child in _idle if not child.is_alive()]:
+            _idle.remove(dead)
+            dead.close()
+        ready = {
+            child.cpu: cast(_Kind, child) for child in _idle if type(child) is kind and child.clock == clock
+        }
         cpu = min(rotated(cpus), key=lambda cpu: (busy[cpu], cpu not in ready))
         if cpu in ready:
             _idle.remove(ready[cpu])
-        _leased.append(ready.get(cpu) or Monitor(cpu, clock))
-        return _leased[-1]
+        _leased.append(leased := ready.get(cpu) or kind(cpu, clock))
+        return leased
 
 
-def release(monitor: Monitor, *, reusable: bool) -> None:
-    """A monitor is `reusable` only if it has answered every request."""
+def release(child: Child, *, reusable: bool) -> None:
+    """A child is `reusable` only if it has answered every request."""
     with _lock:
-        if monitor not in _leased:  # it belongs to the process that this one was forked from
+        if child not in _leased:  # it belongs to the process that this one was forked from
             return
-        _leased.remove(monitor)
-        if reusable and not any((other.cpu, other.clock) == (monitor.cpu, monitor.clock) for other in _idle):
-            _idle.append(monitor)
+        _leased.remove(child)
+        twins = (other for other in _idle if type(other) is type(child))
+        if reusable and not any((other.cpu, other.clock) == (child.cpu, child.clock) for other in twins):
+            _idle.append(child)
             return
-    monitor.close()
+    child.close()
+
+
+def has_idle(kind: type[Child]) -> bool:
+    with _lock:
+        return any(type(child) is kind for child in _idle)
 
 
 def idle_cpus() -> set[int]:
     with _lock:
-        return {monitor.cpu for monitor in _idle}
+        return {child.cpu for child in _idle}
 
 
 def make_room_for(cpu: int) -> None:
@@ -62,8 +73,8 @@ def make_room_for(cpu: int) -> None:
 @atexit.register
 def close_all() -> None:
     with _lock:
-        for monitor in _idle + _leased:
-            monitor.close()
+        for child in _idle + _leased:
+            child.close()
         _idle.clear()
         _leased.clear()
 
@@ -71,8 +82,8 @@ def close_all() -> None:
 def _forget_after_fork() -> None:
     global _lock
     _lock = threading.RLock()
-    for monitor in _idle + _leased:
-        monitor.disown()
+    for child in _idle + _leased:
+        child.disown()
     _idle.clear()
     _leased.clear()
 

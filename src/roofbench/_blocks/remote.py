@@ -1,5 +1,6 @@
 """Times blocks as an executor's tasks, each of which has a core to itself for a second or two."""
 
+import math
 import platform
 import time
 from collections import deque
@@ -13,10 +14,12 @@ from roofbench._base.errors import RoofbenchError, UnsupportedHostError
 from roofbench._base.executors import Tasks
 from roofbench._base.status import NotTimeableError
 from roofbench._blocks import pool
+from roofbench._blocks.lanes import CoreState, refusal_result
+from roofbench._blocks.progress import Progress
 from roofbench._blocks.results import BlockTiming
-from roofbench._blocks.scheduler import FEW_BLOCKS, RunState, refusal_result, time_unordered
+from roofbench._blocks.scheduler import FEW_BLOCKS, time_unordered
 from roofbench._blocks.settings import Job
-from roofbench._code.hexcode import to_code
+from roofbench._blocks.workers import as_portable
 from roofbench._host.core_locks import claim_core
 from roofbench._host.processor import host_name, timing_cpus
 from roofbench._host.support import require_timing
@@ -31,7 +34,7 @@ _GIVE_UP_SECONDS, _MAX_MOVES = 1.0, 3
 _MIN_BLOCKS, _MAX_BLOCKS, _GROWTH = 8, 512, 4
 # These limit the tasks in flight, and the blocks read past an unfinished one, for each slot of the executor.
 _TASKS_PER_SLOT, _WINDOW_PER_SLOT = 2, 8 * _MAX_BLOCKS
-_STOP_CHECK_SECONDS = 0.1
+_STOP_CHECK_SECONDS, _LEAST_TASK_SECONDS = 0.1, 0.2
 
 _contended_cpus: set[int] = set()  # on a worker, the CPUs where the latest task gave up
 
@@ -42,14 +45,13 @@ class _Task(NamedTuple):
     machine: str
     is_small_run: bool
     may_give_up: bool
-    contended_by_host: dict[str, float]  # each host's RunState.contended_seconds
+    seconds: float  # that it may take, so that its results arrive before the run's deadline
 
 
 class _Outcome(NamedTuple):
     timings: dict[int, BlockTiming]  # by index in the task's jobs; empty if no core was free
     has_given_up: bool
-    host: str
-    contended_seconds: float
+    state: CoreState | None
 
 
 class _Entry(NamedTuple):
@@ -65,17 +67,19 @@ def _run_task(task: _Task) -> _Outcome:
         require_timing()
         if platform.machine() != task.machine:
             raise UnsupportedHostError(f"it is {platform.machine()}, but the blocks are for {task.machine}")
-        state = RunState(task.contended_by_host.get(host_name(), 0.0), task.is_small_run)
+        progress, ends_at = Progress(may_be_small=task.is_small_run), time.monotonic() + task.seconds
         ready = pool.idle_cpus()
         cpus = sorted(pool.rotated(timing_cpus()), key=lambda cpu: (cpu in _contended_cpus, cpu not in ready))
-        with claim_core(cpus, _TASK_SECONDS) as cpu:
-            timings, has_given_up = ({}, False) if cpu is None else _time_on(cpu, task, state)
+        with claim_core(cpus, min(_TASK_SECONDS, task.seconds)) as cpu:
+            timings, has_given_up = ({}, False) if cpu is None else _time_on(cpu, task, progress, ends_at)
     except RoofbenchError as error:
         raise type(error)(f"on the worker {host_name()}: {error}") from error
-    return _Outcome(timings, has_given_up, host_name(), state.contended_seconds)
+    return _Outcome(timings, has_given_up, next(iter(progress.states), None))
 
 
-def _time_on(cpu: int, task: _Task, state: RunState) -> tuple[dict[int, BlockTiming], bool]:
+def _time_on(
+    cpu: int, task: _Task, progress: Progress, ends_at: float
+) -> tuple[dict[int, BlockTiming], bool]:
     pool.make_room_for(cpu)
     _contended_cpus.discard(cpu)
     deadline = time.monotonic() + _TASK_SECONDS
@@ -86,17 +90,26 @@ def _time_on(cpu: int, task: _Task, state: RunState) -> tuple[dict[int, BlockTim
             if time.monotonic() > deadline:
                 return
 
-    def gives_up() -> bool:
-        if task.may_give_up and state.contended_seconds > _GIVE_UP_SECONDS and time.monotonic() > deadline:
+    def should_stop() -> bool:
+        is_starved = any(state.starved_seconds > _GIVE_UP_SECONDS for state in progress.states)
+        if task.may_give_up and is_starved and time.monotonic() > deadline:
             _contended_cpus.add(cpu)
-        return cpu in _contended_cpus
+        return cpu in _contended_cpus or time.monotonic() > ends_at
 
-    return dict(time_unordered(in_time(), task.clock, [cpu], 1, gives_up, state)), cpu in _contended_cpus
+    return dict(
+        time_unordered(in_time(), task.clock, [cpu], 1, should_stop, progress)
+    ), cpu in _contended_cpus
 
 
 class _Dispatcher:
     def __init__(
-        self, jobs: Iterable[tuple[int, Job]], clock: str, tasks: Tasks[_Task, _Outcome], workers: int | None
+        self,
+        jobs: Iterable[tuple[int, Job]],
+        clock: str,
+        tasks: Tasks[_Task, _Outcome],
+        workers: int | None,
+        progress: Progress,
+        ends_at: float | None,
     ) -> None:
         self._clock, self._tasks, self._workers = clock, tasks, workers
         unread = iter(jobs)
@@ -107,7 +120,8 @@ class _Dispatcher:
         self._size = 1 if self._is_small_run else _MIN_BLOCKS
         self._unsent: list[_Entry] = []
         self._sent: dict[int, list[_Entry]] = {}  # by the first place
-        self._contended_by_host: dict[str, float] = {}
+        self._progress, self._ends_at = progress, ends_at
+        self._states: deque[CoreState] = deque(maxlen=tasks.slots)
         self._is_exhausted = False
         self.finished: deque[tuple[int, BlockTiming]] = deque()
 
@@ -125,12 +139,15 @@ class _Dispatcher:
         for index, job in fresh:
             self._read += 1
             try:
-                # Only text and bytes are sure to survive pickling.
-                block = job.block if type(job.block) in (str, bytes) else to_code(job.block)
+                self._unsent.append(_Entry(self._read, index, as_portable(job)))
             except NotTimeableError as refusal:
                 self.finished.append((index, refusal_result(job.block, refusal)))
-            else:
-                self._unsent.append(_Entry(self._read, index, job._replace(block=block)))
+
+    def _seconds_for_a_task(self) -> float:
+        """A task can wait behind another in its slot, and so gets only its part of the time that is left."""
+        if self._ends_at is None:
+            return math.inf
+        return max((self._ends_at - time.monotonic()) / (_TASKS_PER_SLOT + 1), _LEAST_TASK_SECONDS)
 
     def feed(self) -> None:
         most = _TASKS_PER_SLOT * self._tasks.slots
@@ -146,20 +163,21 @@ class _Dispatcher:
                 machine=platform.machine(),
                 is_small_run=self._is_small_run,
                 may_give_up=all(entry.moves < _MAX_MOVES for entry in chunk),
-                contended_by_host={host: spent for host, spent in self._contended_by_host.items() if spent},
+                seconds=self._seconds_for_a_task(),
             )
             self._tasks.submit(chunk[0].place, task)
 
     def collect(self) -> None:
         for place, outcome in self._tasks.finished(_STOP_CHECK_SECONDS):
-            timings, has_given_up, host, contended_seconds = outcome
+            timings, has_given_up, state = outcome
             chunk = self._sent.pop(place)
             self.finished += ((chunk[index].number, timing) for index, timing in timings.items())
             left = [entry for index, entry in enumerate(chunk) if index not in timings]
             self._unsent += (entry._replace(moves=entry.moves + has_given_up) for entry in left)
             self._unsent.sort()
-            if timings or has_given_up:
-                self._contended_by_host[host] = contended_seconds
+            if state:
+                self._states.append(state)
+                self._progress.note(self._states)
             if timings and not (has_given_up or self._is_small_run):
                 size = len(timings) if left else max(_GROWTH * len(timings), self._size)
                 self._size = min(max(size, _MIN_BLOCKS), _MAX_BLOCKS)
@@ -171,10 +189,12 @@ def time_on_executor(
     executor: Executor,
     workers: int | None,
     should_stop: Callable[[], bool],
+    progress: Progress,
+    ends_at: float | None,
 ) -> Generator[tuple[int, BlockTiming], None, None]:
     """Yields each job's index and result, a task's worth at a time."""
     with closing(Tasks(executor, _run_task)) as tasks:
-        dispatcher = _Dispatcher(jobs, clock, tasks, workers)
+        dispatcher = _Dispatcher(jobs, clock, tasks, workers, progress, ends_at)
         while not (dispatcher.is_done or should_stop()):
             try:
                 dispatcher.feed()

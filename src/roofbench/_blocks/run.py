@@ -14,7 +14,7 @@ from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, atomic_output, check_outputs
 from roofbench._base.inputs import InputFile
 from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, output_format
-from roofbench._blocks.api import in_order, time_indexed
+from roofbench._blocks.api import deadline_from_now, in_order, time_indexed
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import (
     TABLE_KIND,
@@ -57,7 +57,7 @@ class TimingRun:
         format: "bhive" writes only the `ok` blocks, as hex and cycles per 100 iterations.
         symbol, syntax: as for `read_blocks`. With either, no file is taken for hex.
         refresh: measure a host model again.
-        workers, executor: as for `time_blocks`. The other options are those of `time_block`.
+        workers, executor, deadline: as for `time_blocks`. The other options are those of `time_block`.
     """
 
     @checks_option_names(*OPTION_NAMES)
@@ -74,9 +74,11 @@ class TimingRun:
         refresh: bool = False,
         workers: int | None = None,
         executor: Executor | None = None,
+        deadline: float | None = None,
         **options: Unpack[TimingOptions],
     ) -> None:
         require_timing()
+        self._ends_at = deadline_from_now(deadline)
         from roofbench._blocks.journal import Journal  # It needs fcntl, which Windows lacks.
 
         self._as_bhive = one_of("format", format, "roofbench", "bhive") == "bhive"
@@ -147,12 +149,20 @@ class TimingRun:
 
     def _time_remaining(self) -> Generator[tuple[int, Row], None, None]:
         """The output is written before the last row is yielded, since a caller may not ask for more."""
-        journal, clock = self._journal, self._make_job.settings.clock
+        journal, settings = self._journal, self._make_job.settings
         self._write_if_complete()
         yield from journal.entries()
         jobs = ((index, job) for index, job in enumerate(self._jobs()) if index not in journal)
         with closing(
-            time_indexed(jobs, clock, self._workers, lambda: self._is_stopped, self._executor)
+            time_indexed(
+                jobs,
+                settings,
+                self._workers,
+                lambda: self._is_stopped,
+                self._executor,
+                ends_at=self._ends_at,
+                total=self._total - self.timed,
+            )
         ) as results:
             for index, timing in results:
                 row = self._roof.place(to_row(timing)) if self._roof else to_row(timing)
@@ -183,7 +193,9 @@ class TimingRun:
             write_table(row_batches(self.rows(), with_roofline=bool(self._roof)), output, kind=TABLE_KIND)
 
 
-@checks_option_names("format", "symbol", "syntax", "refresh", "workers", "executor", *OPTION_NAMES)
+@checks_option_names(
+    "format", "symbol", "syntax", "refresh", "workers", "executor", "deadline", *OPTION_NAMES
+)
 def time_table(
     blocks: Blocks,
     *,

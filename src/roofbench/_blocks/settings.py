@@ -127,6 +127,9 @@ class Job(NamedTuple):
     name: str | None = None
     closing_branch: bytes = b""
     line_offset: int = 0
+    effort: int = core.FULL_EFFORT
+    budget: float | None = None  # in place of the settings' own
+    is_one_of_few: bool = False
 
 
 def _closing(block: SourceBlock) -> tuple[bytes, int]:

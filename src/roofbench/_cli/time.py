@@ -7,6 +7,7 @@ import typer
 
 from roofbench._base.errors import InputError
 from roofbench._base.options import DEFAULT_TOLERANCE
+from roofbench._blocks.api import deadline_from_now
 from roofbench._blocks.rows import from_row
 from roofbench._blocks.run import TimingRun
 from roofbench._blocks.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, Settings
@@ -93,6 +94,12 @@ def time(
     budget: Annotated[
         float, typer.Option(metavar="SECONDS", help="Time for one block, waiting for a quiet core included.")
     ] = DEFAULT_BUDGET,
+    deadline: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Time for the whole run. Every block gets its best figure by then."
+        ),
+    ] = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="CPU time after which a running block is stopped.")
     ] = DEFAULT_TIMEOUT,
@@ -167,6 +174,7 @@ def time(
             **({"mode": mode} if mode else {}),
         }
         Settings(**options)
+        deadline_from_now(deadline)
     options |= {"model": model, "refresh": refresh, "symbol": symbols, "syntax": syntax, "workers": workers}
     check_table_and_picture(output, picture, [*files, model])
     if output or picture:
@@ -174,7 +182,9 @@ def time(
     given = [*(blocks or ()), *programs, *files]
     with (
         executor_for(cluster) as executor,
-        TimingRun(given, output=output, resume=resume, format=form, executor=executor, **options) as run,
+        TimingRun(
+            given, output=output, resume=resume, format=form, executor=executor, deadline=deadline, **options
+        ) as run,
     ):
         report_run(run, to_file=output is not None, as_bhive=form == "bhive", as_json=as_json)
         if picture and run.model and (run.timed == len(run) or not output):

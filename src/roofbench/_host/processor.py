@@ -87,6 +87,7 @@ def _small_cpus(devices: Path) -> frozenset[int]:
     return frozenset(present) - large
 
 
+@cache
 def is_small_core(cpu: int, multiply_latency: float, devices: Path = SYSTEM_DEVICES) -> bool:
     """A hypervisor hides the kinds of core, but Intel's small ones are slower to multiply."""
     is_slow = multiply_latency > _LARGE_CORE_MULTIPLY_LATENCY and "Intel" in cpu_name(cpu, devices=devices)

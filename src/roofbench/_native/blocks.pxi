@@ -5,7 +5,7 @@ from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 
 cdef extern from "blocks/protocol.h":
     enum:
-        RB_MAX_BLOCK_BYTES, RB_MAX_PAGES, RB_MAX_UNROLLED_BYTES, RB_MAX_COPIES, RB_MAX_ROUNDS
+        RB_MAX_BLOCK_BYTES, RB_MAX_PAGES, RB_MAX_UNROLLED_BYTES, RB_MAX_COPIES
         RB_MAX_ACCESSES, RB_REGISTER_COUNT, RB_VECTOR_COUNT, RB_VECTOR_BYTES, RB_RELOAD_BYTES
         RB_ACCESS_READ, RB_ACCESS_WRITE, RB_ACCESS_THREAD_BASE, RB_ACCESS_32_BIT
         RB_ACCESS_INDEX_UXTW, RB_ACCESS_INDEX_SXTW, RB_ACCESS_ALIGNED
@@ -13,13 +13,16 @@ cdef extern from "blocks/protocol.h":
         RB_TRAIT_STORES, RB_TRAIT_UNTRACEABLE, RB_TRAIT_X87, RB_TRAIT_MMX, RB_TRAIT_MASKS
         RB_TRAIT_SETS_CONTROL, RB_TRAIT_SINGLE, RB_TRAIT_DOUBLE, RB_TRAIT_TILES
         RB_RAN, RB_SIGNALLED, RB_TIMED_OUT, RB_TOO_MANY_PAGES, RB_OVERFLOWS_CACHE, RB_RUNNER_LOST
-        RB_WRONG_TRIP_COUNT, RB_NONE_DROPPED, RB_DROPPED_FOR_DRIFT, RB_DROPPED_FOR_OTHER_CORE
+        RB_WRONG_TRIP_COUNT, RB_RECALLED, RB_FLAG_PLACEMENT_DEPENDENT
+        RB_UNDECIDED, RB_SETTLED, RB_TOO_FEW_ROUNDS, RB_KNOWN_BLOCKS_WRONG, RB_CLOCK_TOO_COARSE, RB_UNSTEADY
+        RB_OUT_OF_BUDGET, RB_ROUGH, RB_NEVER_CLEAN, RB_FULL_EFFORT, RB_FIRST_FIGURE, RB_SHARED_FIGURE
+        RB_NONE_DROPPED, RB_DROPPED_FOR_DRIFT, RB_DROPPED_FOR_OTHER_CORE
         RB_FLAG_ALIASING, RB_FLAG_MISALIGNED, RB_FLAG_CACHE_MISSES, RB_FLAG_FP_ASSISTS
         RB_FLAG_PAGE_OFFSET_ALIASING, RB_FLAG_STORE_FORWARDING, RB_FLAG_OP_CACHE_MISSES
         RB_READY, RB_FAILED_PIN, RB_FAILED_MEMORY, RB_FAILED_FORK, RB_FAILED_PTRACE, RB_FAILED_EXEC
         RB_FAILED_RUNNER_SETUP, RB_FAILED_SECCOMP, RB_FAILED_CLOCK
         RB_CLOCK_CYCLE_COUNTER
-    const uint64_t RB_NEAR_DATA
+    const uint64_t RB_NEAR_DATA, RB_NO_BLOCK
     const char *RB_TIMESTAMP_NAME
 
     ctypedef struct rb_access:
@@ -37,7 +40,7 @@ cdef extern from "blocks/protocol.h":
 
     ctypedef struct rb_block:
         uint32_t size, instruction_count, access_count, relocation_count
-        uint32_t traits, vectors, vector_bytes, vector_work, x87_depth
+        uint32_t traits, vectors, vector_bytes, vector_work, x87_depth, chain_cycles
         int32_t free_register
 
     ctypedef struct rb_start:
@@ -55,25 +58,33 @@ cdef extern from "blocks/protocol.h":
     ctypedef struct rb_method:
         uint32_t line_offset, copies_per_iteration, replaced_bytes, varies_trips
         rb_own_branch own_branch
-        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache, skip_trial
-        uint32_t rounds, gated
-        double known_cycles, max_wait, timeout
+        uint32_t loop, short_copies, long_copies, least_copies, may_overflow_cache
+        double timeout
+
+    ctypedef struct rb_goal:
+        double tolerance, budget
+        uint32_t max_rounds, effort
 
     ctypedef struct rb_request:
+        uint64_t id
+        rb_goal goal
         rb_block block
         rb_start start
         rb_method method
 
-    ctypedef struct rb_reply:
+    ctypedef struct rb_report:
         uint32_t outcome
         int32_t signal, signal_code, instruction
         uint32_t copy
         uint64_t address
-        uint32_t pages, flags, short_copies, long_copies, may_skip_trial, round_count
-        double[RB_MAX_ROUNDS] cycles
-        double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
-        double multiply_latency, block_error, loop_error
-        uint32_t clock, drop_cause
+        uint32_t pages, flags, short_copies, long_copies
+
+    ctypedef struct rb_result:
+        uint64_t id
+        rb_report report
+        uint32_t verdict, rounds, drop_cause, clock
+        double cycles, uncertainty, multiply_latency, sampling_seconds, shared_seconds
+        double block_error, loop_error, starved_seconds, recent_clean_share
 
     ctypedef struct rb_handshake:
         uint32_t startup
@@ -89,7 +100,6 @@ MAX_ACCESSES = RB_MAX_ACCESSES
 MAX_PAGES = RB_MAX_PAGES
 MAX_UNROLLED_BYTES = RB_MAX_UNROLLED_BYTES
 MAX_COPIES = RB_MAX_COPIES
-MAX_ROUNDS = RB_MAX_ROUNDS
 MAX_OWN_TRIPS = RB_MAX_OWN_TRIPS
 FIRST_VECTOR_MASK = RB_FIRST_VECTOR_MASK
 FIRST_MASK_REGISTER = RB_FIRST_MASK_REGISTER
@@ -97,7 +107,10 @@ NEAR_DATA = RB_NEAR_DATA
 RELOAD_BYTES = RB_RELOAD_BYTES
 TIMESTAMP_NAME = RB_TIMESTAMP_NAME.decode()
 HANDSHAKE_BYTES = sizeof(rb_handshake)
-REPLY_BYTES = sizeof(rb_reply)
+REPLY_BYTES = sizeof(rb_result)
+FULL_EFFORT = RB_FULL_EFFORT
+FIRST_FIGURE = RB_FIRST_FIGURE
+SHARED_FIGURE = RB_SHARED_FIGURE
 
 ACCESS_READ = RB_ACCESS_READ
 ACCESS_WRITE = RB_ACCESS_WRITE
@@ -125,6 +138,18 @@ cdef dict OUTCOMES = {
     RB_OVERFLOWS_CACHE: "overflows_cache",
     RB_RUNNER_LOST: "runner_lost",
     RB_WRONG_TRIP_COUNT: "wrong_trip_count",
+    RB_RECALLED: "recalled",
+}
+cdef dict VERDICTS = {
+    RB_UNDECIDED: None,
+    RB_SETTLED: "settled",
+    RB_TOO_FEW_ROUNDS: "too_few_rounds",
+    RB_KNOWN_BLOCKS_WRONG: "known_blocks_wrong",
+    RB_CLOCK_TOO_COARSE: "clock_too_coarse",
+    RB_UNSTEADY: "unsteady",
+    RB_OUT_OF_BUDGET: "out_of_budget",
+    RB_ROUGH: "rough",
+    RB_NEVER_CLEAN: "never_clean",
 }
 cdef dict DROP_CAUSES = {
     RB_NONE_DROPPED: None,
@@ -139,6 +164,7 @@ cdef dict FLAGS = {
     RB_FLAG_CACHE_MISSES: "cache_misses",
     RB_FLAG_FP_ASSISTS: "fp_assists",
     RB_FLAG_OP_CACHE_MISSES: "op_cache_misses",
+    RB_FLAG_PLACEMENT_DEPENDENT: "placement_dependent",
 }
 cdef dict STARTUP_STEPS = {
     RB_READY: None,
@@ -153,85 +179,79 @@ cdef dict STARTUP_STEPS = {
 }
 
 
-cdef class Request:
-    """A block, its start state and its unrolling, packed once for any number of visits."""
-
+def request_message(uint64_t number, block, start, unrolling, *, may_overflow_cache, timeout, goal):
+    """Packs a block with its start state and its unrolling. `goal` has the fields of rb_goal, in order."""
+    cdef bytes code = block.code
+    accesses, fills, relocations = block.accesses, start.fills, block.relocations
     cdef rb_request header
-    cdef bytes arrays
+    memset(&header, 0, sizeof(header))
+    header.id = number
+    header.goal.tolerance, header.goal.budget, header.goal.max_rounds, header.goal.effort = goal
+    header.block = rb_block(
+        len(code), block.instruction_count, len(accesses), len(relocations), block.traits, block.vectors,
+        block.vector_bytes, block.vector_work, block.x87_depth, block.chain_cycles, block.free_register,
+    )
+    pack_start(&header.start, start)
+    pack_unrolling(&header.method, unrolling)
+    header.method.may_overflow_cache, header.method.timeout = may_overflow_cache, timeout
 
-    def __init__(self, block, start, unrolling, *, may_overflow_cache, timeout):
-        cdef bytes code = block.code
-        accesses, fills, relocations = block.accesses, start.fills, block.relocations
-        self.header.block = rb_block(
-            len(code), block.instruction_count, len(accesses), len(relocations), block.traits, block.vectors,
-            block.vector_bytes, block.vector_work, block.x87_depth, block.free_register,
+    message = PyBytes_FromStringAndSize(
+        NULL,
+        sizeof(header) + len(accesses) * sizeof(rb_access) + len(fills) * sizeof(rb_fill)
+        + len(relocations) * sizeof(rb_relocation) + len(code),
+    )
+    cdef char *cursor = append(PyBytes_AsString(message), &header, sizeof(header))
+    cdef rb_access access
+    cdef rb_fill fill
+    cdef rb_relocation relocation
+    memset(&access, 0, sizeof(access))
+    for (instruction, operand), origin in zip(accesses, block.roles.origins, strict=True):
+        access.instruction, access.origin = instruction, origin
+        access.base, access.index, access.scale = operand.base, operand.index_register, operand.scale
+        access.displacement, access.size, access.kind = operand.displacement, operand.size, operand.kind
+        cursor = append(cursor, &access, sizeof(access))
+    for fill.start, fill.end, fill.word, fill.varied_bits in fills:
+        cursor = append(cursor, &fill, sizeof(fill))
+    for relocation.field, relocation.instruction_end, relocation.target in relocations:
+        cursor = append(cursor, &relocation, sizeof(relocation))
+    append(cursor, PyBytes_AsString(code), len(code))
+    return message
+
+
+def recall_message():
+    cdef rb_request header
+    memset(&header, 0, sizeof(header))
+    header.id = RB_NO_BLOCK
+    return PyBytes_FromStringAndSize(<char *>&header, sizeof(header))
+
+
+cdef pack_unrolling(rb_method *method, unrolling):
+    cdef rb_own_branch *own = &method.own_branch
+    method.short_copies, method.long_copies = unrolling.copies
+    method.least_copies = unrolling.least_copies
+    method.loop, method.line_offset = unrolling.is_loop, unrolling.line_offset
+    method.copies_per_iteration, method.varies_trips = unrolling.copies_per_iteration, unrolling.varies_trips
+    method.replaced_bytes = unrolling.replaced_bytes
+    if unrolling.own_branch:
+        own.bytes, own.condition, own.trip_register, own.moves_data, own.trip_base, own.trip_step = (
+            unrolling.own_branch
         )
-        self.pack_start(start)
-        self.pack_unrolling(unrolling)
-        self.header.method.may_overflow_cache = may_overflow_cache
-        self.header.method.timeout = timeout
 
-        self.arrays = PyBytes_FromStringAndSize(
-            NULL,
-            len(accesses) * sizeof(rb_access) + len(fills) * sizeof(rb_fill)
-            + len(relocations) * sizeof(rb_relocation) + len(code),
-        )
-        cdef char *cursor = PyBytes_AsString(self.arrays)
-        cdef rb_access access
-        cdef rb_fill fill
-        cdef rb_relocation relocation
-        memset(&access, 0, sizeof(access))
-        for (instruction, operand), origin in zip(accesses, block.roles.origins, strict=True):
-            access.instruction, access.origin = instruction, origin
-            access.base, access.index, access.scale, access.displacement, access.size, access.kind = operand
-            cursor = append(cursor, &access, sizeof(access))
-        for fill.start, fill.end, fill.word, fill.varied_bits in fills:
-            cursor = append(cursor, &fill, sizeof(fill))
-        for relocation.field, relocation.instruction_end, relocation.target in relocations:
-            cursor = append(cursor, &relocation, sizeof(relocation))
-        append(cursor, PyBytes_AsString(code), len(code))
 
-    cdef pack_unrolling(self, unrolling):
-        cdef rb_method *method = &self.header.method
-        cdef rb_own_branch *own = &method.own_branch
-        method.short_copies, method.long_copies = unrolling.copies
-        method.least_copies = unrolling.least_copies
-        method.loop, method.line_offset = unrolling.is_loop, unrolling.line_offset
-        method.copies_per_iteration, method.varies_trips = unrolling.copies_per_iteration, unrolling.varies_trips
-        method.replaced_bytes = unrolling.replaced_bytes
-        if unrolling.own_branch:
-            own.bytes, own.condition, own.trip_register, own.moves_data, own.trip_base, own.trip_step = (
-                unrolling.own_branch
-            )
-
-    cdef pack_start(self, start):
-        cdef rb_start *packed = &self.header.start
-        cdef uint64_t word = start.vector_word
-        cdef unsigned int index
-        packed.registers = start.registers
-        packed.thread_base, packed.memory_word = start.thread_base, start.memory_word
-        packed.varied_bits = start.varied_bits
-        packed.fill_count, packed.shared_page, packed.reloaded = len(start.fills), start.shared_page, start.reloaded
-        for index in range(sizeof(packed.vectors) // sizeof(word)):
-            memcpy(<char *>packed.vectors + index * sizeof(word), &word, sizeof(word))
-        for index, value in start.vectors.items():
-            if index >= RB_VECTOR_COUNT:
-                raise ValueError(f"there is no vector register {index}")
-            contents = value.to_bytes(RB_VECTOR_BYTES, "little")
-            memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
-
-    def settle(self, reply, cycles):
-        """Makes later visits reuse the unrolling and the figure that this reply found."""
-        self.header.method.short_copies, self.header.method.long_copies = reply.copies
-        self.header.method.skip_trial |= reply.may_skip_trial
-        self.header.method.least_copies = min(self.header.method.least_copies, self.header.method.long_copies)
-        self.header.method.known_cycles = cycles
-
-    def message(self, rounds, gated, max_wait):
-        self.header.method.rounds = rounds
-        self.header.method.gated = gated
-        self.header.method.max_wait = max_wait
-        return PyBytes_FromStringAndSize(<char *>&self.header, sizeof(rb_request)) + self.arrays
+cdef pack_start(rb_start *packed, start):
+    cdef uint64_t word = start.vector_word
+    cdef unsigned int index
+    packed.registers = start.registers
+    packed.thread_base, packed.memory_word = start.thread_base, start.memory_word
+    packed.varied_bits = start.varied_bits
+    packed.fill_count, packed.shared_page, packed.reloaded = len(start.fills), start.shared_page, start.reloaded
+    for index in range(sizeof(packed.vectors) // sizeof(word)):
+        memcpy(<char *>packed.vectors + index * sizeof(word), &word, sizeof(word))
+    for index, value in start.vectors.items():
+        if index >= RB_VECTOR_COUNT:
+            raise ValueError(f"there is no vector register {index}")
+        contents = value.to_bytes(RB_VECTOR_BYTES, "little")
+        memcpy(packed.vectors[index], PyBytes_AsString(contents), RB_VECTOR_BYTES)
 
 
 cdef char *append(char *cursor, const void *source, size_t size) noexcept:
@@ -250,31 +270,32 @@ cdef str clock_name(uint32_t kind):
 
 
 cdef class Reply:
-    cdef readonly str outcome
-    cdef readonly int signal, signal_code, instruction, copy, pages
+    """An rb_result. `number` is None if it only says how the core is doing."""
+
+    cdef readonly object number
+    cdef readonly str outcome, verdict, clock, drop_cause
+    cdef readonly int signal, signal_code, instruction, copy, pages, rounds
     cdef readonly uint64_t address
     cdef readonly tuple flags, copies
-    cdef readonly list cycles
-    cdef readonly bint may_skip_trial
-    cdef readonly double resolution, sampling_seconds, shared_seconds, ticks_per_cycle
-    cdef readonly double multiply_latency, block_error, loop_error
-    cdef readonly str clock, drop_cause
+    cdef readonly double cycles, uncertainty, multiply_latency, sampling_seconds, shared_seconds
+    cdef readonly double block_error, loop_error, starved_seconds, recent_clean_share
 
     def __init__(self, bytes message):
-        cdef rb_reply reply
-        unpack(message, &reply, sizeof(reply))
-        self.outcome = OUTCOMES[reply.outcome]
-        self.signal, self.signal_code, self.address = reply.signal, reply.signal_code, reply.address
-        self.instruction, self.copy, self.pages = reply.instruction, reply.copy, reply.pages
-        self.flags = tuple([name for bit, name in FLAGS.items() if reply.flags & bit]) if reply.flags else ()
-        self.may_skip_trial = reply.may_skip_trial
-        self.copies = reply.short_copies, reply.long_copies
-        self.cycles = [reply.cycles[index] for index in range(min(reply.round_count, <uint32_t>RB_MAX_ROUNDS))]
-        self.sampling_seconds, self.shared_seconds = reply.sampling_seconds, reply.shared_seconds
-        self.resolution, self.ticks_per_cycle = reply.resolution, reply.ticks_per_cycle
-        self.block_error, self.loop_error = reply.block_error, reply.loop_error
-        self.multiply_latency, self.clock = reply.multiply_latency, clock_name(reply.clock)
-        self.drop_cause = DROP_CAUSES[reply.drop_cause]
+        cdef rb_result result
+        unpack(message, &result, sizeof(result))
+        cdef rb_report *report = &result.report
+        self.number = None if result.id == RB_NO_BLOCK else result.id
+        self.outcome, self.verdict = OUTCOMES[report.outcome], VERDICTS[result.verdict]
+        self.clock, self.drop_cause = clock_name(result.clock), DROP_CAUSES[result.drop_cause]
+        self.signal, self.signal_code, self.address = report.signal, report.signal_code, report.address
+        self.instruction, self.copy, self.pages = report.instruction, report.copy, report.pages
+        self.flags = tuple([name for bit, name in FLAGS.items() if report.flags & bit]) if report.flags else ()
+        self.copies = report.short_copies, report.long_copies
+        self.rounds, self.cycles, self.uncertainty = result.rounds, result.cycles, result.uncertainty
+        self.multiply_latency = result.multiply_latency
+        self.sampling_seconds, self.shared_seconds = result.sampling_seconds, result.shared_seconds
+        self.block_error, self.loop_error = result.block_error, result.loop_error
+        self.starved_seconds, self.recent_clean_share = result.starved_seconds, result.recent_clean_share
 
 
 cdef class Handshake:

@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -67,7 +67,9 @@ MAX_ACCESSES: int
 MAX_PAGES: int
 MAX_UNROLLED_BYTES: int
 MAX_COPIES: int
-MAX_ROUNDS: int
+FULL_EFFORT: int
+FIRST_FIGURE: int
+SHARED_FIGURE: int
 MAX_OWN_TRIPS: int
 FIRST_VECTOR_MASK: int
 FIRST_MASK_REGISTER: int
@@ -93,47 +95,42 @@ TRAIT_SINGLE: int
 TRAIT_DOUBLE: int
 TRAIT_TILES: int
 
-class Request:
-    def __init__(
-        self,
-        block: object,
-        start: object,
-        unrolling: object,
-        *,
-        may_overflow_cache: bool,
-        timeout: float,
-    ) -> None: ...
-    def settle(self, reply: Reply, cycles: float) -> None: ...
-    def message(self, rounds: int, gated: bool, max_wait: float) -> bytes: ...
+def request_message(
+    number: int,
+    block: object,
+    start: object,
+    unrolling: object,
+    *,
+    may_overflow_cache: bool,
+    timeout: float,
+    goal: tuple[float, float, int, int],
+) -> bytes: ...
+def recall_message() -> bytes: ...
 
 class Reply:
-    outcome: Literal[
-        "ran",
-        "signalled",
-        "timed_out",
-        "too_many_pages",
-        "overflows_cache",
-        "runner_lost",
-        "wrong_trip_count",
-    ]
+    number: int | None
+    outcome: str
+    verdict: str | None
+    clock: str
+    drop_cause: str | None
     signal: int
     signal_code: int
     instruction: int
     copy: int
     pages: int
+    rounds: int
     address: int
     flags: tuple[str, ...]
     copies: tuple[int, int]
-    cycles: list[float]
-    resolution: float
+    cycles: float
+    uncertainty: float
+    multiply_latency: float
     sampling_seconds: float
     shared_seconds: float
-    ticks_per_cycle: float
-    multiply_latency: float
     block_error: float
     loop_error: float
-    clock: str
-    drop_cause: Literal["drift", "other_core"] | None
+    starved_seconds: float
+    recent_clean_share: float
     def __init__(self, message: bytes) -> None: ...
 
 class Handshake:

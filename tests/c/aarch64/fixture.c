@@ -5,10 +5,16 @@
 #include <unistd.h>
 
 #include "../check.h"
+#include "blocks/measure.h"
 #include "platform/affinity.h"
 
 rb_bench bench;
-rb_task task;
+static rb_access accesses[RB_MAX_ACCESSES];
+static rb_fill fills[RB_MAX_FILLS];
+static rb_relocation relocations[RB_MAX_RELOCATIONS];
+static uint8_t task_code[RB_MAX_BLOCK_BYTES];
+rb_task task = {.accesses = accesses, .fills = fills, .relocations = relocations, .code = task_code};
+rb_findings findings;
 
 rb_handshake open_bench(const char *program) {
     static char folder[4096], runner[sizeof folder + 32];
@@ -69,18 +75,24 @@ void set_copies(uint32_t short_copies, uint32_t long_copies) {
     task.request.method.long_copies = task.request.method.least_copies = long_copies;
 }
 
-rb_reply measure(void) {
+rb_report measure(void) {
     CHECK(rb_arch_can_emit(&task, task.request.method.long_copies, false));
-    return rb_bench_measure(&bench, &task);
+    rb_visit visit;
+    rb_visit_open(&visit, &bench, &task);
+    rb_visit_alone(&visit);
+    rb_visit_close(&visit);
+    findings = visit.findings;
+    return visit.report;
 }
 
-rb_reply run(void) {
-    rb_reply reply = measure();
-    if (reply.outcome != RB_RAN)
+rb_report run(void) {
+    rb_report report = measure();
+    if (report.outcome != RB_RAN)
         fprintf(stderr, "outcome %u, signal %d, code %d, at byte %d of copy %u, address %#lx\n",
-                reply.outcome, reply.signal, reply.signal_code, reply.instruction, reply.copy, reply.address);
-    CHECK(reply.outcome == RB_RAN && reply.round_count > 0);
-    return reply;
+                report.outcome, report.signal, report.signal_code, report.instruction, report.copy,
+                report.address);
+    CHECK(report.outcome == RB_RAN && findings.round_count + findings.ungated.count > 0);
+    return report;
 }
 
 const void *memory_at(uint64_t address) {

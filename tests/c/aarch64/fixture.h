@@ -9,6 +9,7 @@ enum { READ = RB_ACCESS_READ, WRITE = RB_ACCESS_WRITE, NONE = RB_NO_REGISTER };
 
 extern rb_bench bench;
 extern rb_task task;
+extern rb_findings findings; /* of the latest run */
 
 /* The runner lies beside `program`. */
 rb_handshake open_bench(const char *program);
@@ -37,10 +38,10 @@ void declare_relocation(uint32_t instruction, uint32_t target);
 void fill_word(uint64_t address, uint64_t word);
 void set_copies(uint32_t short_copies, uint32_t long_copies);
 
-rb_reply measure(void);
+rb_report measure(void);
 
 /* Checks that the task runs and is timed. */
-rb_reply run(void);
+rb_report run(void);
 
 /* The block's memory after the last run, which was a long one. NULL where no page is mapped. */
 const void *memory_at(uint64_t address);

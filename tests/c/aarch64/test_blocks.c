@@ -110,8 +110,8 @@ static void sve_registers_are_filled_or_the_block_is_illegal(void) {
     task.request.block.vectors = 1 << 9;
     memcpy(task.request.start.vectors[9], "sixteen bytes...", 16);
     if (!(getauxval(AT_HWCAP) & HWCAP_SVE)) {
-        rb_reply reply = measure();
-        CHECK(reply.outcome == RB_SIGNALLED && reply.signal == SIGILL && reply.instruction == 4);
+        rb_report report = measure();
+        CHECK(report.outcome == RB_SIGNALLED && report.signal == SIGILL && report.instruction == 4);
         return;
     }
     run();
@@ -150,10 +150,10 @@ static void operands_relative_to_pc_reach_the_same_data_from_every_copy(uint32_t
     fill_word(RB_NEAR_DATA + 0x40, 7);
     fill_word(RB_NEAR_DATA + 0xb8, 8);
     fill_word(RB_NEAR_DATA + 0xc0, 9);
-    rb_reply reply = run();
+    rb_report report = run();
     const uint64_t expected[] = {
         RB_NEAR_DATA + 0x7fff0000, RB_NEAR_DATA + 0x3000, region(5) + 7 * copies, region(41), 8, 9};
-    CHECK(reply.long_copies == copies && memcmp(memory_at(region(0)), expected, sizeof expected) == 0);
+    CHECK(report.long_copies == copies && memcmp(memory_at(region(0)), expected, sizeof expected) == 0);
     CHECK(word_at(RB_NEAR_DATA + 0x7fff0008) == 7);
     CHECK(!rb_arch_can_emit(&task, (1 << 20) / task.request.block.size, false));
 }
@@ -222,7 +222,7 @@ static void one_large_page_can_outgrow_the_cache(void) {
     declare_access(0, 0, 0, 8, READ);
     set_copies(200, 800);
     task.request.method.least_copies = 96;
-    uint32_t resident_lines = bench.core.has_two_way_cache ? 192 : 384;
+    uint32_t resident_lines = bench.contention.design.has_two_way_cache ? 192 : 384;
     CHECK(run().long_copies == (page_bytes / RB_LINE_BYTES > resident_lines ? resident_lines : 800));
 }
 
@@ -242,7 +242,8 @@ static void written_lines_are_fetched_before_each_round(bool traced) {
     NEW_TASK("stp q0, q1, [x0], #32; ldr x2, [x1]");
     if (traced)
         declare_access(0, 0, 0, 32, WRITE), declare_access(1, 1, 0, 8, READ);
-    CHECK(!run().may_skip_trial && control->fetched_count == LONG_COPIES / 2);
+    run();
+    CHECK(control->fetched_count == LONG_COPIES / 2);
     for (uint64_t line = 0; line < control->fetched_count; line++)
         CHECK(control->fetched[line] == region(0) + line * RB_LINE_BYTES);
 

@@ -26,8 +26,8 @@ static void check_figure(const char *what, double *rounds, size_t count, double 
 static void check_block(const char *what, double instructions) {
     task.request.method.rounds = 8;
     task.request.method.gated = true;
-    rb_reply reply = run();
-    check_figure(what, reply.cycles, reply.round_count, reply.resolution, instructions);
+    run();
+    check_figure(what, findings.cycles, findings.round_count, findings.resolution, instructions);
 }
 
 static void blocks_read_their_instructions(void) {
@@ -60,13 +60,15 @@ static void runs_lengthen_when_the_core_speeds_up(void) {
     if (fitted < RB_LEAST_DOUBLINGS + 2)
         return;
     bench.clock.doublings -= 2;
-    bench.step_cycles /= 4;
     NEW_TASK("nop");
     set_copies(200, 800);
-    CHECK(run().resolution > 0.01);
-    for (int visit = 0; visit < 2; visit++)
+    task.request.method.known_cycles = 1; /* A pilot would lengthen the runs before the first visit. */
+    run();
+    CHECK(findings.resolution > 0.01);
+    for (int visit = 0; visit < 3; visit++)
         run();
-    CHECK(bench.clock.doublings >= fitted - 1 && bench.clock.doublings <= fitted && run().resolution < 0.007);
+    CHECK(bench.clock.doublings >= fitted - 1 && bench.clock.doublings <= fitted &&
+          findings.resolution < 0.007);
 }
 
 __attribute__((visibility("hidden"))) void hundred_instructions(void);
@@ -120,7 +122,7 @@ int main(int count, char **arguments) {
     (void)count;
     rb_handshake handshake = open_bench(arguments[0]);
     printf("a counter of %.1f MHz steps every %.0f cycles; lengths are doubled %u times\n",
-           handshake.timestamp_hertz / 1e6, bench.step_cycles, bench.clock.doublings);
+           handshake.timestamp_hertz / 1e6, bench.clock.step / bench.ticks_per_cycle, bench.clock.doublings);
     CHECK(handshake.clock == RB_CLOCK_TIMESTAMP && handshake.counter_error == EOPNOTSUPP);
     CHECK(handshake.multiply_latency == 1 && handshake.baseline_is_plausible);
     /* Here an addition does not take what the reference chain calls a cycle, and start-up must notice. */

@@ -15,18 +15,18 @@ static void check_that_the_next_block_is_unharmed(pid_t runner) {
     CHECK(bench.child.pid == runner);
 }
 
-static rb_reply outcome_is(rb_outcome outcome) {
+static rb_report outcome_is(rb_outcome outcome) {
     pid_t runner = bench.child.pid;
-    rb_reply reply = measure();
-    CHECK(reply.outcome == outcome);
+    rb_report report = measure();
+    CHECK(report.outcome == outcome);
     check_that_the_next_block_is_unharmed(runner);
-    return reply;
+    return report;
 }
 
-static rb_reply stops_with(int signal, int instruction) {
-    rb_reply reply = outcome_is(RB_SIGNALLED);
-    CHECK(reply.signal == signal && reply.instruction == 4 * instruction);
-    return reply;
+static rb_report stops_with(int signal, int instruction) {
+    rb_report report = outcome_is(RB_SIGNALLED);
+    CHECK(report.signal == signal && report.instruction == 4 * instruction);
+    return report;
 }
 
 static void system_calls_are_stopped(void) {

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import astuple
 
 import roofbench as rb
 from roofbench._base.status import NotTimeableError
@@ -94,7 +95,7 @@ def test_groups_that_make_sense_only_in_memory_order_are_taken_so():
 )
 def test_memory_operands(isa, code, vector_length, text, operands):
     vector_length(32)
-    assert [operand for _, operand in isa.decoded(code(text)).block.accesses] == operands
+    assert [astuple(operand) for _, operand in isa.decoded(code(text)).block.accesses] == operands
 
 
 @pytest.mark.parametrize(

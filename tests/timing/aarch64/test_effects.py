@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 from roofbench._code.aarch64.effects import effects_of
 from roofbench._code.aarch64.instruction import describe
@@ -71,7 +72,7 @@ def fill(pair, word):
     second["flags"] = first["flags"] ^ np.uint64(0 if FLAGS in effects.reads else 0xF0000000)
     if operands:
         first["p"] = 0xFF
-        base, index, scale, displacement, _, kind = min(operands, key=lambda each: each.displacement)
+        base, index, scale, displacement, _, kind = astuple(min(operands, key=lambda each: each.displacement))
         if index >= 0:
             extended = kind & (core.ACCESS_INDEX_UXTW | core.ACCESS_INDEX_SXTW)
             first["x"][index] = 0x7700000000 * bool(extended) + 0xFFFFFFF0

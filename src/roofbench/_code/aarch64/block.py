@@ -75,7 +75,7 @@ def _fixed_bases(statements: Sequence[Statement], relocations: list[Relocation])
 
 def _at(instruction: Instruction, base: int) -> Instruction:
     operands = (
-        each._replace(base=NO_REGISTER, displacement=base + each.displacement)
+        replace(each, base=NO_REGISTER, displacement=base + each.displacement)
         for each in instruction.operands
     )
     return replace(instruction, operands=tuple(operands))

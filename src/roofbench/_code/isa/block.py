@@ -8,13 +8,14 @@ import msgspec
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._code.isa.instruction import Instruction, Operand
 from roofbench._code.isa.pointers import Roles, find_roles
-from roofbench._code.isa.registers import Registers
+from roofbench._code.isa.registers import Registers, members
 from roofbench._native import core
 
 Relocation = tuple[int, int, int]  # offsets of the field, its instruction's end, and its target in NEAR_DATA
 
 DATA_FLAG = "data_dependent"
 _X87_REGISTERS = 8
+LEAST_MULTIPLY_LATENCY = 3
 
 
 class Gathers(NamedTuple):
@@ -43,9 +44,28 @@ class Block(msgspec.Struct, frozen=True, gc=False):
     drained: int  # those that one copy counts down to zero, as `rep movsb` does to rcx
     zeroed: int  # those that should start at zero
     roles: Roles
+    chain_cycles: int = 0  # a sure lower bound on a copy's cycles, for a block with a chain of multiplies
     flags: tuple[str, ...] = ()
     advice: str = ""  # appended to the detail if the block fails
     gathers: Gathers | None = None
+
+
+def _recurrence(instructions: Sequence[Instruction], register: int) -> int:
+    """Returns the least cycles from a register's value in one copy to its value in the next, or 0."""
+    depths = {register: 0}
+    for instruction in instructions:
+        inputs = [depths[read] for read in members(instruction.reads) if read in depths]
+        for written in members(instruction.writes):
+            if inputs and instruction.least_latency is not None:
+                depths[written] = max(inputs) + instruction.least_latency
+            else:
+                depths.pop(written, None)
+    return depths.get(register, 0)
+
+
+def _chain_cycles(instructions: Sequence[Instruction], carried: int) -> int:
+    cycles = max(_recurrence(instructions, register) for register in members(carried))
+    return cycles if cycles >= LEAST_MULTIPLY_LATENCY else 0
 
 
 def build_block(
@@ -59,6 +79,7 @@ def build_block(
     accesses: list[tuple[int, Operand]] = []
     inputs = written = drained = zeroed = traits = vectors = vector_bytes = vector_work = 0
     x87_depth = deepest = 0
+    divides = multiplies = False
     for offset, instruction in zip(offsets, instructions, strict=True):
         for operand in instruction.operands:
             accesses.append((offset, operand))
@@ -66,6 +87,8 @@ def build_block(
         if instruction.wants_small:
             drained |= instruction.drains & ~written
             zeroed |= instruction.wants_zero
+        divides |= instruction.divides
+        multiplies |= instruction.least_latency == LEAST_MULTIPLY_LATENCY
         written |= instruction.writes
         traits |= instruction.traits
         if instruction.vector_bytes:
@@ -82,7 +105,6 @@ def build_block(
     carried = inputs & written
     unused = (1 << len(registers.names)) - 1 & ~(inputs | written | 1 << registers.stack)
     roles = find_roles(instructions if accesses or zeroed else (), written, carried)
-    depends_on_data = roles.updates_by_index or any(instruction.divides for instruction in instructions)
     return Block(
         code,
         registers,
@@ -100,5 +122,6 @@ def build_block(
         drained,
         zeroed,
         roles,
-        (DATA_FLAG,) if depends_on_data else (),
+        _chain_cycles(instructions, carried) if multiplies and carried else 0,
+        (DATA_FLAG,) if divides or roles.updates_by_index else (),
     )

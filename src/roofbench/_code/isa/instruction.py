@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 _T = TypeVar("_T")
 
 
-class Operand(NamedTuple):
-    """A memory operand, in the field order that the extension unpacks."""
+class Operand(msgspec.Struct, frozen=True, gc=False):
+    """A memory operand."""
 
     base: int
     index_register: int
@@ -50,6 +50,8 @@ class Instruction(msgspec.Struct, frozen=True, gc=False):
     relative_field: int = 0  # offset of a 32-bit displacement from the instruction pointer, or 0
     refusal: str = ""
     divides: bool = False  # An integer division takes longer for larger operands on most cores.
+    # On every core, its result comes at least this many cycles after each input. None if that is not sure.
+    least_latency: int | None = None
 
 
 SYSTEM_CALL = "makes a system call"

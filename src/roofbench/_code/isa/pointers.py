@@ -57,7 +57,7 @@ class _Tracker:
 
     def address(self, operand: Operand) -> int:
         """Notes the roles that this operand gives to inputs, and returns its origin."""
-        base, index, scale, displacement, _, kind = operand
+        base, index, scale, kind = operand.base, operand.index_register, operand.scale, operand.kind
         first = added = self.added[base] if base != NO_REGISTER else 0
         scaled = self.scaled[base] if base != NO_REGISTER else 0
         if index != NO_REGISTER:
@@ -65,7 +65,7 @@ class _Tracker:
             added |= self.added[index] if scale == 1 else 0
         if kind & core.ACCESS_THREAD_BASE:
             chosen = 1 << THREAD_BASE
-        elif displacement >= _LOWEST_ADDRESS and not first:
+        elif operand.displacement >= _LOWEST_ADDRESS and not first:
             chosen = 1 << ABSOLUTE
         else:
             unclaimed = ~self.offsets

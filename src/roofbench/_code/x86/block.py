@@ -55,7 +55,7 @@ def _point_at_slot(
     place = len(slots) * _LINE_BYTES if instruction.operands else (len(slots) + 4) * _ARRAY_BYTES
     target = slots.setdefault(offset + reach, place)
     operands = tuple(
-        operand._replace(displacement=core.NEAR_DATA + target) if operand.base == NO_REGISTER else operand
+        replace(operand, displacement=core.NEAR_DATA + target) if operand.base == NO_REGISTER else operand
         for operand in instruction.operands
     )
     return replace(instruction, operands=operands), (offset + field, offset + len(encoding), target)

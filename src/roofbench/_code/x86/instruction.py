@@ -17,6 +17,7 @@ from iced_x86 import (
     RflagsBits,
 )
 
+from roofbench._code.isa.block import LEAST_MULTIPLY_LATENCY
 from roofbench._code.isa.instruction import BRANCH, SYSTEM_CALL, Flow, Instruction, Operand
 from roofbench._code.isa.registers import NO_REGISTER
 from roofbench._code.x86.registers import RAX, RCX, RDX, RSP
@@ -34,6 +35,8 @@ _BIT_TESTS = _mnemonics("bt bts btr btc")
 _SETS_CONTROL = _mnemonics("ldmxcsr vldmxcsr fldcw fldenv wrpkru")
 _DIVISIONS = _mnemonics("div idiv")
 _CLEARS_UPPER_HALVES = _mnemonics("vzeroupper vzeroall")
+_LEAST_LATENCIES: dict[int, int] = {Mnemonic.IMUL: LEAST_MULTIPLY_LATENCY, Mnemonic.MOV: 0}
+_LEAST_LATENCIES |= dict.fromkeys(_mnemonics("add sub xor"), 1)
 _CONTROL_FLAGS = RflagsBits.DF | RflagsBits.AC
 READS = {OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
 WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
@@ -139,6 +142,14 @@ def _value_flow(
     return Flow.ADDITIVE, reads & ~scaled, scaled, writes
 
 
+def _least_latency(instruction: iced.Instruction) -> int | None:
+    """Cores fold immediates, rename memory and merge narrow registers, so only whole registers count."""
+    latency = _LEAST_LATENCIES.get(instruction.mnemonic)
+    if latency is None or instruction.op_count < 2:
+        return None
+    return latency if min(instruction.op0_register, instruction.op1_register) >= Register.EAX else None
+
+
 @lru_cache(maxsize=32768)
 def describe(encoding: bytes) -> Instruction:
     """`encoding` is one valid instruction, and is decoded as if at address 0."""
@@ -205,4 +216,5 @@ def describe(encoding: bytes) -> Instruction:
         decoder.get_constant_offsets(instruction).displacement_offset if is_relative else 0,
         _refusal(instruction),
         divides,
+        _least_latency(instruction),
     )
