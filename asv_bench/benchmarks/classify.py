@@ -19,6 +19,7 @@ COMPUTE, BANDWIDTH = 1e12, 1e11
 MODEL = rb.RooflineModel("benchmark", {"fp64": COMPUTE}, {"dram": BANDWIDTH})
 MANY = 200_000 if QUICK else 20_000_000
 ROUNDS = 2 if QUICK else 31
+SAMPLES_A_TURN = 4_000_000
 # OpenMP's threads spin for a while after Numba's loop, on the cores that the next contender needs.
 SETTLING_SECONDS = 0.02
 
@@ -42,7 +43,8 @@ def speedup(ours, peer, calls=1):
 
 def check_same_answers(result, outputs):
     for ours, theirs in zip((result.bound, result.peak_throughput, result.efficiency), outputs, strict=True):
-        np.testing.assert_allclose(theirs, ours, rtol=1e-15)
+        # Given float32, the peers round every step to it.
+        np.testing.assert_allclose(theirs, ours, rtol=4e-7 if ours.dtype == np.float32 else 1e-15)
 
 
 def peak_growth_mb(function):
@@ -136,6 +138,30 @@ def track_100_samples_vs_numpy():
         lambda: peers.numpy_few(intensity, achieved, COMPUTE, BANDWIDTH),
         calls=2000,
     )
+
+
+class EverySize:
+    """Reused outputs, from batches where the call is the cost to those where memory is."""
+
+    params = (
+        [1000] if QUICK else [100, 1000, 4000, 16_000, 50_000, 200_000, 1_000_000, 4_000_000, MANY],
+        ["float32", "float64"],
+    )
+    param_names = ["samples", "type"]
+    timeout = 300
+
+    @SPEEDUP
+    def track_vs_numpy_in_place(self, count, dtype):
+        """Bar: 1.5, and 3 from 200,000 samples."""
+        intensity, achieved = (values.astype(dtype) for values in samples(count))
+        result, outputs = MODEL.classify_batch(intensity, achieved), peers.new_outputs(count, dtype)
+
+        def peer():
+            return peers.numpy_in_place(intensity, achieved, COMPUTE, BANDWIDTH, outputs)
+
+        check_same_answers(result, peer())
+        calls = min(max(SAMPLES_A_TURN // count, 1), 2000)
+        return speedup(lambda: MODEL.classify_batch(intensity, achieved, out=result), peer, calls)
 
 
 class Memory:

@@ -8,8 +8,8 @@ import functools
 import numpy as np
 
 
-def new_outputs(count):
-    return np.empty(count, np.uint8), np.empty(count), np.empty(count)
+def new_outputs(count, dtype=np.float64):
+    return np.empty(count, np.uint8), np.empty(count, dtype), np.empty(count, dtype)
 
 
 def numpy_allocating(intensity, achieved, compute, bandwidth):

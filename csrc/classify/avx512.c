@@ -1,11 +1,13 @@
 #include "classify/kernels.h"
 
+#include <string.h>
+
 /* The tests define RB_EMULATED, with portable intrinsics, to run this kernel on any CPU. */
 #if defined(RB_EMULATED)
 #define TARGET
 #elif defined(__x86_64__)
 #include <immintrin.h>
-#define TARGET __attribute__((target("avx512f,avx512dq,popcnt")))
+#define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,popcnt")))
 #endif
 
 #ifdef TARGET
@@ -72,6 +74,16 @@ TARGET RB_INLINE void fence(void) {
     _mm_sfence();
 }
 
+#define HAS_STORE_BOUNDS
+TARGET RB_INLINE void store_bounds(uint8_t *bounds, unsigned compute_bound, unsigned invalid, int lanes) {
+    __m128i bytes = _mm_maskz_mov_epi8(compute_bound, _mm_set1_epi8(RB_BOUND_COMPUTE));
+    /* The compiler keeps a move under an empty mask, and a test at run time would be mispredicted. */
+    if (!__builtin_constant_p(invalid) || invalid)
+        bytes = _mm_mask_mov_epi8(bytes, invalid, _mm_set1_epi8(RB_BOUND_INVALID));
+    memcpy(bounds, &bytes, lanes);
+}
+
+#define FLOAT_TILE_HEADER "classify/avx512_floats.h"
 #include "classify/vector_kernel.h"
 
 RB_DEFINE_KERNELS(rb_kernels_avx512, TARGET);

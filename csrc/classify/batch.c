@@ -1,6 +1,7 @@
 /* Takes samples of any layout to the kernels: in chunks for the threads, then in packed runs. */
 #include "classify/kernels.h"
 #include "platform/affinity.h"
+#include "platform/caches.h"
 #include "platform/pool.h"
 
 #include <math.h>
@@ -11,12 +12,14 @@ enum {
     /* Samples gathered at a time: two buffers that stay in L1. */
     GATHERED_RUN = 1024,
     /* Waking a thread costs about as much as this many samples. */
-    SMALLEST_CHUNK = 1 << 15,
+    SAMPLES_PER_THREAD = 3 << 13,
+    /* A few microseconds, which is the longest that one thread then waits for another to finish. */
+    SMALLEST_CHUNK = 1 << 12,
     /* A huge page of bounds. Threads that first touch the same page each clear a copy of it. */
     LARGEST_CHUNK = 1 << 21,
     /* Enough for the others to make up for a thread that shares its core. */
     CHUNKS_PER_THREAD = 16,
-    /* With their inputs, this many samples overflow the last cache of most CPUs. */
+    /* With their inputs, this many samples overflow a CPU's share of any cache, whatever size it reports. */
     UNCACHED_SAMPLES = 1 << 20,
 };
 
@@ -131,13 +134,13 @@ static batch plan(rb_roof roof, const rb_samples *samples, rb_batch_options opti
         work.count *= (size_t)samples->shape[axis];
 
     size_t useful =
-        work.count / SMALLEST_CHUNK < RB_MAX_THREADS ? work.count / SMALLEST_CHUNK : RB_MAX_THREADS;
+        work.count / SAMPLES_PER_THREAD < RB_MAX_THREADS ? work.count / SAMPLES_PER_THREAD : RB_MAX_THREADS;
     if (useful > 1) {
         size_t allowed = (size_t)(options.threads > 0 ? options.threads : rb_allowed_cpus(NULL, 0));
         work.threads = (int)(allowed < useful ? allowed : useful);
     }
-    while (work.chunk < LARGEST_CHUNK &&
-           work.count / (2 * work.chunk) >= (size_t)work.threads * CHUNKS_PER_THREAD)
+    size_t chunks = work.threads > 1 ? (size_t)work.threads * CHUNKS_PER_THREAD : 1;
+    while (work.chunk < LARGEST_CHUNK && work.count / (2 * work.chunk) >= chunks)
         work.chunk *= 2;
     return work;
 }
@@ -146,11 +149,17 @@ static void run(batch *work) {
     rb_parallel_for((work->count + work->chunk - 1) / work->chunk, work->threads, run_chunk, work);
 }
 
+static bool overflows_cache(const batch *work) {
+    size_t bytes = work->count * (4 * work->item_size + 1);
+    return work->count >= UNCACHED_SAMPLES ||
+           (work->count >= SAMPLES_PER_THREAD && bytes > rb_fast_cache_bytes(work->threads));
+}
+
 void rb_classify(rb_roof roof, const rb_samples *samples, rb_results results, rb_batch_options options) {
     batch work = plan(roof, samples, options);
     uintptr_t addresses = (uintptr_t)results.bound | (uintptr_t)results.peak | (uintptr_t)results.efficiency;
     work.results = results;
-    work.bypass_cache = work.count >= UNCACHED_SAMPLES && addresses % RB_CACHE_LINE == 0;
+    work.bypass_cache = addresses % RB_CACHE_LINE == 0 && overflows_cache(&work);
     run(&work);
 }
 

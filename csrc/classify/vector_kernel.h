@@ -10,6 +10,9 @@
  *   mask_bits              a bit for each lane
  *   stream_line, fence     a non-temporal copy of one cache line, and what orders such copies
  *
+ * It may also define HAS_STORE_BOUNDS with a quicker store_bounds, and FLOAT_TILE_HEADER with a first attempt
+ * at tiles of floats.
+ *
  * Most samples are ordinary: positive and finite. So a tile is first worked out with the bare formulas, in
  * half the instructions, and again with every rule only if that shows an exception.
  */
@@ -75,17 +78,23 @@ RB_INLINE void prefetch_beyond(const char *values, size_t at, bool is_float) {
     __builtin_prefetch((const void *)((uintptr_t)values + at * rb_item_size(is_float) + PREFETCH_BYTES));
 }
 
-RB_INLINE void store_bounds(uint8_t *bounds, unsigned compute_bound, unsigned invalid) {
+#ifndef HAS_STORE_BOUNDS
+RB_INLINE void store_bounds(uint8_t *bounds, unsigned compute_bound, unsigned invalid, int lanes) {
     /* Bit n of the index is byte n of the value. */
     static const uint32_t spread[16] = {
         0x00000000, 0x00000001, 0x00000100, 0x00000101, 0x00010000, 0x00010001, 0x00010100, 0x00010101,
         0x01000000, 0x01000001, 0x01000100, 0x01000101, 0x01010000, 0x01010001, 0x01010100, 0x01010101};
-    for (int lane = 0; lane < LANES; lane += 4) {
+    for (int lane = 0; lane < lanes; lane += 4) {
         uint32_t bytes = spread[compute_bound >> lane & 15] * RB_BOUND_COMPUTE +
                          spread[invalid >> lane & 15] * RB_BOUND_INVALID;
-        memcpy(bounds + lane, &bytes, LANES < 4 ? LANES : 4);
+        memcpy(bounds + lane, &bytes, lanes < 4 ? lanes : 4);
     }
 }
+#endif
+
+#ifdef FLOAT_TILE_HEADER
+#include FLOAT_TILE_HEADER
+#endif
 
 /* False if the bare formulas met an exception, and so wrote wrong results. */
 TARGET RB_INLINE bool classify_tile(roofs roof, const char *intensity, const char *achieved,
@@ -101,7 +110,7 @@ TARGET RB_INLINE bool classify_tile(roofs roof, const char *intensity, const cha
             points some = classify_lanes(roof, intensity, achieved, at, bare, is_float);
             rb_results to = rb_results_from(results, at, is_float);
             ordinary = both(ordinary, below(splat(0), lesser(some.peak, some.efficiency)));
-            store_bounds(to.bound, some.compute_bound, some.invalid);
+            store_bounds(to.bound, some.compute_bound, some.invalid, LANES);
             store(to.peak, some.peak, is_float);
             store(to.efficiency, some.efficiency, is_float);
         }
@@ -119,11 +128,18 @@ TARGET RB_INLINE void classify(rb_roof roof, const char *intensity, const char *
                                rb_results results, bool bypass_cache, bool is_float) {
     size_t tile_bytes = TILE * rb_item_size(is_float);
     roofs wide = splat_roof(roof);
+#ifdef FLOAT_TILE_HEADER
+    float_roof narrow = is_float ? narrow_roof(roof) : (float_roof){.is_usable = false};
+#endif
     for (int wary = 0; count >= TILE; count -= TILE, intensity += tile_bytes, achieved += tile_bytes) {
         _Alignas(RB_CACHE_LINE) uint8_t bound[TILE];
         _Alignas(RB_CACHE_LINE) double peak[TILE], efficiency[TILE];
         rb_results to = bypass_cache ? (rb_results){bound, peak, efficiency} : results;
-        if (wary || !classify_tile(wide, intensity, achieved, to, true, is_float)) {
+        bool is_done = false;
+#ifdef FLOAT_TILE_HEADER
+        is_done = narrow.is_usable && !wary && classify_float_tile(narrow, intensity, achieved, to);
+#endif
+        if (!is_done && (wary || !classify_tile(wide, intensity, achieved, to, true, is_float))) {
             classify_tile(wide, intensity, achieved, to, false, is_float);
             wary = wary ? wary - 1 : WARY_TILES;
         }

@@ -1,1 +1,1 @@
-target_sources(roofbench_core PRIVATE affinity.c isa.c pool.c)
+target_sources(roofbench_core PRIVATE affinity.c caches.c isa.c pool.c)

@@ -1,6 +1,7 @@
 #include "platform/pool.h"
 
 #include "platform/affinity.h"
+#include "platform/seconds.h"
 
 #include <fenv.h>
 #include <pthread.h>
@@ -10,11 +11,20 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* About what it costs to sleep and be woken, so that polling first at most doubles the waste. */
+#define POLLING_SECONDS 50e-6
+
+/* The tasks that one thread starts with. Each share has a cache line to itself. */
+typedef struct {
+    _Alignas(64) atomic_size_t next;
+    size_t end;
+} share;
+
 typedef struct {
     rb_task *task;
     void *context;
-    size_t count;
-    atomic_size_t next;
+    share *shares;
+    int threads;
     fenv_t float_modes;
 } job;
 
@@ -22,19 +32,34 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t slot_opened = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t workers_done = PTHREAD_COND_INITIALIZER;
 
-/* Guarded by `lock`. */
+/* Changed only under `lock`. The atomic members are also polled without it. */
 static struct {
     job *current;
-    int open_slots, working, started;
+    atomic_int open_slots, working;
+    int started;
     pthread_t workers[RB_MAX_THREADS - 1];
 #if RB_TIMING
     cpu_set_t affinity[RB_MAX_CPUS / CPU_SETSIZE];
 #endif
 } pool;
 
+/* A thread helps with the others' shares only after its own, which may be in its cache from the last job. */
 static void run_tasks(job *work, int worker) {
-    for (size_t index; (index = atomic_fetch_add(&work->next, 1)) < work->count;)
-        work->task(work->context, index, worker);
+    for (int turn = 0; turn < work->threads; turn++) {
+        share *tasks = &work->shares[(worker + turn) % work->threads];
+        for (size_t index; tasks->next < tasks->end && (index = tasks->next++) < tasks->end;)
+            work->task(work->context, index, worker);
+    }
+}
+
+/* Returns once `counter` is zero or is not, as wanted, or when it is time to sleep instead. */
+static void poll_briefly(const atomic_int *counter, bool until_zero) {
+    double deadline = rb_monotonic_seconds() + POLLING_SECONDS;
+    while ((*counter == 0) != until_zero && rb_monotonic_seconds() < deadline) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#endif
+    }
 }
 
 static void *worker_loop(void *unused) {
@@ -53,6 +78,9 @@ static void *worker_loop(void *unused) {
         pthread_mutex_lock(&lock);
         if (--pool.working == 0)
             pthread_cond_signal(&workers_done);
+        pthread_mutex_unlock(&lock);
+        poll_briefly(&pool.open_slots, false);
+        pthread_mutex_lock(&lock);
     }
     return unused;
 }
@@ -127,6 +155,11 @@ static bool wake_workers(job *work, int wanted) {
 static void wait_for_workers(void) {
     pthread_mutex_lock(&lock);
     pool.open_slots = 0;
+    if (pool.working > 0) {
+        pthread_mutex_unlock(&lock);
+        poll_briefly(&pool.working, true);
+        pthread_mutex_lock(&lock);
+    }
     while (pool.working > 0)
         pthread_cond_wait(&workers_done, &lock);
     pool.current = NULL;
@@ -134,12 +167,22 @@ static void wait_for_workers(void) {
 }
 
 void rb_parallel_for(size_t count, int threads, rb_task *task, void *context) {
-    job work = {.task = task, .context = context, .count = count};
     if (threads > RB_MAX_THREADS)
         threads = RB_MAX_THREADS;
     if ((size_t)threads > count)
         threads = (int)count;
-    bool has_workers = threads > 1 && wake_workers(&work, threads - 1);
+    if (threads <= 1) {
+        for (size_t index = 0; index < count; index++)
+            task(context, index, 0);
+        return;
+    }
+    share shares[RB_MAX_THREADS];
+    for (size_t worker = 0, first = 0; worker < (size_t)threads; first = shares[worker++].end) {
+        atomic_init(&shares[worker].next, first);
+        shares[worker].end = first + count / threads + (worker < count % threads);
+    }
+    job work = {.task = task, .context = context, .shares = shares, .threads = threads};
+    bool has_workers = wake_workers(&work, threads - 1);
     run_tasks(&work, 0);
     if (has_workers)
         wait_for_workers();

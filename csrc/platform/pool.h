@@ -1,4 +1,5 @@
-/* The process's one thread pool. Its threads start on first use, sleep between jobs and take no signals. */
+/* The process's one thread pool. Its threads start on first use and take no signals. After a job they poll
+ * for the next one for 50 microseconds, and then sleep. */
 #ifndef ROOFBENCH_PLATFORM_POOL_H
 #define ROOFBENCH_PLATFORM_POOL_H
 

@@ -11,7 +11,8 @@ endfunction()
 find_path(SIMDE_INCLUDE simde/x86/avx512.h)
 if(SIMDE_INCLUDE)
   add_executable(test_classify_simde_avx512 test_classify.c simde_avx512.c ${csrc}/classify/batch.c
-    ${csrc}/classify/scalar.c ${csrc}/platform/affinity.c ${csrc}/platform/isa.c ${csrc}/platform/pool.c)
+    ${csrc}/classify/scalar.c ${csrc}/platform/affinity.c ${csrc}/platform/caches.c
+    ${csrc}/platform/isa.c ${csrc}/platform/pool.c)
   target_include_directories(test_classify_simde_avx512 PRIVATE ${csrc})
   target_include_directories(test_classify_simde_avx512 SYSTEM PRIVATE ${SIMDE_INCLUDE})
   target_compile_definitions(test_classify_simde_avx512 PRIVATE _GNU_SOURCE EMULATED_ISA=RB_ISA_AVX512)

@@ -5,6 +5,7 @@
 
 #include "check.h"
 
+#include <math.h>
 #include <string.h>
 
 /* What SIMDe 0.7 lacks. */
@@ -21,6 +22,23 @@ static void store_aligned(void *to, simde__m512i line) {
     CHECK((uintptr_t)to % sizeof line == 0);
     memcpy(to, &line, sizeof line);
 }
+
+/* SIMDe rounds the product first. */
+static simde__m512 fused(simde__m512 a, simde__m512 b, simde__m512 c) {
+    for (int lane = 0; lane < 16; lane++)
+        c[lane] = fmaf(a[lane], b[lane], c[lane]);
+    return c;
+}
+
+#undef _mm512_fmadd_ps
+#undef _mm512_fmsub_ps
+#undef _mm512_fnmadd_ps
+#undef _mm512_mask_cmp_ps_mask
+#define __mmask16 simde__mmask16
+#define _mm512_fmadd_ps fused
+#define _mm512_fmsub_ps(a, b, c) fused(a, b, -(c))
+#define _mm512_fnmadd_ps(a, b, c) fused(-(a), b, c)
+#define _mm512_mask_cmp_ps_mask(lanes, a, b, test) ((lanes) & _mm512_cmp_ps_mask(a, b, test))
 
 #define RB_EMULATED
 #include "classify/avx512.c"

@@ -3,6 +3,7 @@
 #include "classify/kernels.h"
 #include "classify/place.h"
 
+#include <fenv.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -80,6 +81,58 @@ static void compare(rb_batch_options options, size_t count, bool is_float, unsig
     free(intensity), free(achieved), free(expected), free(actual);
 }
 
+static double random_significand(int bits) {
+    return 1 + ldexp((double)(next_random() >> 11 >> (54 - bits)), 1 - bits);
+}
+
+/* A double of full length that lies within 2^-38 to 2^-53 of the middle between two floats, or on it. */
+static double near_a_tie(int exponent) {
+    double offset = ldexp((double)(next_random() >> 61) - 4, -40 - (int)(next_random() >> 60));
+    return ldexp(random_significand(24) + 0x1p-24 + offset, exponent);
+}
+
+/* A kernel may work in floats if it can tell how the doubles would round. Random samples are seldom hard to
+ * round, so here the roof is made to fit one sample, which fills a whole tile. */
+static void test_floats_that_are_hard_to_round(rb_isa isa) {
+    enum { COUNT = 64 };
+    const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+    for (int round = 0; round < 40000; round++) {
+        int spread = round % 5 ? 16 : 256, exponents[3];
+        for (int which = 0; which < 3; which++)
+            exponents[which] = (int)((next_random() >> 32) % spread) - spread / 2;
+        float one_intensity = (float)ldexp(random_significand(24), exponents[0]);
+        float one_rate = (float)ldexp(random_significand(24), exponents[1]);
+        /* The other modes round the other way at a float itself, and not between two. */
+        int mode = round / 7 % 8 < 5 ? 0 : round / 7 % 8 - 4;
+        double hard = near_a_tie(exponents[2]) - (mode ? ldexp(0x1p-24, exponents[2]) : 0);
+        double peak = round % 2 ? hard : one_rate / hard, bandwidth = peak / one_intensity;
+        const rb_roof roofs[] = {
+            {peak * 3, bandwidth},
+            {peak, bandwidth * 3},
+            {peak, bandwidth},
+            {nextafter(one_intensity * (double)(float)bandwidth, INFINITY), (float)bandwidth}};
+        rb_roof fitted = roofs[next_random() >> 62];
+        if (!isnormal(fitted.compute) || !isnormal(fitted.bandwidth))
+            continue;
+
+        float intensity[COUNT], achieved[COUNT];
+        for (int at = 0; at < COUNT; at++)
+            intensity[at] = one_intensity, achieved[at] = one_rate;
+        struct {
+            uint8_t bound[COUNT];
+            float peak[COUNT], efficiency[COUNT];
+        } found[2];
+        fesetround(modes[mode]);
+        for (int which = 0; which < 2; which++) {
+            rb_results to = {found[which].bound, found[which].peak, found[which].efficiency};
+            rb_kernels_for(which ? isa : RB_ISA_SCALAR)
+                ->classify[true](fitted, intensity, achieved, COUNT, to, false);
+        }
+        fesetround(FE_TONEAREST);
+        CHECK(memcmp(&found[0], &found[1], sizeof found[0]) == 0);
+    }
+}
+
 static void test_kernel(rb_isa isa) {
     for (int is_float = 0; is_float < 2; is_float++) {
         for (size_t count = 0; count < 200; count++)
@@ -91,6 +144,7 @@ static void test_kernel(rb_isa isa) {
         compare((rb_batch_options){isa, 3}, MOST, is_float, 2000, 0);
         compare((rb_batch_options){isa, 2}, MOST, is_float, 2000, 8);
     }
+    test_floats_that_are_hard_to_round(isa);
     printf("%s agrees with scalar\n", rb_isa_name(isa));
 }
 

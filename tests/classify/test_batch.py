@@ -6,6 +6,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -185,6 +186,57 @@ def test_out_is_filled_again_even_if_it_holds_the_input():
     expected = bits(MODEL.classify_batch(out.efficiency[::-1], out.peak_throughput))
     assert MODEL.classify_batch(out.efficiency[::-1], out.peak_throughput, out=out) is out
     assert bits(out) == bits(pickle.loads(pickle.dumps(out))) == expected
+
+
+def read_only(values):
+    values.flags.writeable = False
+    return values
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda out: {"peak_throughput": read_only(out.peak_throughput)}, "peak_throughput must be writable"),
+        (lambda out: {"efficiency": np.empty(49, "B")[1:].view("d").reshape(2, 3)}, "aligned"),
+        (lambda out: {"bound": np.empty((2, 3), "B", order="F")}, "bound must be .* C-contiguous"),
+        (lambda out: {"bound": out.bound.view(np.int8)}, "bound must be a uint8 array"),
+        (lambda out: {"efficiency": out.efficiency.view(np.int64)}, "efficiency must be a float64 array"),
+        (lambda out: {"efficiency": out.efficiency.view(">f8")}, "efficiency must be a float64 array"),
+        (lambda out: {"efficiency": out.efficiency.reshape(3, 2)}, r"of shape \(2, 3\)"),
+        (lambda out: {"efficiency": out.efficiency.ravel()}, r"of shape \(2, 3\)"),
+        (lambda out: {"efficiency": out.efficiency.tolist()}, "efficiency must be a float64 array"),
+        (lambda out: {"efficiency": out.peak_throughput}, "overlap"),
+        (lambda out: {"bound": out.efficiency.ravel().view("B")[-6:].reshape(2, 3)}, "overlap"),
+    ],
+)
+def test_a_bad_out_is_refused_beside_packed_arrays(spoil, message):
+    ones = np.ones((2, 3))
+    out = MODEL.classify_batch(ones, ones)
+    with pytest.raises(rb.InputError, match=message):
+        MODEL.classify_batch(ones, ones, out=msgspec.structs.replace(out, **spoil(out)))
+
+
+@pytest.mark.parametrize("threads", [0, -1, 1.0, "2"])
+def test_bad_threads_are_refused_beside_packed_arrays(threads):
+    ones = np.ones(3)
+    with pytest.raises(rb.InputError, match="threads must be a whole number"):
+        MODEL.classify_batch(ones, ones, out=MODEL.classify_batch(ones, ones), threads=threads)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (100,), (70, 90), (300_001,)])
+def test_reused_outputs_get_the_bits_of_new_ones(shape, dtype):
+    intensity, achieved = (values.reshape(shape) for values in samples(math.prod(shape), dtype))
+    out = MODEL.classify_batch(achieved, intensity)
+    assert MODEL.classify_batch(intensity, achieved, out=out) is out
+    assert bits(out) == bits(MODEL.classify_batch(intensity, achieved))
+
+
+def test_a_packed_input_may_overlap_out():
+    intensity, achieved = samples(5001)
+    expected = bits(MODEL.classify_batch(intensity[:-1], achieved[:-1]))
+    out = rb.BatchResult(np.empty(5000, np.uint8), intensity[1:], np.empty(5000))
+    assert bits(MODEL.classify_batch(intensity[:-1], achieved[:-1], out=out)) == expected
 
 
 def test_concurrent_callers_get_their_own_results():

@@ -1,5 +1,6 @@
 from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+    PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release,
+    PyObject_GetBuffer,
 )
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint8_t, uint64_t, uintptr_t
@@ -46,9 +47,11 @@ BIN_BITS = RB_BIN_BITS
 LOWEST_OCTAVE = RB_LOWEST_OCTAVE
 
 cdef enum:
-    CACHE_LINE = 64
+    # Results start on a page. NumPy's large arrays start just after one, and a result that lies a little ahead
+    # of an input within its page makes each load wait for the store before it.
+    PAGE = 4096
     # Below this many samples, aligning the results costs more than it gains.
-    FEW_SAMPLES = 16384
+    FEW_SAMPLES = 4096
     # From this many on, results start on a huge page, which spares a thousand small page faults an array.
     MANY_SAMPLES = 1 << 23
     HUGE_PAGE = 1 << 21
@@ -108,7 +111,7 @@ cdef SampleBuffers hold_samples(intensity, achieved):
 cdef new_result(shape, dtype, Py_ssize_t count):
     if count < FEW_SAMPLES:
         return new_array(shape, dtype)
-    cdef uintptr_t alignment = CACHE_LINE if count < MANY_SAMPLES else HUGE_PAGE
+    cdef uintptr_t alignment = PAGE if count < MANY_SAMPLES else HUGE_PAGE
     storage = new_array(count * dtype.itemsize + alignment, uint8)
     cdef const uint8_t[::1] memory = storage
     return array_type(shape, dtype, storage, -<uintptr_t>&memory[0] % alignment)
@@ -136,6 +139,65 @@ def classify_samples(double compute, double bandwidth, intensity, achieved, tupl
     with nogil:
         rb_classify(rb_roof(compute, bandwidth), &buffers.samples, results, options)
     return arrays
+
+
+cdef bint is_packed_like(Py_buffer *view, Py_buffer *first) noexcept:
+    if view.ndim != first.ndim or <uintptr_t>view.buf & (view.itemsize - 1):
+        return False
+    for axis in range(view.ndim):
+        if view.shape[axis] != first.shape[axis]:
+            return False
+    return PyBuffer_IsContiguous(view, c"C")
+
+
+cdef bint share_memory(Py_buffer *one, Py_buffer *other) noexcept:
+    cdef uintptr_t start = <uintptr_t>one.buf, other_start = <uintptr_t>other.buf
+    return start < other_start + other.len and other_start < start + one.len
+
+
+cdef inline bint is_array_of(array, dtype) except -1:
+    return type(array) is array_type and array.dtype is dtype
+
+
+def refill_packed(
+    double compute, double bandwidth, intensity, achieved, bound, peak, efficiency, int threads
+):
+    """Classifies five packed arrays of the right types that lie apart. For any others it returns False.
+
+    NumPy's own tests of these conditions take as long as ten thousand samples.
+    """
+    real = intensity.dtype if type(intensity) is array_type else None
+    if not (
+        (real is float64 or real is float32)
+        and is_array_of(achieved, real)
+        and is_array_of(bound, uint8)
+        and is_array_of(peak, real)
+        and is_array_of(efficiency, real)
+    ):
+        return False
+    cdef SampleBuffers buffers = SampleBuffers.__new__(SampleBuffers)
+    cdef Py_buffer *views = buffers.views
+    for array in (intensity, achieved, bound, peak, efficiency):
+        if not is_packed_like(buffers.hold(array, PyBUF_STRIDES), views):
+            return False
+    cdef int result, earlier
+    for result in range(2, 5):
+        if views[result].readonly:
+            return False
+        for earlier in range(result):
+            if share_memory(&views[result], &views[earlier]):
+                return False
+
+    cdef rb_batch_options options
+    options.threads = threads
+    select_isa(&options.isa)
+    cdef rb_samples samples = rb_samples(
+        views.ndim, <const ptrdiff_t *>views.shape, operand_of(&views[0]), operand_of(&views[1])
+    )
+    cdef rb_results results = rb_results(<uint8_t *>views[2].buf, views[3].buf, views[4].buf)
+    with nogil:
+        rb_classify(rb_roof(compute, bandwidth), &samples, results, options)
+    return True
 
 
 cdef tuple summary_fields(const rb_summary *summary):

@@ -39,6 +39,16 @@ def classify_samples(
     arrays: tuple[NDArray[Any], NDArray[Any], NDArray[Any]] | None,
     threads: int,
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
+def refill_packed(
+    compute: float,
+    bandwidth: float,
+    intensity: object,
+    achieved: object,
+    bound: object,
+    peak: object,
+    efficiency: object,
+    threads: int,
+) -> bool: ...
 def summarize_samples(
     compute: float, bandwidth: float, intensity: NDArray[Any], achieved: NDArray[Any], threads: int
 ) -> tuple[list[int], float, float, bytes]: ...

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from roofbench._base.errors import InputError
-from roofbench._native.core import classify_samples, summarize_samples
+from roofbench._native.core import classify_samples, refill_packed, summarize_samples
 from roofbench._roofline.summary import Summary, summary_from_native
 
 if TYPE_CHECKING:
@@ -40,6 +40,13 @@ def classify_arrays(
     out: BatchResult | None,
     threads: int | None,
 ) -> BatchResult:
+    # The usual call with `out` skips the conversions and checks below, which would find nothing to do.
+    if type(out) is BatchResult and (threads is None or (type(threads) is int and threads > 0)):
+        limit = _EVERY_CPU if threads is None else min(threads, _MOST_THREADS)
+        if refill_packed(
+            compute, bandwidth, intensities, achieved, out.bound, out.peak_throughput, out.efficiency, limit
+        ):
+            return out
     first, second = as_operands(intensities, achieved)
     limit = _EVERY_CPU if threads is None else _thread_limit(threads)
     if out is None:
