@@ -124,28 +124,53 @@ RB_INLINE int32_t tightest_level(const rb_points *points, size_t at) {
     return tightest;
 }
 
+RB_INLINE void place_one(const rb_points *points, const rb_level *level, rb_roof roof, size_t at,
+                         rb_placed placed, rb_summary *summary) {
+    double intensity = cell(level->intensity, at);
+    bool is_invalid = points->is_invalid && points->is_invalid[at];
+    rb_point one = classify_one(roof, is_invalid ? NAN : intensity, cell(points->achieved, at));
+    double ideal_seconds = cell(points->flops, at) / one.peak;
+    /* A copy has no FLOP/s to reach, so its efficiency is its share of the bandwidth. */
+    if (one.peak == 0) {
+        one.efficiency = cell(level->byte_rate, at) / roof.bandwidth;
+        ideal_seconds = cell(level->bytes, at) / roof.bandwidth;
+    }
+    placed.bound[at] = one.bound;
+    placed.intensity[at] = intensity;
+    placed.peak[at] = one.peak;
+    placed.efficiency[at] = one.efficiency;
+    placed.distance_to_ridge[at] = one.distance_to_ridge;
+    placed.ideal_seconds[at] = ideal_seconds;
+    if (summary)
+        add_to_summary(summary, one);
+}
+
+static bool have_one_roof(const rb_points *points) {
+    return points->precision_count == 1 && points->precisions[0].share.step == 0 && points->level_count == 1 &&
+           points->levels[0].loaded_share.step == 0;
+}
+
+/* The usual case, with the roof found once. The copies stay in registers, since no store can reach them. */
+static void place_under_one_roof(rb_points points, rb_placed placed, rb_summary *summary) {
+    int32_t precision;
+    rb_level level = points.levels[0];
+    rb_roof roof = {compute_roof(&points, 0, &precision), bandwidth_roof(&level, 0)};
+    memset(placed.precision, 0, points.count * sizeof *placed.precision);
+    memset(placed.level, 0, points.count * sizeof *placed.level);
+    for (size_t at = 0; at < points.count; at++)
+        place_one(&points, &level, roof, at, placed, summary);
+}
+
 void rb_place(const rb_points *points, rb_placed placed, rb_summary *summary) {
     if (summary)
         rb_clear_summary(summary);
+    if (points->count > 0 && have_one_roof(points)) {
+        place_under_one_roof(*points, placed, summary);
+        return;
+    }
     for (size_t at = 0; at < points->count; at++) {
         const rb_level *level = &points->levels[placed.level[at] = tightest_level(points, at)];
         rb_roof roof = {compute_roof(points, at, &placed.precision[at]), bandwidth_roof(level, at)};
-        double intensity = cell(level->intensity, at);
-        bool is_invalid = points->is_invalid && points->is_invalid[at];
-        rb_point one = classify_one(roof, is_invalid ? NAN : intensity, cell(points->achieved, at));
-        double ideal_seconds = cell(points->flops, at) / one.peak;
-        /* A copy has no FLOP/s to reach, so its efficiency is its share of the bandwidth. */
-        if (one.peak == 0) {
-            one.efficiency = cell(level->byte_rate, at) / roof.bandwidth;
-            ideal_seconds = cell(level->bytes, at) / roof.bandwidth;
-        }
-        placed.bound[at] = one.bound;
-        placed.intensity[at] = intensity;
-        placed.peak[at] = one.peak;
-        placed.efficiency[at] = one.efficiency;
-        placed.distance_to_ridge[at] = one.distance_to_ridge;
-        placed.ideal_seconds[at] = ideal_seconds;
-        if (summary)
-            add_to_summary(summary, one);
+        place_one(points, level, roof, at, placed, summary);
     }
 }

@@ -110,7 +110,7 @@ static void test_floats_that_are_hard_to_round(rb_isa isa) {
             {peak * 3, bandwidth},
             {peak, bandwidth * 3},
             {peak, bandwidth},
-            {nextafter(one_intensity * (double)(float)bandwidth, INFINITY), (float)bandwidth}};
+            {nextafter(one_intensity * 3.0, INFINITY), 3}};
         rb_roof fitted = roofs[next_random() >> 62];
         if (!isnormal(fitted.compute) || !isnormal(fitted.bandwidth))
             continue;

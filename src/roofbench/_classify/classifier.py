@@ -19,7 +19,10 @@ from roofbench._roofline.placement import Placed, lacks_a_roof, place
 from roofbench._roofline.point import Bound, Points, Values
 
 _DESCRIPTIVE_COLUMNS = ("hex", "status", "flags", "invalid_reason")  # Warnings and pictures read these.
-_BOUNDS = [bound.label for bound in Bound]
+_BOUND_LABELS = [bound.label for bound in Bound]
+# Indexing a Series is several times as fast as its `gather`, which goes through the query engine.
+_BOUNDS = pl.Series(_BOUND_LABELS, dtype=pl.Enum(_BOUND_LABELS))
+_NO_REASON = pl.Series([None], dtype=pl.String)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ class Classifier:
         added = self._added_columns(placed, points, reasons)
         kept = {column.name: column for column in [*batch.get_columns(), *cells.parsed]}
         dropped = {ROW_NUMBER, "bound_level", "bound_precision", *added}
-        return pl.DataFrame({name: kept[name] for name in kept if name not in dropped} | added), tally
+        columns = [column for name, column in kept.items() if name not in dropped]
+        return pl.DataFrame([*columns, *(column.alias(name) for name, column in added.items())]), tally
 
     def _points(self, batch: pl.DataFrame, cells: Cells) -> Points:
         points = derive(cells.given, self.ceilings.parts, self.ceilings.levels)
@@ -110,10 +114,10 @@ class Classifier:
 
         def ceiling(labels: list[str], index: np.ndarray) -> pl.Series:
             names = pl.Series([*map(str, labels), None], dtype=pl.String)
-            return names.gather(np.where(placed.bound == Bound.INVALID, len(labels), index))
+            return names[np.where(placed.bound == Bound.INVALID, len(labels), index)]
 
         columns = {name: figures(values) for name, values in placed.figures().items()}
-        columns["bound"] = pl.Series(_BOUNDS, dtype=pl.Enum(_BOUNDS)).gather(placed.bound.astype(np.uint32))
+        columns["bound"] = _BOUNDS[placed.bound]
         columns |= {"ideal_seconds": figures(placed.ideal_seconds), "invalid_reason": reasons}
         if self.ceilings.parts or self.layout.precision_column:
             columns["bound_precision"] = ceiling(placed.precisions, placed.precision)
@@ -137,7 +141,7 @@ def _text(batch: pl.DataFrame, name: str) -> pl.Series:
 def _reasons(faults: list[Fault], placed: Placed) -> pl.Series:
     is_invalid = placed.bound == Bound.INVALID
     if not is_invalid.any():
-        return pl.repeat(None, len(is_invalid), dtype=pl.String, eager=True)
+        return _NO_REASON.new_from_index(0, len(is_invalid))
     unexplained = Fault(is_invalid, "no intensity: a cell is empty, or there are neither FLOPs nor bytes")
     options = (pl.when(pl.Series(rows)).then(pl.lit(reason)) for rows, reason in [*faults, unexplained])
     return pl.select(pl.coalesce(options)).to_series()

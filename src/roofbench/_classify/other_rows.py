@@ -32,7 +32,7 @@ class OtherRows:
         # A column of numbers is text only until it has been read.
         for name in (name for name in self.label_columns if not batch.schema[name].is_numeric()):
             labels = batch.get_column(name).alias("")
-            distinct = labels.gather(first_rows(name_keys(labels)))
+            distinct = labels[first_rows(name_keys(labels))]
             if not (totals := distinct.filter(distinct.str.contains(_TOTAL))).is_empty():
                 is_total = labels.is_in(totals.to_list()).fill_null(False)
                 tally.notes[f"Left out as totals in {self.table}"] += int(is_total.sum())

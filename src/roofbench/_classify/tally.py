@@ -86,7 +86,7 @@ def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
         placed.summary or Summary(),
         limits={key: row for key, row in zip(limits, by_limit, strict=True) if row[0]},
         timed=int(sums["timed"].sum()),
-        precisions={placed.precisions[index] for index in np.unique(precision)},
+        precisions={placed.precisions[index] for index in np.flatnonzero(np.bincount(precision))},
     )
     if names is not None:
         # A group's bound is that of most of its time; or, failing that, of most of its samples.
@@ -96,7 +96,7 @@ def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
             + sums["samples"] * _TIE_BREAKING_WEIGHT
         )
         balance = np.where(is_memory, weight, -weight)
-        tally.groups = [pl.DataFrame({"name": names.gather(first), "memory_minus_compute": balance, **sums})]
+        tally.groups = [pl.DataFrame({"name": names[first], "memory_minus_compute": balance, **sums})]
     return tally
 
 

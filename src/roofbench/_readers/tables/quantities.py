@@ -17,7 +17,7 @@ def first_known(*options: Values | Callable[[], Values | None] | None) -> Values
         if values is None:
             continue
         known = values if known is None else np.where(np.isnan(known), values, known)
-        if not np.isnan(known).any():
+        if not np.isnan(known.min(initial=0)):  # The least is NaN if any value is.
             break
     return known
 
