@@ -1,7 +1,9 @@
 """What a user would write in place of `roofbench classify`: python table_peers.py PEER IN.csv OUT.parquet."""
 
+import os
 import sys
 from functools import partial
+from pathlib import Path
 
 COMPUTE, BANDWIDTH = 1e12, 1e11
 
@@ -44,7 +46,14 @@ def with_polars(source, output, **options):
     )
 
 
+def with_polars_as_we_write(source, output):
+    """With our codec, and like us it returns only once the file is on the disk."""
+    with_polars(source, output, compression="snappy")
+    with Path(output).open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 if __name__ == "__main__":
-    peers = {"pandas": with_pandas, "polars": with_polars}
+    peers = {"pandas": with_pandas, "polars": with_polars, "flushing polars": with_polars_as_we_write}
     peers["tuned polars"] = partial(with_polars, compression="snappy")
     peers[sys.argv[1]](*sys.argv[2:])

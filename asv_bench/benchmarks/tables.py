@@ -17,7 +17,8 @@ from .common import QUICK
 from .judging import SPEEDUP, lower_is_better
 
 ROWS = 20_000 if QUICK else 10_000_000
-ROUNDS = 1 if QUICK else 3
+FILES = 20 if QUICK else 2000
+ROUNDS = 1 if QUICK else 5
 CEILINGS = ["--peak", str(table_peers.COMPUTE), "--bandwidth", str(table_peers.BANDWIDTH)]
 
 
@@ -69,10 +70,11 @@ class CsvToParquet:
             )
             samples(ROWS).write_csv(source)
             os.sync()
-            ratios = {"pandas": [], "polars": [], "tuned polars": []}
+            ratios = {"pandas": [], "polars": [], "tuned polars": [], "flushing polars": []}
             for _ in range(ROUNDS):
                 seconds, _ = classify(source, "-o", ours)
-                for peer, found in ratios.items():
+                # The closest peers go first, since the machine's speed drifts.
+                for peer, found in reversed(ratios.items()):
                     found.append(run(table_peers.__file__, peer, source, theirs)[0] / seconds)
                     expected = pl.read_parquet(theirs, n_rows=10_000).cast({"bound": pl.String})
                     written = pl.read_parquet(ours, n_rows=10_000, columns=expected.columns)
@@ -97,6 +99,36 @@ class CsvToParquet:
     @SPEEDUP
     def track_vs_polars_with_our_compression(self, ratios):
         return ratios["tuned polars"]
+
+    @SPEEDUP
+    def track_vs_polars_with_our_compression_and_flush(self, ratios):
+        """Bar: 0.9."""
+        return ratios["flushing polars"]
+
+
+class ManySmallFiles:
+    """CSV files of two rows each, classified into one Parquet file."""
+
+    timeout = 300
+
+    @lower_is_better("times that of one file")
+    def track_time(self):
+        """Bar: at most 10."""
+        with tempfile.TemporaryDirectory() as folder:
+            files, output = (
+                [Path(folder, f"{number}.csv") for number in range(FILES)],
+                Path(folder, "out.parquet"),
+            )
+            for file, rows in zip(files, samples(2 * FILES).iter_slices(2), strict=True):
+                rows.write_csv(file)
+            os.sync()
+            ratios = []
+            for _ in range(ROUNDS):
+                one, _ = classify(files[0], "-o", output)
+                ratios.append(classify(*files, "-o", output)[0] / one)
+            owners = pl.read_parquet(output)["file"].to_list()
+            assert owners == [str(file) for file in files for _ in range(2)]
+        return statistics.median(ratios)
 
 
 class SummaryAndPlot:

@@ -54,6 +54,11 @@ class InputFile:
     def head_text(self) -> str:
         return self.head.decode("utf-8-sig", "replace")
 
+    def forget_head(self) -> None:
+        """Frees the start of the content, which adds up to gigabytes over thousands of files."""
+        for name in ("head", "head_text"):
+            vars(self).pop(name, None)
+
     @contextmanager
     def open(self) -> Iterator[Any]:
         """The content as a binary stream, without any gzip around it."""

@@ -24,6 +24,19 @@ def batches_of(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.Data
     yield from batches
 
 
+def joined(batches: Iterator[pl.DataFrame], least_bytes: int) -> Iterator[pl.DataFrame]:
+    """Joins neighbouring batches until each has `least_bytes`, without copying their rows."""
+    waiting, size = [], 0.0
+    for batch in batches:
+        waiting.append(batch)
+        size += batch.estimated_size()
+        if size >= least_bytes:
+            yield pl.concat(waiting, rechunk=False)
+            waiting, size = [], 0
+    if waiting:
+        yield pl.concat(waiting, rechunk=False)
+
+
 def write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     """Polars pulls its batches, so it writes in another thread while this one computes them."""
     first = next(batches)

@@ -1,6 +1,6 @@
 """Classifies one batch of a table's rows. It is a pure function of the batch, so it can run anywhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from roofbench._classify.matching import Ceilings
 from roofbench._classify.mixes import MIX_COLUMNS, levels_with_loads, with_mixes
 from roofbench._classify.other_rows import ROW_NUMBER, OtherRows
 from roofbench._classify.row_warnings import row_warnings
-from roofbench._classify.tally import INVALID_ROWS_KEPT, InvalidRow, Tally, count_rows
+from roofbench._classify.tally import INVALID_ROWS_KEPT, InvalidRow, Keys, Tally, count_rows
 from roofbench._readers.tables.cells import Cells, Fault, quoted, read_cells
 from roofbench._readers.tables.columns import Layout
 from roofbench._readers.tables.decimals import DecimalMark
@@ -22,6 +22,7 @@ _DESCRIPTIVE_COLUMNS = ("hex", "status", "flags", "invalid_reason")  # Warnings 
 _BOUND_LABELS = [bound.label for bound in Bound]
 # Indexing a Series is several times as fast as its `gather`, which goes through the query engine.
 _BOUNDS = pl.Series(_BOUND_LABELS, dtype=pl.Enum(_BOUND_LABELS))
+_INVALID = np.uint8(Bound.INVALID)  # NumPy would widen the bounds to compare them with an enum.
 _NO_REASON = pl.Series([None], dtype=pl.String)
 
 
@@ -44,28 +45,45 @@ class Classifier:
         read = (self.layout.precision_column, *self.layout.numeric_columns)
         return {ROW_NUMBER, self.by, *_DESCRIPTIVE_COLUMNS, *MIX_COLUMNS, *labels, *read}
 
+    def for_source(self, name: str, position: int) -> "Classifier":
+        """The classifier for another source that has the same columns."""
+        other_rows = self.other_rows and replace(self.other_rows, table=name)
+        return replace(self, name=name, position=position, other_rows=other_rows)
+
     def rows(self, batch: pl.DataFrame) -> pl.DataFrame:
         return self(batch, with_rows=True, with_tally=False)[0]
 
     def __call__(
-        self, batch: pl.DataFrame, *, with_rows: bool, with_groups: bool = False, with_tally: bool = True
+        self,
+        batch: pl.DataFrame,
+        *,
+        with_rows: bool,
+        with_groups: bool = False,
+        with_tally: bool = True,
+        files: pl.Series | None = None,
     ) -> tuple[pl.DataFrame, Tally]:
-        """The output's rows, if they are wanted, and what they add up to."""
+        """The output's rows, if they are wanted, and what they add up to.
+
+        If the batch joins several files, `files` gives the name for each row number.
+        """
         tally = Tally()
+        known_keys: dict[str, Keys] = {}
         if self.other_rows:
-            batch = self.other_rows.drop(batch, tally)
+            batch, known_keys = self.other_rows.drop(batch, tally)
         if self.file_column:
-            batch = batch.with_columns(pl.lit(self.name).alias(self.file_column))
+            owner = pl.lit(self.name) if files is None else files[batch[ROW_NUMBER]]
+            batch = batch.with_columns(owner.alias(self.file_column))
         with np.errstate(all="ignore"):
             cells = read_cells(batch, self.layout, self.mark)
             points = self._points(batch, cells)
             placed = self._place(points, cells.faults, len(batch), summarize=with_tally)
             reasons = _reasons(cells.faults, placed)
             if with_tally:
-                tally.add(count_rows(placed, _text(batch, self.by) if with_groups and self.by else None))
+                names = _text(batch, self.by) if with_groups and self.by else None
+                tally.add(count_rows(placed, names, known_keys.get(self.by or "")))
                 for warning, count in row_warnings(batch, self.layout, self.ceilings, cells, points):
                     tally.warnings[f"{self.name}: {warning}"] += count
-        first = np.flatnonzero(placed.bound == Bound.INVALID)[:INVALID_ROWS_KEPT].tolist()
+        first = np.flatnonzero(placed.bound == _INVALID)[:INVALID_ROWS_KEPT].tolist()
         tally.invalid = [
             (self.position, InvalidRow(self.name, batch[ROW_NUMBER][at], reasons[at])) for at in first
         ]
@@ -74,8 +92,7 @@ class Classifier:
         added = self._added_columns(placed, points, reasons)
         kept = {column.name: column for column in [*batch.get_columns(), *cells.parsed]}
         dropped = {ROW_NUMBER, "bound_level", "bound_precision", *added}
-        columns = [column for name, column in kept.items() if name not in dropped]
-        return pl.DataFrame([*columns, *(column.alias(name) for name, column in added.items())]), tally
+        return pl.DataFrame({name: kept[name] for name in kept if name not in dropped} | added), tally
 
     def _points(self, batch: pl.DataFrame, cells: Cells) -> Points:
         points = derive(cells.given, self.ceilings.parts, self.ceilings.levels)
@@ -114,7 +131,7 @@ class Classifier:
 
         def ceiling(labels: list[str], index: np.ndarray) -> pl.Series:
             names = pl.Series([*map(str, labels), None], dtype=pl.String)
-            return names[np.where(placed.bound == Bound.INVALID, len(labels), index)]
+            return names[np.where(placed.bound == _INVALID, len(labels), index)]
 
         columns = {name: figures(values) for name, values in placed.figures().items()}
         columns["bound"] = _BOUNDS[placed.bound]
@@ -139,7 +156,7 @@ def _text(batch: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _reasons(faults: list[Fault], placed: Placed) -> pl.Series:
-    is_invalid = placed.bound == Bound.INVALID
+    is_invalid = placed.bound == _INVALID
     if not is_invalid.any():
         return _NO_REASON.new_from_index(0, len(is_invalid))
     unexplained = Fault(is_invalid, "no intensity: a cell is empty, or there are neither FLOPs nor bytes")

@@ -6,7 +6,7 @@ import polars as pl
 
 from roofbench._base.errors import InputError
 from roofbench._base.wording import words
-from roofbench._classify.tally import Tally, name_keys
+from roofbench._classify.tally import Keys, Tally, name_keys
 from roofbench._native.core import first_rows
 from roofbench._readers.tables.headers import meaning_of
 
@@ -26,18 +26,21 @@ class OtherRows:
     header: tuple[str, ...] | None
     """The numeric columns' names as a CSV file has them, by which a repeated header is found."""
 
-    def drop(self, batch: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    def drop(self, batch: pl.DataFrame, tally: Tally) -> tuple[pl.DataFrame, dict[str, Keys]]:
+        """The samples, and the `name_keys` of those of their columns that had to be hashed."""
+        keys = {}
         if self.header:
             batch = self._without_headers(_without_blanks(batch))
         # A column of numbers is text only until it has been read.
         for name in (name for name in self.label_columns if not batch.schema[name].is_numeric()):
             labels = batch.get_column(name).alias("")
-            distinct = labels[first_rows(name_keys(labels))]
+            keys[name] = name_keys(labels)
+            distinct = labels[first_rows(keys[name])]
             if not (totals := distinct.filter(distinct.str.contains(_TOTAL))).is_empty():
                 is_total = labels.is_in(totals.to_list()).fill_null(False)
                 tally.notes[f"Left out as totals in {self.table}"] += int(is_total.sum())
-                batch = batch.filter(~is_total)
-        return batch
+                batch, keys = batch.filter(~is_total), {}
+        return batch, keys
 
     def _without_headers(self, batch: pl.DataFrame) -> pl.DataFrame:
         cells = [pl.nth(batch.get_column_index(name)) for name in self.numeric_columns]

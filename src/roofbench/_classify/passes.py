@@ -9,6 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ import polars as pl
 
 from roofbench._base.executors import map_ordered
 from roofbench._base.files import StrPath
-from roofbench._base.streaming import batches_of
+from roofbench._base.streaming import POLARS_ERRORS, batches_of, joined
 from roofbench._base.tables import write_table
+from roofbench._classify.bundles import WholeFile, classify_bundle
 from roofbench._classify.classifier import Classifier
 from roofbench._classify.other_rows import ROW_NUMBER
 from roofbench._classify.tally import Tally
@@ -28,6 +30,9 @@ TABLE_KIND = "samples"
 MOST_UNASKED_GROUPS = 100_000
 
 _ROWS_A_TASK = 250_000
+_BATCH_BYTES = 8 << 20
+_FILES_AT_ONCE = 128
+_MOST_ROWS_OF_SMALL_FILE = 10_000
 _FOOTER_BYTES = 1 << 16
 
 
@@ -38,6 +43,8 @@ class Stream:
     source: Source
     frame: pl.LazyFrame
     classifier: Classifier
+    form: int
+    """Streams of one form have the same columns in the same roles, under the same ceilings."""
 
     def numbered(self, *, all_columns: bool) -> pl.LazyFrame:
         # Only if it reads every column of a CSV file does Polars notice a row with too many cells.
@@ -54,10 +61,16 @@ def _needed(frame: pl.LazyFrame, classifier: Classifier) -> pl.LazyFrame:
     return frame.select(pl.nth([index for index, name in names if name in classifier.needed_columns]))
 
 
+def _output_columns(streams: Sequence[Stream]) -> dict[int, pl.DataFrame]:
+    """An output without rows for each form, in the order in which the forms first appear."""
+    return {form: one.without_rows() for form, one in {one.form: one for one in streams}.items()}
+
+
 def classified_rows(streams: Sequence[Stream]) -> pl.LazyFrame:
+    schemas = {form: columns.schema for form, columns in _output_columns(streams).items()}
     frames = [
         one.numbered(all_columns=True).map_batches(
-            one.classifier.rows, schema=one.without_rows().schema, streamable=True
+            one.classifier.rows, schema=schemas[one.form], streamable=True
         )
         for one in streams
     ]
@@ -87,12 +100,12 @@ class Pass:
             elif len(self._streams) == 1:
                 write_table(batches, self._output, kind=TABLE_KIND)
             else:
-                union = pl.concat([stream.without_rows() for stream in self._streams], how="diagonal_relaxed")
+                union = pl.concat(_output_columns(self._streams).values(), how="diagonal_relaxed")
                 widened = (pl.concat([union, batch], how="diagonal_relaxed") for batch in batches)
                 write_table(widened, self._output, kind=TABLE_KIND)
 
     def _classified(self, executor: Executor | None) -> Generator[pl.DataFrame, None, None]:
-        tasks = (task for stream in self._streams for task in self._tasks(stream, executor))
+        tasks = self._tasks(executor)
         with ExitStack() as stack:
             in_flight = None if executor else pl.thread_pool_size() + 1
             workers = executor or stack.enter_context(ThreadPoolExecutor(pl.thread_pool_size()))
@@ -108,7 +121,32 @@ class Pass:
                     self.tally.groups = []
                 yield rows
 
-    def _tasks(self, stream: Stream, executor: Executor | None) -> Iterator[_Task]:
+    def _tasks(self, executor: Executor | None) -> Iterator[_Task]:
+        for are_small, run in groupby(self._streams, lambda stream: stream.source.is_small):
+            while streams := list(islice(run, _FILES_AT_ONCE)):
+                if are_small and len(streams) > 1 and (bundles := self._bundles(streams)):
+                    yield from bundles
+                else:
+                    for stream in streams:
+                        yield from self._batches(stream, executor)
+
+    def _bundles(self, streams: Sequence[Stream]) -> list[_Task]:
+        """A task for each run of like files; or none, if they have to be streamed after all."""
+        with_rows = self._output is not None
+        try:
+            frames = pl.collect_all(_if_short(one, all_columns=with_rows) for one in streams)
+        except (*POLARS_ERRORS, OSError):
+            return []  # Streaming meets the same fault, after any in the files before it.
+        if any(len(rows) > _MOST_ROWS_OF_SMALL_FILE for rows in frames):
+            return []
+        runs = groupby(
+            zip(streams, frames, strict=True),
+            lambda pair: (pair[0].form, pair[0].classifier.mark, pair[1].dtypes),
+        )
+        bundles = ([WholeFile(one.classifier, rows) for one, rows in run] for _, run in runs)
+        return [_Task(files[0].classifier, with_rows, self.has_groups, files) for files in bundles]
+
+    def _batches(self, stream: Stream, executor: Executor | None) -> Iterator[_Task]:
         """Workers read a Parquet file for themselves if they have it. Any other rows are sent to them."""
         with_rows, file = self._output is not None, stream.source.file
         task = partial(_Task, stream.classifier, with_rows)
@@ -119,8 +157,18 @@ class Pass:
                 for start in range(0, max(count, 1), _ROWS_A_TASK):
                     yield task(self.has_groups, _Slice(file.path, identity, start, _ROWS_A_TASK))
                 return
-        for batch in batches_of(stream.numbered(all_columns=with_rows), _ROWS_A_TASK if executor else None):
+        batches = batches_of(stream.numbered(all_columns=with_rows), _ROWS_A_TASK if executor else None)
+        # Polars cuts CSV finely. Text is left so, since only so many headers are looked for in a batch.
+        if stream.source.text and stream.frame is not stream.source.frame:
+            batches = joined(batches, _BATCH_BYTES)
+        for batch in batches:
             yield task(self.has_groups, batch)
+
+
+def _if_short(stream: Stream, *, all_columns: bool) -> pl.LazyFrame:
+    """A small Parquet file can hold any number of rows, so reading stops once it has too many."""
+    frame = stream.numbered(all_columns=all_columns)
+    return frame.head(_MOST_ROWS_OF_SMALL_FILE + 1) if stream.source.is_parquet else frame
 
 
 class _Slice(NamedTuple):
@@ -135,7 +183,7 @@ class _Task:
     classifier: Classifier
     with_rows: bool
     with_groups: bool
-    rows: pl.DataFrame | _Slice
+    rows: pl.DataFrame | _Slice | list[WholeFile]
 
 
 def _identity(path: Path) -> bytes | None:
@@ -158,6 +206,8 @@ def _run_task(task: _Task) -> tuple[pl.DataFrame, Tally] | _Task:
 
 def _classify(task: _Task) -> tuple[pl.DataFrame, Tally]:
     rows = task.rows
+    if isinstance(rows, list):
+        return classify_bundle(rows, with_rows=task.with_rows, with_groups=task.with_groups)
     if isinstance(rows, _Slice):
         whole = scan_parquet(rows.path)
         frame = whole if task.with_rows else _needed(whole, task.classifier)

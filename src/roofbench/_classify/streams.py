@@ -1,6 +1,6 @@
 """Prepares sources for a pass: settles the model, the columns and the decimal mark."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -55,40 +55,60 @@ def _are_alike(one: RooflineModel, other: RooflineModel) -> bool:
 
 def prepare(sources: Sequence[Source], model: RooflineModel, choices: Choices) -> list[Stream]:
     streams = []
+    first_of_form: dict[Hashable, Stream] = {}
+    are_all_blocks = all(source.level for source in sources)
     for position, source in enumerate(sources):
         schema = source.frame.collect_schema()
-        names = schema.names()
-        labels = [*model.peak_compute, *model.peak_bandwidth]
-        layout = find_layout(source.name, schema, choices.columns, labels)
-        keeps_own = source.level and (choices.not_for_blocks or not all(other.level for other in sources))
-        precision, level = (None, None) if keeps_own else (choices.precision, choices.level)
-        roofs = source.adjusted_model or model
-        layout, ceilings = match_ceilings(source.name, layout, roofs, precision, level or source.level)
-
-        if source.is_users_table:
-            layout.notes[:0] = _how_it_was_read(layout)
-        adds_file = len(sources) > 1 and find_column(_FILE_COLUMN, names) is None
-        kernels = kernel_column(names)
-        by = kernels if choices.by is None else find_column(choices.by, names + [_FILE_COLUMN] * adds_file)
-        if choices.by is not None and by is None:
-            raise InputError(
-                f"{source.name} has no column {choices.by!r} to group by; {describe_header(names)}"
-            )
-        if by is not None and by in schema and (schema[by].is_nested() or schema[by].is_object()):
-            if choices.by is not None:
-                raise InputError(f"{source.name}: cannot group by {by!r}, which holds {schema[by]}")
-            by = None
-        classifier = Classifier(
-            name=source.name,
-            position=position,
-            layout=layout,
-            ceilings=ceilings,
-            by=by,
-            file_column=_FILE_COLUMN if adds_file else None,
-            other_rows=_other_rows(source, layout) if source.is_users_table else None,
-        )
-        streams.append(Stream(source, source.frame, classifier))
+        header = source.text and source.text.header
+        form = (*schema.items(), header) if source.is_users_table else position
+        first = first_of_form.get(form)
+        # Of all that a classifier is made from, only the layout's warnings hold the file's name.
+        if first and not first.classifier.layout.warnings:
+            classifier = first.classifier.for_source(source.name, position)
+        else:
+            keeps_own = source.level and (choices.not_for_blocks or not are_all_blocks)
+            own = choices._replace(precision=None, level=None) if keeps_own else choices
+            classifier = _classifier(source, schema, position, model, own, is_alone=len(sources) == 1)
+        streams.append(Stream(source, source.frame, classifier, first.form if first else position))
+        first_of_form.setdefault(form, streams[-1])
     return streams
+
+
+def _classifier(
+    source: Source,
+    schema: pl.Schema,
+    position: int,
+    model: RooflineModel,
+    choices: Choices,
+    *,
+    is_alone: bool,
+) -> Classifier:
+    names = schema.names()
+    labels = [*model.peak_compute, *model.peak_bandwidth]
+    layout = find_layout(source.name, schema, choices.columns, labels)
+    roofs, level = source.adjusted_model or model, choices.level or source.level
+    layout, ceilings = match_ceilings(source.name, layout, roofs, choices.precision, level)
+
+    if source.is_users_table:
+        layout.notes[:0] = _how_it_was_read(layout)
+    adds_file = not is_alone and find_column(_FILE_COLUMN, names) is None
+    kernels = kernel_column(names)
+    by = kernels if choices.by is None else find_column(choices.by, names + [_FILE_COLUMN] * adds_file)
+    if choices.by is not None and by is None:
+        raise InputError(f"{source.name} has no column {choices.by!r} to group by; {describe_header(names)}")
+    if by is not None and by in schema and (schema[by].is_nested() or schema[by].is_object()):
+        if choices.by is not None:
+            raise InputError(f"{source.name}: cannot group by {by!r}, which holds {schema[by]}")
+        by = None
+    return Classifier(
+        name=source.name,
+        position=position,
+        layout=layout,
+        ceilings=ceilings,
+        by=by,
+        file_column=_FILE_COLUMN if adds_file else None,
+        other_rows=_other_rows(source, layout) if source.is_users_table else None,
+    )
 
 
 def _how_it_was_read(layout: Layout) -> list[str]:

@@ -15,6 +15,8 @@ from roofbench._roofline.placement import Placed
 from roofbench._roofline.point import Bound, Values
 from roofbench._roofline.summary import Summary
 
+Keys = NDArray[np.uint64]
+
 INVALID_ROWS_KEPT = 5
 _MOST_UNMERGED_GROUPS = 50_000
 _LIMIT_SUMS = ("samples", "seconds", "ideal_seconds")
@@ -60,18 +62,19 @@ class Tally:
             self.groups = [_merged(self.groups)]
 
 
-def name_keys(names: pl.Series) -> NDArray[np.uint64]:
+def name_keys(names: pl.Series) -> Keys:
     """Hashes the names, since grouping text is ten times slower. One batch in 10^10 has a collision."""
     return names.hash().to_numpy()
 
 
-def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
+def count_rows(placed: Placed, names: pl.Series | None, known_keys: Keys | None) -> Tally:
+    """`known_keys` are the `name_keys` of `names`, if the caller has them."""
     # Rows of one key share a name, a bound and both ceilings, so the first row gives those for all.
     keys = placed.bound.astype(np.uint64)
     if len(placed.precisions) + len(placed.levels) > 2:
         keys += (len(Bound) * (placed.level * len(placed.precisions) + placed.precision)).astype(np.uint64)
     if names is not None:
-        keys += name_keys(names)
+        keys += name_keys(names) if known_keys is None else known_keys
     figures = map(np.ascontiguousarray, (placed.seconds, placed.ideal_seconds, placed.efficiency))
     first, table = sum_by_key(keys, *figures)
     is_valid = placed.bound[first] != Bound.INVALID

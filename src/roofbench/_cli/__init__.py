@@ -1,5 +1,7 @@
 """The command line: a small module for each command. Heavy imports wait inside the commands."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -25,6 +27,7 @@ _COMMANDS = {
     "trace": "Work with Chakra execution traces.",
     "doctor": "Show what this host can measure, and how noisy it is.",
 }
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def _print_version(wanted: bool) -> None:
@@ -67,8 +70,16 @@ def _print_warning(message: Warning | str, *_origin: object, **_options: object)
     warn(message)
 
 
+def _collect_garbage_seldom() -> None:
+    """Imports make many objects that live on, and searching them for cycles slows every command."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command and exits: 0 when done, 1 for bad input or a failed check, 2 for bad usage."""
+    if arguments is None:  # Otherwise the process is a caller's.
+        _collect_garbage_seldom()
     try:
         with standard_streams(), warnings.catch_warnings(action="always", category=MeasurementWarning):
             warnings.simplefilter("always", InputWarning)

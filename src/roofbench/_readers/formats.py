@@ -19,6 +19,8 @@ from roofbench._readers.tables import delimited, frames, json_rows, parquet
 
 Reader = tuple[Callable[[Any], bool], Callable[[Any, Request], Source]]
 
+_SMALL_FILE_BYTES = 1 << 16
+
 # The first that recognises an input reads it. Files are recognised by their content, never by their name.
 FILE_READERS: list[Reader] = [
     (parquet.recognise, parquet.read),
@@ -67,9 +69,11 @@ def _open_file(path: str | os.PathLike[str], request: Request) -> Source:
     file = InputFile(path)
     read = next(read for recognise, read in FILE_READERS if recognise(file))
     try:
-        return replace(read(file, request), file=file)
+        return replace(read(file, request), file=file, is_small=len(file.head) < _SMALL_FILE_BYTES)
     except POLARS_ERRORS as error:
         raise InputError(f"cannot read {file.name}: {error_cause(error):.300}") from error
+    finally:
+        file.forget_head()
 
 
 @contextmanager

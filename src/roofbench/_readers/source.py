@@ -50,5 +50,7 @@ class Source:
     text: Delimited | None = None
     """The layout of a CSV file, whose `frame` holds only text."""
     is_parquet: bool = False
+    is_small: bool = False
+    """Whether it is a file that costs more to start on than to read."""
     file: InputFile | None = None
     """What `frame` reads. It keeps a temporary copy alive."""

@@ -87,6 +87,7 @@ _UNITS = {
     Quantity.INTENSITY: "FLOP/byte",
 }
 _LONGEST_HEADER = 80
+_LETTER = re.compile("[a-z]")
 
 
 def unit_meaning(unit: str) -> Meaning | None:
@@ -106,12 +107,18 @@ def unit_meaning(unit: str) -> Meaning | None:
 
 def meaning_of(header: str, labels: Iterable[str] = ()) -> Meaning | None:
     """`labels` are a model's own names for ceilings, which can stand where `l2` or `fp32` can."""
-    text = words(header) if len(header) <= _LONGEST_HEADER else ""
+    return _meaning_of(header, tuple(labels)) if len(header) <= _LONGEST_HEADER else None
+
+
+# The search for a header asks about each cell several times, and many files may share a header.
+@lru_cache(maxsize=4096)
+def _meaning_of(header: str, labels: tuple[str, ...]) -> Meaning | None:
+    text = words(header)
     if text == "precision":
         return Meaning(Quantity.PRECISION)
-    if not text or text in _AMBIGUOUS_HEADERS:
+    if not _LETTER.search(text) or text in _AMBIGUOUS_HEADERS:
         return None
-    meaning = _unscoped(text) or _scoped(text, tuple(labels))
+    meaning = _unscoped(text) or _scoped(text, labels)
     # Our own names, such as l2_bandwidth, are in SI units.
     if meaning and meaning.scope and re.fullmatch(r"\w+_(throughput|bandwidth)", header):
         return meaning._replace(scale=Fraction(1))

@@ -13,12 +13,13 @@ def first_known(*options: Values | Callable[[], Values | None] | None) -> Values
     """Each row takes the first option that is not NaN. An option is computed only if some row needs it."""
     known = None
     for option in options:
-        values = option() if callable(option) else option
-        if values is None:
+        if option is None:
             continue
-        known = values if known is None else np.where(np.isnan(known), values, known)
-        if not np.isnan(known.min(initial=0)):  # The least is NaN if any value is.
+        if known is not None and not np.isnan(known.min(initial=0)):  # The least is NaN if any value is.
             break
+        values = option() if callable(option) else option
+        if values is not None:
+            known = values if known is None else np.where(np.isnan(known), values, known)
     return known
 
 
