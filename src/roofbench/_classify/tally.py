@@ -70,11 +70,12 @@ def name_keys(names: pl.Series) -> Keys:
 def count_rows(placed: Placed, names: pl.Series | None, known_keys: Keys | None) -> Tally:
     """`known_keys` are the `name_keys` of `names`, if the caller has them."""
     # Rows of one key share a name, a bound and both ceilings, so the first row gives those for all.
-    keys = placed.bound.astype(np.uint64)
+    if names is None:
+        keys = placed.bound.astype(np.uint64)
+    else:
+        keys = (name_keys(names) if known_keys is None else known_keys) + placed.bound
     if len(placed.precisions) + len(placed.levels) > 2:
         keys += (len(Bound) * (placed.level * len(placed.precisions) + placed.precision)).astype(np.uint64)
-    if names is not None:
-        keys += name_keys(names) if known_keys is None else known_keys
     figures = map(np.ascontiguousarray, (placed.seconds, placed.ideal_seconds, placed.efficiency))
     first, table = sum_by_key(keys, *figures)
     is_valid = placed.bound[first] != Bound.INVALID

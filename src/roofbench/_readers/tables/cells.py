@@ -40,7 +40,7 @@ def read_cells(batch: pl.DataFrame, layout: Layout, mark: DecimalMark) -> Cells:
     if layout.is_earlier_output and "invalid_reason" in batch.columns:
         _keep_earlier_faults(batch, layout, cells)
     # A time of 0 is one that was rounded away, and gives no rate.
-    if (seconds := cells.given.get(_TIME)) is not None and not seconds.all():
+    if (seconds := cells.given.get(_TIME)) is not None and (seconds == 0).any():
         cells.given[_TIME] = np.where(seconds == 0, np.nan, seconds)
         return cells._replace(zero_times=int(np.count_nonzero(seconds == 0)))
     return cells
