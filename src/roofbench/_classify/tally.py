@@ -15,6 +15,8 @@ from roofbench._roofline.placement import Placed
 from roofbench._roofline.point import Bound, Values
 from roofbench._roofline.summary import Summary
 
+Keys = NDArray[np.uint64]
+
 INVALID_ROWS_KEPT = 5
 _MOST_UNMERGED_GROUPS = 50_000
 _LIMIT_SUMS = ("samples", "seconds", "ideal_seconds")
@@ -60,18 +62,20 @@ class Tally:
             self.groups = [_merged(self.groups)]
 
 
-def name_keys(names: pl.Series) -> NDArray[np.uint64]:
+def name_keys(names: pl.Series) -> Keys:
     """Hashes the names, since grouping text is ten times slower. One batch in 10^10 has a collision."""
     return names.hash().to_numpy()
 
 
-def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
+def count_rows(placed: Placed, names: pl.Series | None, known_keys: Keys | None) -> Tally:
+    """`known_keys` are the `name_keys` of `names`, if the caller has them."""
     # Rows of one key share a name, a bound and both ceilings, so the first row gives those for all.
-    keys = placed.bound.astype(np.uint64)
+    if names is None:
+        keys = placed.bound.astype(np.uint64)
+    else:
+        keys = (name_keys(names) if known_keys is None else known_keys) + placed.bound
     if len(placed.precisions) + len(placed.levels) > 2:
         keys += (len(Bound) * (placed.level * len(placed.precisions) + placed.precision)).astype(np.uint64)
-    if names is not None:
-        keys += name_keys(names)
     figures = map(np.ascontiguousarray, (placed.seconds, placed.ideal_seconds, placed.efficiency))
     first, table = sum_by_key(keys, *figures)
     is_valid = placed.bound[first] != Bound.INVALID
@@ -86,7 +90,7 @@ def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
         placed.summary or Summary(),
         limits={key: row for key, row in zip(limits, by_limit, strict=True) if row[0]},
         timed=int(sums["timed"].sum()),
-        precisions={placed.precisions[index] for index in np.unique(precision)},
+        precisions={placed.precisions[index] for index in np.flatnonzero(np.bincount(precision))},
     )
     if names is not None:
         # A group's bound is that of most of its time; or, failing that, of most of its samples.
@@ -96,7 +100,7 @@ def count_rows(placed: Placed, names: pl.Series | None) -> Tally:
             + sums["samples"] * _TIE_BREAKING_WEIGHT
         )
         balance = np.where(is_memory, weight, -weight)
-        tally.groups = [pl.DataFrame({"name": names.gather(first), "memory_minus_compute": balance, **sums})]
+        tally.groups = [pl.DataFrame({"name": names[first], "memory_minus_compute": balance, **sums})]
     return tally
 
 
