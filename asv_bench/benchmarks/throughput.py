@@ -59,7 +59,7 @@ class CleanTime:
 def scaling():
     if len(timing_cpus()) < 2:
         raise SkipNotImplemented("it needs two cores")
-    blocks = application_blocks() * (12 if QUICK else 2)
+    blocks = application_blocks() * (12 if QUICK else 1)
 
     def seconds(workers):
         began, own_began = time.perf_counter(), time.thread_time()
@@ -76,7 +76,7 @@ def scaling():
 
 
 class Scaling:
-    """10,000 real blocks against stand-in monitors. The serial work is the calling thread's CPU time."""
+    """5,000 real blocks against stand-in monitors. The serial work is the calling thread's CPU time."""
 
     timeout = 1800
 

@@ -6,7 +6,7 @@
 #include "clock/timestamp.h"
 #include "clock/watch.h"
 
-static const double BASELINE_SECONDS = 0.1, SPELL_CHECK_SECONDS = 0.001;
+static const double SPELL_CHECK_SECONDS = 0.001;
 
 static uint32_t check_in_runner(void *context, rb_gate gate, double max_wait, const rb_sample **samples) {
     rb_bench *bench = context;
@@ -22,7 +22,7 @@ static bool calibrate(rb_calibration *calibration, rb_clock_kind kind) {
     return rb_calibrate(calibration);
 }
 
-rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use_counter) {
+rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter) {
     rb_handshake handshake = {.startup = rb_child_start(&bench->child, may_use_counter)};
     if (handshake.startup != RB_READY) {
         handshake.error_number = bench->child.error_number;
@@ -35,7 +35,6 @@ rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use
     rb_calibration calibration = {.source = check_in_runner,
                                   .context = bench,
                                   .keep_up = rb_follow_core,
-                                  .baseline_seconds = BASELINE_SECONDS,
                                   .clock = &bench->clock,
                                   .contention = &bench->contention};
     handshake.counter_error = may_use_counter ? bench->child.control->counter_error : ECANCELED;
@@ -48,13 +47,8 @@ rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use
     bench->ticks_per_cycle = calibration.ticks_per_cycle;
     handshake.check_error = calibration.check_error;
     handshake.ticks_per_cycle = calibration.ticks_per_cycle;
-    handshake.baseline_is_plausible = calibration.baseline_is_plausible;
     handshake.clock = bench->clock.kind;
     handshake.multiply_latency = bench->clock.multiply_latency;
-    if (handshake.startup == RB_READY)
-        rb_check_known_blocks(bench, known);
-    handshake.block_error = rb_block_error(known);
-    handshake.loop_error = rb_loop_error(known);
     return handshake;
 }
 

@@ -5,7 +5,7 @@
 #include "blocks/known_blocks.h"
 
 /* Starts the runner, and chooses a clock that passes the known-answer check. */
-rb_handshake rb_bench_open(rb_bench *bench, rb_known_blocks *known, bool may_use_counter);
+rb_handshake rb_bench_open(rb_bench *bench, bool may_use_counter);
 
 /* Ends the spell in which these findings were made. If known code read wrong in it, they lose their rounds.
  */

@@ -68,6 +68,7 @@ rb_result rb_docket_status(const rb_docket *docket) {
                        .clock = docket->bench->clock.kind,
                        .block_error = rb_block_error(docket->known),
                        .loop_error = rb_loop_error(docket->known),
+                       .baseline_is_plausible = rb_contention_is_plausible(&docket->bench->contention),
                        .starved_seconds = docket->starved_seconds,
                        .recent_clean_share = recent_clean_share(docket)};
 }

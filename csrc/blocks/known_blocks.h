@@ -20,7 +20,7 @@ typedef struct {
 /* Makes an attempt at each block that has not yet read true. Returns whether all have had a figure. */
 bool rb_check_known_blocks(rb_bench *bench, rb_known_blocks *known);
 
-/* These are the handshake's `block_error` and `loop_error`. */
+/* These are a result's `block_error` and `loop_error`. */
 double rb_block_error(const rb_known_blocks *known);
 double rb_loop_error(const rb_known_blocks *known);
 

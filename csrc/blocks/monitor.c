@@ -158,7 +158,7 @@ int main(int count, char **arguments) {
     rb_turn_begin(&turns, &bench.child);
     /* The runner inherits the pinning. Each waits while the other runs, so they never compete. */
     rb_handshake handshake = rb_pin_thread(atoi(arguments[2]))
-                                 ? rb_bench_open(&bench, &known, strcmp(arguments[4], "auto") == 0)
+                                 ? rb_bench_open(&bench, strcmp(arguments[4], "auto") == 0)
                                  : (rb_handshake){.startup = RB_FAILED_PIN, .error_number = errno};
     rb_turn_end(&turns);
     send_message(&handshake, sizeof handshake);

@@ -250,8 +250,10 @@ typedef struct {
     double sampling_seconds, shared_seconds; /* the second is part of the first */
 
     /* These are about the core. */
-    double block_error, loop_error; /* as in the handshake, but they fall if later checks read better */
-    double starved_seconds;         /* of waiting since the last clean round */
+    double block_error; /* relative, on blocks whose figures are known; 0 if they read true */
+    double loop_error;  /* cycles a run by which a short loop disagrees with a long one; 0 if they agree */
+    uint32_t baseline_is_plausible;
+    double starved_seconds; /* of waiting since the last clean round */
     double recent_clean_share;
 } rb_result;
 
@@ -276,9 +278,6 @@ typedef struct {
     double check_error;      /* relative error on the known answer */
     double ticks_per_cycle;
     double timestamp_hertz;
-    double block_error; /* relative, on blocks whose figures are known; 0 if they read true */
-    double loop_error;  /* cycles a run by which a short loop disagrees with a long one; 0 if they agree */
-    uint32_t baseline_is_plausible;
 } rb_handshake;
 
 #endif

@@ -35,7 +35,6 @@ bool rb_meter_open(rb_meter *meter) {
     meter->clock = rb_fit_timestamp_clock();
     rb_meet_core(&meter->clock, &meter->contention);
     check own = {.meter = meter};
-    /* This does not wait for a plausible baseline. Visits go on learning it, and none is clean until then. */
     rb_calibration calibration = {.source = check_in_this_thread,
                                   .context = &own,
                                   .keep_up = rb_follow_core,

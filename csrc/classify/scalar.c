@@ -146,8 +146,8 @@ RB_INLINE void place_one(const rb_points *points, const rb_level *level, rb_roof
 }
 
 static bool have_one_roof(const rb_points *points) {
-    return points->precision_count == 1 && points->precisions[0].share.step == 0 && points->level_count == 1 &&
-           points->levels[0].loaded_share.step == 0;
+    return points->precision_count == 1 && points->precisions[0].share.step == 0 &&
+           points->level_count == 1 && points->levels[0].loaded_share.step == 0;
 }
 
 /* The usual case, with the roof found once. The copies stay in registers, since no store can reach them. */

@@ -2,14 +2,12 @@
 
 #include <math.h>
 
-#include "platform/seconds.h"
-
-static const double CHECK_PATIENCE = 0.02;
+static const double CHECK_PATIENCE = 0.005;
 /* A sibling can slow a chain of additions, but not by this factor. */
 static const double MOST_NEIGHBOUR_FACTOR = 2;
 /* A counter read that a hypervisor traps costs thousands of cycles, and unevenly. */
 static const double MOST_OVERHEAD_CYCLES = 600;
-enum { CHECK_ATTEMPTS = 12, LEAST_BASELINE_JOBS = 8 };
+enum { CHECK_ATTEMPTS = 12, BASELINE_JOBS = 8 };
 
 /* Times the chain of additions. Returns the cycles of one, or NaN if too few rounds were taken. */
 static double time_one_addition(rb_calibration *calibration, bool gated) {
@@ -34,16 +32,10 @@ static double time_one_addition(rb_calibration *calibration, bool gated) {
 bool rb_calibrate(rb_calibration *calibration) {
     rb_contention *contention = calibration->contention;
     bool is_counter = calibration->clock->kind == RB_CLOCK_CYCLE_COUNTER;
-    calibration->baseline_is_plausible = false;
-    double deadline = rb_monotonic_seconds() + calibration->baseline_seconds;
-    for (int job = 0; job < LEAST_BASELINE_JOBS ||
-                      (!calibration->baseline_is_plausible && rb_monotonic_seconds() < deadline);
-         job++) {
+    for (int job = 0; job < BASELINE_JOBS; job++)
         if (isnan(time_one_addition(calibration, false)) ||
             (is_counter && !(contention->overhead <= MOST_OVERHEAD_CYCLES)))
             return false;
-        calibration->baseline_is_plausible = rb_contention_is_plausible(contention);
-    }
 
     /* Even a chain slows a little on a shared core, so half the attempts wait for clean samples. */
     calibration->check_error = NAN;

@@ -14,7 +14,6 @@ typedef struct {
     void *context;
     /* If set, this is called between jobs, as a user of the clock would: see rb_follow_core(). */
     void (*keep_up)(rb_clock *clock, rb_contention *contention, double ticks_per_cycle);
-    double baseline_seconds; /* how long to wait for a plausible baseline */
 
     rb_clock *clock;
     rb_contention *contention; /* as rb_meet_core() leaves it */
@@ -22,10 +21,11 @@ typedef struct {
     /* Results. */
     double check_error; /* relative, on the known answer */
     double ticks_per_cycle;
-    bool baseline_is_plausible;
 } rb_calibration;
 
-/* Returns whether the clock can be used. A cycle counter must reproduce the known answer. The time-stamp
+/* This does not wait for a plausible baseline: visits go on learning it, and none is clean until then.
+ *
+ * Returns whether the clock can be used. A cycle counter must reproduce the known answer. The time-stamp
  * counter is refused only for an error that no neighbour could cause, as under an emulator. */
 bool rb_calibrate(rb_calibration *calibration);
 

@@ -80,7 +80,7 @@ int main(int count, char **arguments) {
     rb_allowed_cpus(&cpu, 1);
     CHECK(count == 2 && rb_pin_thread(cpu));
     bench.child = (rb_child){.executable = arguments[1], .client = getppid()};
-    rb_handshake handshake = rb_bench_open(&bench, &known, false);
+    rb_handshake handshake = rb_bench_open(&bench, false);
     if (handshake.startup == RB_FAILED_PTRACE) {
         puts("skipped: ptrace is denied here");
         return 77;

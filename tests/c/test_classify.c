@@ -106,11 +106,10 @@ static void test_floats_that_are_hard_to_round(rb_isa isa) {
         int mode = round / 7 % 8 < 5 ? 0 : round / 7 % 8 - 4;
         double hard = near_a_tie(exponents[2]) - (mode ? ldexp(0x1p-24, exponents[2]) : 0);
         double peak = round % 2 ? hard : one_rate / hard, bandwidth = peak / one_intensity;
-        const rb_roof roofs[] = {
-            {peak * 3, bandwidth},
-            {peak, bandwidth * 3},
-            {peak, bandwidth},
-            {nextafter(one_intensity * 3.0, INFINITY), 3}};
+        const rb_roof roofs[] = {{peak * 3, bandwidth},
+                                 {peak, bandwidth * 3},
+                                 {peak, bandwidth},
+                                 {nextafter(one_intensity * 3.0, INFINITY), 3}};
         rb_roof fitted = roofs[next_random() >> 62];
         if (!isnormal(fitted.compute) || !isnormal(fitted.bandwidth))
             continue;

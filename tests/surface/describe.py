@@ -9,7 +9,7 @@ import typer
 
 import roofbench as rb
 from roofbench._blocks import rows
-from roofbench._cli import _COMMANDS, _build_app
+from roofbench._cli.app import _COMMANDS, build_app
 
 
 def signature(function):
@@ -76,7 +76,7 @@ def choices(hint):
 
 def commands():
     for name in _COMMANDS:
-        yield from flags(f"roofbench {name}", typer.main.get_command(_build_app([name])).commands[name])
+        yield from flags(f"roofbench {name}", typer.main.get_command(build_app([name])).commands[name])
 
 
 def columns():

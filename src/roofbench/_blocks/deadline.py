@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from roofbench._base.status import NotTimeableError, Status
 from roofbench._blocks.case import UNSTEADY
 from roofbench._blocks.lanes import refusal_result
@@ -76,7 +78,7 @@ def time_by_deadline(
 
     def first_pass() -> Iterator[tuple[int, Job]]:
         for index, job in unread:
-            unfinished[index] = job._replace(effort=_FIRST_EFFORT, budget=pace.next_budget())
+            unfinished[index] = replace(job, effort=_FIRST_EFFORT, budget=pace.next_budget())
             yield index, unfinished[index]
 
     def final_results(wanted: Iterable[tuple[int, Job]]) -> Results:
@@ -96,7 +98,7 @@ def time_by_deadline(
     if provisional and not should_stop():
         order = sorted(provisional, key=lambda index: -_relative_uncertainty(provisional[index]))
         yield from final_results(
-            (index, unfinished[index]._replace(effort=_SECOND_EFFORT, budget=None)) for index in order
+            (index, replace(unfinished[index], effort=_SECOND_EFFORT, budget=None)) for index in order
         )
     if not is_interrupted():
         yield from ((index, provisional.get(index) or _unreached(job)) for index, job in unfinished.items())

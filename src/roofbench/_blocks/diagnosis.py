@@ -113,7 +113,7 @@ def _watch(monitors: list[Monitor], seconds: float) -> list[CoreReport]:
                 handshake.multiply_latency,
                 hertz,
                 1 - reply.shared_seconds / (reply.sampling_seconds or 1),
-                handshake.baseline_is_plausible,
+                reply.baseline_is_plausible,
                 reply.block_error,
                 reply.loop_error,
             )

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from msgspec.structs import replace
+
 from roofbench._base.errors import UnsupportedHostError
 from roofbench._blocks import pool
 from roofbench._blocks.child import ChildLostError
@@ -15,7 +17,7 @@ from roofbench._blocks.results import BlockTiming
 from roofbench._blocks.settings import Job
 
 # A lane holds this many blocks, so that its jobs are full, and gets them in groups.
-_LANE_DEPTH, _GROUP = 192, 32
+_LANE_DEPTH, _GROUP = 256, 64
 # No block starts this far ahead of an unfinished one, so putting results in order takes bounded memory.
 _WINDOW = 4096
 FEW_BLOCKS = 16
@@ -78,7 +80,7 @@ class _Batch:
     def _choose_lanes(self) -> Callable[[list[int], str], Lane]:
         self._read_more(FEW_BLOCKS + 1)
         if self._is_exhausted and self._progress.may_be_small:
-            self._unsent = deque((index, job._replace(is_one_of_few=True)) for index, job in self._unsent)
+            self._unsent = deque((index, replace(job, is_one_of_few=True)) for index, job in self._unsent)
         if self._is_exhausted or self._max_lanes == 1:
             return MonitorLane
         from roofbench._blocks.workers import Worker, WorkerLane, can_start_workers
@@ -128,7 +130,8 @@ class _Batch:
                 self._unsent.appendleft((index, job))
             else:
                 del self._open[index]
-                self._moves.pop(index, None)
+                if self._moves:
+                    self._moves.pop(index, None)
                 self.finished.append((index, timing))
 
     def collect(self) -> None:

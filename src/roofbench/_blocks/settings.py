@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, TypedDict
+
+from msgspec import Struct
 
 from roofbench._base.errors import InputError
 from roofbench._base.options import DEFAULT_TOLERANCE, checked_budget, checked_tolerance, one_of, positive
@@ -117,7 +119,7 @@ class Settings:
             raise InputError(f"cannot set the register {name!r}: name {registers.settable}")
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True, gc=False):
     """A block to time, with settings that may be its own, and flags that its source adds to the result."""
 
     block: BlockLike

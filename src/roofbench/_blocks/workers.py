@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from roofbench._base.errors import RoofbenchError
 from roofbench._base.status import NotTimeableError
@@ -70,10 +71,10 @@ class WorkerLane:
         portable = []
         for index, job in jobs:
             try:
-                portable.append((index, as_portable(job)))
+                portable.append((index, astuple(as_portable(job))))
             except NotTimeableError as refusal:
                 refused.append((index, refusal_result(job.block, refusal)))
-        self.child.send(_framed(pickle.dumps([(index, tuple(job)) for index, job in portable])))
+        self.child.send(_framed(pickle.dumps(portable)))
         return refused
 
     def receive(self) -> list[Answer]:
@@ -95,7 +96,7 @@ def as_portable(job: Job) -> Job:
     return (
         job
         if type(block) is bytes or (type(block) is str and block.isascii())
-        else job._replace(block=to_code(block))
+        else replace(job, block=to_code(block))
     )
 
 

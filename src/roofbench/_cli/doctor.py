@@ -16,7 +16,7 @@ def doctor(
 ) -> None:
     """Show what this host can measure, how noisy it is, and what to change."""
     from roofbench._blocks.diagnosis import diagnose
-    from roofbench._report.timing_text import print_diagnosis
+    from roofbench._report.diagnosis_text import print_diagnosis
 
     with bad_usage():
         positive("--seconds", seconds, 600)

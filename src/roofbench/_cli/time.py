@@ -11,6 +11,7 @@ from roofbench._blocks.api import deadline_from_now
 from roofbench._blocks.rows import from_row
 from roofbench._blocks.run import TimingRun
 from roofbench._blocks.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, Settings
+from roofbench._cli import INTERRUPTED
 from roofbench._cli.options import (
     PICTURE_SUFFIXES,
     Cluster,
@@ -25,8 +26,6 @@ from roofbench._code.inputs import Assembly, TypedPath, find_symbols, open_file
 from roofbench._host.support import require_timing
 from roofbench._report.plot import write_picture
 from roofbench._roofline.units import parse_share
-
-_INTERRUPTED = 130
 
 
 def time(
@@ -190,7 +189,7 @@ def time(
         if picture and run.model and (run.timed == len(run) or not output):
             write_picture(picture, run.model, [from_row(row) for row in run.rows()], level="l1")
         if run.timed < len(run):
-            raise typer.Exit(_INTERRUPTED)
+            raise typer.Exit(INTERRUPTED)
 
 
 def _integer(text: str) -> int:

@@ -82,7 +82,7 @@ cdef extern from "blocks/protocol.h":
     ctypedef struct rb_result:
         uint64_t id
         rb_report report
-        uint32_t verdict, rounds, drop_cause, clock
+        uint32_t verdict, rounds, drop_cause, clock, baseline_is_plausible
         double cycles, uncertainty, multiply_latency, sampling_seconds, shared_seconds
         double block_error, loop_error, starved_seconds, recent_clean_share
 
@@ -91,8 +91,7 @@ cdef extern from "blocks/protocol.h":
         int32_t error_number
         uint32_t clock
         int32_t counter_error
-        double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz, block_error, loop_error
-        uint32_t baseline_is_plausible
+        double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz
 
 
 MAX_BLOCK_BYTES = RB_MAX_BLOCK_BYTES
@@ -277,6 +276,7 @@ cdef class Reply:
     cdef readonly int signal, signal_code, instruction, copy, pages, rounds
     cdef readonly uint64_t address
     cdef readonly tuple flags, copies
+    cdef readonly bint baseline_is_plausible
     cdef readonly double cycles, uncertainty, multiply_latency, sampling_seconds, shared_seconds
     cdef readonly double block_error, loop_error, starved_seconds, recent_clean_share
 
@@ -295,6 +295,7 @@ cdef class Reply:
         self.multiply_latency = result.multiply_latency
         self.sampling_seconds, self.shared_seconds = result.sampling_seconds, result.shared_seconds
         self.block_error, self.loop_error = result.block_error, result.loop_error
+        self.baseline_is_plausible = result.baseline_is_plausible
         self.starved_seconds, self.recent_clean_share = result.starved_seconds, result.recent_clean_share
 
 
@@ -303,8 +304,6 @@ cdef class Handshake:
     cdef readonly str clock
     cdef readonly int error_number, counter_error
     cdef readonly double multiply_latency, check_error, ticks_per_cycle, timestamp_hertz
-    cdef readonly double block_error, loop_error
-    cdef readonly bint baseline_is_plausible
 
     def __init__(self, bytes message):
         cdef rb_handshake handshake
@@ -314,5 +313,3 @@ cdef class Handshake:
         self.error_number, self.counter_error = handshake.error_number, handshake.counter_error
         self.multiply_latency, self.check_error = handshake.multiply_latency, handshake.check_error
         self.ticks_per_cycle, self.timestamp_hertz = handshake.ticks_per_cycle, handshake.timestamp_hertz
-        self.block_error, self.loop_error = handshake.block_error, handshake.loop_error
-        self.baseline_is_plausible = handshake.baseline_is_plausible

@@ -139,6 +139,7 @@ class Reply:
     shared_seconds: float
     block_error: float
     loop_error: float
+    baseline_is_plausible: bool
     starved_seconds: float
     recent_clean_share: float
     def __init__(self, message: bytes) -> None: ...
@@ -152,9 +153,6 @@ class Handshake:
     check_error: float
     ticks_per_cycle: float
     timestamp_hertz: float
-    block_error: float
-    loop_error: float
-    baseline_is_plausible: bool
     def __init__(self, message: bytes) -> None: ...
 
 CEILING_GRAIN: int

@@ -7,9 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
 from roofbench._base.errors import RoofbenchError
 from roofbench._base.status import Status
 from roofbench._base.wording import counted
@@ -85,10 +82,13 @@ def _stop_on_signals(run: TimingRun) -> Iterator[None]:
 
 
 def _with_progress(run: TimingRun, *, is_hidden: bool) -> Iterator[Row]:
-    console = Console(stderr=True)
-    if is_hidden or not console.is_terminal:
+    if is_hidden or not sys.stderr.isatty():
         yield from run
         return
+    from rich.console import Console  # It is slow to load.
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    console = Console(stderr=True)
     columns = "timing", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False

@@ -1,4 +1,4 @@
-"""Block timings and the host's diagnosis for the terminal."""
+"""Block timings and symbols for the terminal."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,6 @@ import msgspec
 
 from roofbench._base.documents import envelope, json_line
 from roofbench._base.status import NotTimeableError, Status
-from roofbench._blocks.diagnosis import CHECK_TOLERANCE, QUIET_SHARE, Diagnosis
 from roofbench._blocks.placement import CoreRoof
 from roofbench._blocks.rows import Row
 from roofbench._code.hexcode import to_code
@@ -16,15 +15,9 @@ from roofbench._code.isa.native import decoded
 from roofbench._code.isa.work import UNCOUNTED_FLAG
 from roofbench._code.sources.block import Symbol
 from roofbench._report.messages import printable
-from roofbench._report.terminal import print_parts, text_table
 
 _LEFT = "{:>9} {:>8}  {:<8}  "
 _INDENT = " " * len(_LEFT.format("", "", ""))
-_CLOCK_NAMES = {
-    "tsc": "time-stamp counter with a reference chain",
-    "cntvct": "generic timer with a reference chain",
-    "counter": "the core's cycle counter",
-}
 _BOUND_SENTENCES = {
     "compute": "compute-bound, at {} of the roof",
     "memory": "bound by L1 bandwidth, at {} of the roof",
@@ -124,33 +117,3 @@ def print_symbols(symbols: Sequence[tuple[str, Symbol]], *, as_json: bool) -> No
                 f"{symbol.address:>#12x} {symbol.size:>8}  {symbol.name}" + (origin and f"  ({origin})")
             )
         )
-
-
-def print_diagnosis(diagnosis: Diagnosis, *, as_json: bool) -> None:
-    if as_json:
-        print(json_line(envelope("diagnosis", msgspec.structs.asdict(diagnosis))))
-        return
-    print_parts(
-        f"Processor:       {diagnosis.cpu}", f"Classification:  {diagnosis.classification_kernel} kernel"
-    )
-    if diagnosis.timing_problem:
-        print_parts(f"Block timing:    not possible: {diagnosis.timing_problem}")
-        return
-    first = diagnosis.cores[0]
-    print_parts("Block timing:    works", f"Clock:           {_CLOCK_NAMES[first.clock]}")
-    if first.counter_problem:
-        print_parts(f"Cycle counter:   not used, as {first.counter_problem}")
-    rows = [
-        [
-            str(report.core),
-            report.clock,
-            f"{'passed' if abs(report.check_error) <= CHECK_TOLERANCE else 'disturbed'}, "
-            f"{report.check_error:+.2%}",
-            f"{report.hertz / 1e9:.2f}" if report.hertz else "-",
-            f"{report.clean_share:.0%}",
-            "quiet" if report.clean_share >= QUIET_SHARE else "busy",
-        ]
-        for report in diagnosis.cores
-    ]
-    print_parts("", text_table(["CPU", "clock", "self-check", "GHz", "clean", "phase"], rows), "")
-    print_parts(*(diagnosis.advice or ["Nothing to change."]))

@@ -24,7 +24,7 @@ rb_handshake open_bench(const char *program) {
     rb_allowed_cpus(&cpu, 1);
     CHECK(rb_pin_thread(cpu));
     bench.child = (rb_child){.executable = runner, .client = getppid()};
-    rb_handshake handshake = rb_bench_open(&bench, &(rb_known_blocks){0}, true);
+    rb_handshake handshake = rb_bench_open(&bench, true);
     if (handshake.startup != RB_READY)
         fprintf(stderr, "step %u, errno %d, check error %g\n", handshake.startup, handshake.error_number,
                 handshake.check_error);

@@ -124,11 +124,13 @@ int main(int count, char **arguments) {
     printf("a counter of %.1f MHz steps every %.0f cycles; lengths are doubled %u times\n",
            handshake.timestamp_hertz / 1e6, bench.clock.step / bench.ticks_per_cycle, bench.clock.doublings);
     CHECK(handshake.clock == RB_CLOCK_TIMESTAMP && handshake.counter_error == EOPNOTSUPP);
-    CHECK(handshake.multiply_latency == 1 && handshake.baseline_is_plausible);
-    /* Here an addition does not take what the reference chain calls a cycle, and start-up must notice. */
-    printf("known blocks are off by %.4f, loops by %.1f cycles\n", handshake.block_error,
-           handshake.loop_error);
-    CHECK(fabs(handshake.block_error - (1 - CYCLES_PER_INSTRUCTION)) < 0.01 && handshake.loop_error == 0);
+    CHECK(handshake.multiply_latency == 1 && rb_contention_is_plausible(&bench.contention));
+    /* Here an addition does not take what the reference chain calls a cycle, and the check must notice. */
+    rb_known_blocks known = {0};
+    CHECK(rb_check_known_blocks(&bench, &known));
+    printf("known blocks are off by %.4f, loops by %.1f cycles\n", rb_block_error(&known),
+           rb_loop_error(&known));
+    CHECK(fabs(rb_block_error(&known) - (1 - CYCLES_PER_INSTRUCTION)) < 0.01 && rb_loop_error(&known) == 0);
     blocks_read_their_instructions();
     runs_lengthen_when_the_core_speeds_up();
     rb_child_end(&bench.child);
