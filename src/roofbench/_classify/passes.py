@@ -159,7 +159,7 @@ class Pass:
                 return
         batches = batches_of(stream.numbered(all_columns=with_rows), _ROWS_A_TASK if executor else None)
         # Polars cuts CSV finely. Text is left so, since only so many headers are looked for in a batch.
-        if stream.source.text and stream.frame is not stream.source.frame:
+        if not executor and stream.source.text and stream.frame is not stream.source.frame:
             batches = joined(batches, _BATCH_BYTES)
         for batch in batches:
             yield task(self.has_groups, batch)
