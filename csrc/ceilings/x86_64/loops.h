@@ -148,6 +148,8 @@ RB_FOR_PORT_RATIOS(PORTS)
 PORT_KERNEL(ports_2_1_in_halves, 2, 2, HALF, TEXT(WIDTH) "/2", "")
 /* A core that takes six instructions a cycle spreads them over its ports best when each six are alike. */
 PORT_KERNEL(ports_3_2_padded, 3, 2, VECTOR, TEXT(WIDTH), "nop\n")
+/* Zen 5 takes eight, and moves a tenth less without the nop. */
+PORT_KERNEL(ports_2_1_padded, 2, 1, VECTOR, TEXT(WIDTH), "nop\n")
 #endif
 MEMORY(load, 1, SUM(a), "")
 MEMORY(load_4_streams, 4, SUM(a) SUM(b) SUM(c) SUM(d), "")
@@ -184,6 +186,7 @@ const rb_ceiling_kernel TABLE[] = {
 #ifdef HALF
     RB_NAMED_PORT_ROW(ports_2_1_in_halves, 2, 1),
     RB_NAMED_PORT_ROW(ports_3_2_padded, 3, 2),
+    RB_NAMED_PORT_ROW(ports_2_1_padded, 2, 1),
 #endif
     {0},
 };
