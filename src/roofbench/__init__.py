@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from roofbench._code.api import assemble, list_symbols, read_blocks
     from roofbench._demo.run import demo
     from roofbench._host.ceilings.measure import measure_host
+    from roofbench._programs.api import profile
+    from roofbench._programs.results import Profile
     from roofbench._readers.api import read_timings
 else:
     # These take longer to import than all the others, so they load on first use.
@@ -50,6 +52,8 @@ else:
         "_code.api": ("assemble", "list_symbols", "read_blocks"),
         "_demo.run": ("demo",),
         "_host.ceilings.measure": ("measure_host",),
+        "_programs.api": ("profile",),
+        "_programs.results": ("Profile",),
         "_readers.api": ("read_timings",),
     }
 
@@ -87,6 +91,7 @@ __all__ = [
     "MemoryLevel",
     "MissingCeilingError",
     "Precision",
+    "Profile",
     "RoofbenchError",
     "RooflineModel",
     "SourceBlock",
@@ -109,6 +114,7 @@ __all__ = [
     "measure_host",
     "plot",
     "presets",
+    "profile",
     "read_blocks",
     "read_timings",
     "time_block",

@@ -103,7 +103,7 @@ def classify_table(
 
     Args:
         path_or_frame: a table, an Nsight Compute export or a Chakra trace; a pandas or Polars frame; a
-            `BlockTiming` or a `CallTiming`; or a list of any of these.
+            `BlockTiming`, a `CallTiming` or a `Profile`; or a list of any of these.
         model: anything that `load_model` takes. A file that holds its device's peaks needs none.
         precision: for rows that name none; or the only one to count, of FLOPs given by precision.
         level: by default every level that the table has bytes for, L1 for timed blocks, or else main memory.
@@ -139,9 +139,8 @@ def classify_items(
     output: StrPath | None = None,
     executor: Executor | None = None,
 ) -> TableResult:
-    sources = open_sources(
-        items, Request(given, choices.precision, [*filter(None, choices.columns.values())])
-    )
+    named = [*filter(None, choices.columns.values())]
+    sources = open_sources(items, Request(given, choices.precision, named, choices.level))
     model = given or own_model(sources)
 
     def run(streams: list[Stream]) -> TableResult:

@@ -85,7 +85,8 @@ def _classifier(
 ) -> Classifier:
     names = schema.names()
     labels = [*model.peak_compute, *model.peak_bandwidth]
-    layout = find_layout(source.name, schema, choices.columns, labels)
+    in_play = pl.Schema({name: dtype for name, dtype in schema.items() if name not in source.ignored})
+    layout = find_layout(source.name, in_play, choices.columns, labels)
     roofs, level = source.adjusted_model or model, choices.level or source.level
     layout, ceilings = match_ceilings(source.name, layout, roofs, choices.precision, level)
 

@@ -10,6 +10,7 @@ from roofbench import __version__
 
 # Each command has a module of its name, which holds a function of that name or a Typer called `app`.
 _COMMANDS = {
+    "run": "Profile a program, and put its hot loops on the roofline.",
     "demo": "Measure this machine, time examples and write a report.",
     "time": "Measure the cycles per iteration of basic blocks.",
     "classify": "Find what bounds each sample, and how near the roof it is.",
@@ -53,5 +54,9 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         if module and hasattr(module, "app"):
             app.add_typer(module.app, name=name, short_help=summary)
         else:
-            app.command(name, short_help=summary)(getattr(module, name) if module else lambda: None)
+            # All that follows the program's name is the program's.
+            settings = {"allow_interspersed_args": name != "run"}
+            app.command(name, short_help=summary, context_settings=settings)(
+                getattr(module, name) if module else lambda: None
+            )
     return app

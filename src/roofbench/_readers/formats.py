@@ -13,7 +13,8 @@ from roofbench._base.inputs import STANDARD_INPUT, InputFile
 from roofbench._base.streaming import POLARS_ERRORS, error_cause
 from roofbench._blocks.results import BlockTiming
 from roofbench._calls.results import CallTiming
-from roofbench._readers import nsight, timings, traces, unsupported
+from roofbench._programs.results import Profile
+from roofbench._readers import nsight, profiles, timings, traces, unsupported
 from roofbench._readers.source import Request, Source
 from roofbench._readers.tables import delimited, frames, json_rows, parquet
 
@@ -46,9 +47,20 @@ def open_sources(items: Sequence[object], request: Request) -> list[Source]:
     sources = []
     for kind, run in groupby(items, type):
         for item in [list(run)] if issubclass(kind, BlockTiming | CallTiming) else run:
-            with table_errors([source := open_source(item, request)]):
-                sources.append(timings.as_timed_blocks(source, request))
+            if isinstance(item, Profile):
+                sources += profiles.read_profile(item, request)
+            else:
+                with table_errors([source := open_source(item, request)]):
+                    sources += _as_our_results(source, request)
     return sources
+
+
+def _as_our_results(source: Source, request: Request) -> list[Source]:
+    """A table that we saved is placed as its command placed it."""
+    names = source.frame.collect_schema().names()
+    if source.is_users_table and not request.column_names and profiles.is_profile(names):
+        return profiles.read_saved(source, request)
+    return [timings.as_timed_blocks(source, request)]
 
 
 def open_source(item: object, request: Request) -> Source:
@@ -58,7 +70,7 @@ def open_source(item: object, request: Request) -> Source:
         if recognise(item):
             return read(item, request)
     raise InputError(
-        "expected a path, a pandas or Polars frame, a timed block or call, or a list of them, "
+        "expected a path, a pandas or Polars frame, a timed block or call, a profile, or a list of them, "
         f"not a {type(item).__name__}"
     )
 

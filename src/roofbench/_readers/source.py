@@ -22,6 +22,7 @@ class Request(NamedTuple):
     precision: str | None = None
     column_names: Sequence[str] = ()
     """Columns that the header must hold, which help to find it."""
+    level: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Source:
     """The memory level that holds the data of timed blocks. Other points leave it to the user."""
     adjusted_model: RooflineModel | None = None
     """The user's model as it applies to these points, if that differs."""
+    ignored: tuple[str, ...] = ()
+    """Columns that are kept, but play no role whatever their names suggest."""
     first_row: int = 1
     """The number that messages give to the first row."""
     text: Delimited | None = None

@@ -33,7 +33,7 @@ def plot(
     """Draws a model's roofs, or compares several models, with points under them.
 
     Args:
-        points: timed blocks or calls, a `TableResult`, a frame such as that of `time_table`, a
+        points: timed blocks or calls, a `Profile`, a `TableResult`, a frame such as that of `time_table`, a
             `KernelRooflinePoint`, a tuple of intensities and achieved rates, a list of these, or a
             mapping from names to them. Timings and frames are placed under the first model.
         precision, level: draw only these roofs, and place calls and frames of samples under them.

@@ -49,6 +49,10 @@ def format_seconds(seconds: float) -> str:
     return f"{value:,.0f} {unit}" if 1000 <= value < 1e12 else f"{value:.4g} {unit}"
 
 
+def format_bytes(size: float) -> str:
+    return format_rate(max(size, 1), "B", 3)
+
+
 def parse_share(text: str, name: str) -> float:
     number = text.strip().removesuffix("%")
     with suppress(ValueError):

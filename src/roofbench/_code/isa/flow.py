@@ -109,15 +109,15 @@ def _path(blocks: list[_Basic], numbers: dict[int | None, int], first: int, last
 Move = Callable[[bytes, int, int, int], bytes]
 
 
-def _joined(instructions: list[Located], code: bytes, address: int, move: Move) -> bytes:
+def joined(instructions: list[Located], code: bytes, address: int, move: Move) -> bytes:
     """Relative operands keep their distances from each other when code between them is left out."""
-    joined = bytearray()
+    result = bytearray()
     for instruction in instructions:
         encoding = code[instruction.address - address : instruction.end - address]
         if instruction.refers_to is not None:
-            encoding = move(encoding, instruction.address, instructions[0].address, len(joined))
-        joined += encoding
-    return bytes(joined)
+            encoding = move(encoding, instruction.address, instructions[0].address, len(result))
+        result += encoding
+    return bytes(result)
 
 
 def cut(
@@ -146,4 +146,4 @@ def cut(
         if any(blocks[number].closing for number in path[:-1]):
             flags += ("one_path",)
         branch = code[closing.address - address : closing.end - address] if closing and is_loop else b""
-        yield Piece(body[0].address, _joined(body, code, address, move), is_loop, flags, branch)
+        yield Piece(body[0].address, joined(body, code, address, move), is_loop, flags, branch)

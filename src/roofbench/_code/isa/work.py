@@ -32,3 +32,14 @@ class Load(NamedTuple):
     address: int  # in the program
     size: int
     timed_address: int  # where the block will look for it when it is timed
+
+
+FLOPS_BY_WIDTH = {0: "flops_scalar", 128: "flops_128_bit", 256: "flops_256_bit", 512: "flops_512_bit"}
+FLOPS_BY_PRECISION = tuple(
+    f"{one}_flops" for one in (Precision.FP64, Precision.FP32, Precision.FP16, Precision.BF16)
+)
+# What is summed over the blocks of a running program.
+COUNTED = (
+    *("instructions", "bytes_loaded", "bytes_stored", *FLOPS_BY_PRECISION, *FLOPS_BY_WIDTH.values()),
+    *(f"{FlopKind.FMA}_flops", f"{FlopKind.MATRIX}_flops"),
+)

@@ -72,7 +72,7 @@ class Elf:
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._stream = stream
-        file = ELFFile(stream)
+        self.file = file = ELFFile(stream)
         isa = native_isa()
         self._toolchain = isa.toolchain
         if file["e_machine"] != isa.toolchain.elf_machine or file.elfclass != 64:
@@ -82,7 +82,13 @@ class Elf:
             raise InputError(f"{name} is a big-endian file, and only little-endian ones are read")
         self.is_object = file["e_type"] == "ET_REL"
         self._length = file.stream_len
-        self._headers = [section.header for section in file.iter_sections()]
+        sections = list(file.iter_sections())
+        self._headers = [section.header for section in sections]
+        self.section_numbers = {
+            section.name: index
+            for index, section in enumerate(sections)
+            if section["sh_type"] != "SHT_NOBITS"
+        }
         self.sections: list[Section] = []
         free = _FIRST_ADDRESS
         for header in self._headers:
@@ -103,22 +109,25 @@ class Elf:
         self._stream.seek(offset)
         return self._stream.read(size)
 
-    def _contents(self, index: int) -> bytes:
+    def contents(self, index: int) -> bytes:
         return self._read(self.sections[index].offset, self.sections[index].size)
 
     def _of_type(self, kind: str) -> list[int]:
         return [index for index, header in enumerate(self._headers) if header["sh_type"] == kind]
 
-    @cached_property
-    def symbols(self) -> list[ElfSymbol]:
-        """These come from the full table, or from the dynamic one if the file is stripped."""
+    def symbol_table(self) -> tuple[bytes, bytes]:
+        """Returns the entries and names of the full table, or of the dynamic one if the file is stripped."""
         tables = self._of_type("SHT_SYMTAB") or self._of_type("SHT_DYNSYM")
         if not tables:
-            return []
-        names = self._contents(self._headers[tables[0]]["sh_link"])
-        extended = b"".join(map(self._contents, self._of_type("SHT_SYMTAB_SHNDX")))
+            return b"", b""
+        return self.contents(tables[0]), self.contents(self._headers[tables[0]]["sh_link"])
+
+    @cached_property
+    def symbols(self) -> list[ElfSymbol]:
+        entries, names = self.symbol_table()
+        extended = b"".join(map(self.contents, self._of_type("SHT_SYMTAB_SHNDX")))
         symbols: list[ElfSymbol] = []
-        for name, info, section, value, size in _SYMBOL.iter_unpack(self._contents(tables[0])):
+        for name, info, section, value, size in _SYMBOL.iter_unpack(entries):
             if section == _EXTENDED_INDEX:
                 (section,) = struct.unpack_from("<I", extended, 4 * len(symbols))
             elif section == SHN_INDICES.SHN_UNDEF or section >= SHN_INDICES.SHN_LORESERVE:
@@ -178,7 +187,7 @@ class Elf:
     def _relocations(self, index: int) -> Iterator[tuple[int, int, int, int]]:
         """Yields the offset, type, symbol number and addend of each relocation of a section."""
         for table in self._relocation_tables.get(index, ()):
-            yield from _RELOCATION.iter_unpack(self._contents(table))
+            yield from _RELOCATION.iter_unpack(self.contents(table))
 
     def unknown_addresses(self) -> list[str]:
         """Names the undefined symbols that may be mistyped registers, judging by how the code uses them."""
@@ -194,7 +203,7 @@ class Elf:
         return sorted(self.symbols[number].name for number in used if number)
 
     def _link(self, index: int) -> bytes:
-        code = bytearray(self._contents(index))
+        code = bytearray(self.contents(index))
         for offset, kind, number, addend in self._relocations(index):
             symbol, place = self.symbols[number], self.sections[index].address + offset
             if symbol.section is not None:

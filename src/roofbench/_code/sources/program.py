@@ -7,16 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import msgspec
+
 from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import file_errors
-from roofbench._base.status import NotTimeableError
-from roofbench._code.isa.chains import CHAIN_FLAG
 from roofbench._code.isa.flow import Piece, cut, without_data
-from roofbench._code.isa.native import decoded, native_isa
-from roofbench._code.isa.work import UNCOUNTED_FLAG
+from roofbench._code.isa.native import native_isa
 from roofbench._code.sources.annotations import StartValues, find_regions
 from roofbench._code.sources.assembler import assemble_object
-from roofbench._code.sources.block import MemoryValue, SourceBlock, memory_values
+from roofbench._code.sources.block import SourceBlock
 from roofbench._code.sources.elf import FUNCTION, RESOLVER, Elf, elf_errors
 from roofbench._code.sources.functions import (
     Function,
@@ -26,11 +25,11 @@ from roofbench._code.sources.functions import (
     numbered,
     some_names,
 )
+from roofbench._code.sources.pieces import LINE_BYTES, block_of
 from roofbench._code.sources.text import Note, prepare
 
 MAX_ASSEMBLY_BYTES = 64 << 20
 MAX_CODE_BYTES = 4 << 20
-_LINE_BYTES = 64
 _ELF_MAGIC = b"\x7fELF"
 _OTHER_BINARIES = {
     (b"!<arch>\n", b"!<thin>\n"): "an archive: take an object out of it with `ar x`",
@@ -143,48 +142,24 @@ class Program:
             is_whole = len(pieces) == 1 and piece.address == span.address
             if span.is_function and _may_span_other_lines(piece, self._elf.sections[span.section].alignment):
                 piece = piece._replace(flags=(*piece.flags, "alignment_assumed"))
-            yield self._block(name if is_whole else f"{name}+{piece.address - span.address:#x}", piece)
+            label = name if is_whole else f"{name}+{piece.address - span.address:#x}"
+            yield self._annotated(block_of(self._elf, label, piece))
 
-    def _block(self, name: str, piece: Piece) -> SourceBlock:
-        work, flags = decoded(piece.code).work, piece.flags
-        if piece.is_loop and decoded(piece.code).chain.dominates:
-            flags += (CHAIN_FLAG,)
-        if work.flops is None:
-            flags += (UNCOUNTED_FLAG,)
-        return SourceBlock(
-            name=name,
-            hex=piece.code.hex(),
-            is_loop=piece.is_loop,
-            flags=flags + (() if self._start.is_complete else ("annotation_ignored",)),
-            flops=work.total_flops,
-            bytes_loaded=work.bytes_loaded,
-            bytes_stored=work.bytes_stored,
+    def _annotated(self, block: SourceBlock) -> SourceBlock:
+        return msgspec.structs.replace(
+            block,
+            flags=block.flags + (() if self._start.is_complete else ("annotation_ignored",)),
             registers=tuple(self._start.registers.items()),
             memory_values=tuple(self._start.memory),
-            constants=self._constants(piece),
-            closing_branch=piece.branch.hex(),
-            line_offset=piece.address % _LINE_BYTES if piece.is_loop else 0,
         )
-
-    def _constants(self, piece: Piece) -> tuple[MemoryValue, ...]:
-        """Returns the read-only data that a block loads, at the addresses that it will use when timed."""
-        try:
-            loads = self._isa.fixed_loads(decoded(piece.code), piece.address)
-        except NotTimeableError:
-            return ()
-        contents: dict[int, bytes] = {}
-        for address, size, where in loads:
-            if size > len(contents.get(where, b"")) and (data := self._elf.constant(address, size)):
-                contents[where] = data
-        return tuple(value for where, data in contents.items() for value in memory_values(where, data))
 
 
 def _may_span_other_lines(piece: Piece, alignment: int) -> bool:
     """Whether a linker could move a small loop onto more lines of code or fewer, which changes its speed."""
     size = len(piece.code) + len(piece.branch)
-    starts = ((piece.address + shift) % _LINE_BYTES for shift in range(0, _LINE_BYTES, alignment))
-    lines = {(start + size - 1) // _LINE_BYTES for start in starts}
-    return piece.is_loop and size <= 2 * _LINE_BYTES and len(lines) > 1
+    starts = ((piece.address + shift) % LINE_BYTES for shift in range(0, LINE_BYTES, alignment))
+    lines = {(start + size - 1) // LINE_BYTES for start in starts}
+    return piece.is_loop and size <= 2 * LINE_BYTES and len(lines) > 1
 
 
 def _function_spans(functions: Sequence[Function]) -> list[_Span]:

@@ -40,7 +40,7 @@ def _flags(bits: int) -> set[int]:
     return {place for place, group in groups.items() if bits & group}
 
 
-def _constant_step(instruction: iced.Instruction) -> tuple[int, int] | None:
+def constant_step_of(instruction: iced.Instruction) -> tuple[int, int] | None:
     mnemonic, register = instruction.mnemonic, _full(instruction.op0_register)
     if mnemonic == Mnemonic.LEA and instruction.memory_base == register and not instruction.memory_index:
         amount = instruction.memory_displacement
@@ -69,7 +69,7 @@ def _describe(instruction: iced.Instruction) -> Step:
             reads.add(_full(register))
         if access in WRITES:
             writes.add(_full(register))
-    constant_step = _constant_step(instruction)
+    constant_step = constant_step_of(instruction)
     if instruction.stack_pointer_increment:
         reads.discard(Register.RSP)
         constant_step = Register.RSP, instruction.stack_pointer_increment

@@ -10,7 +10,13 @@ from pathlib import Path
 
 from roofbench._base.documents import json_document
 from roofbench._base.errors import MeasurementWarning, RoofbenchError, warn_caller
-from roofbench._host.ceilings.measure import host_topology, issue_warnings, kernel_isa, measure_topology
+from roofbench._host.ceilings.measure import (
+    host_topology,
+    issue_warnings,
+    kernel_isa,
+    measure_topology,
+    model_so_far,
+)
 from roofbench._host.ceilings.progress import Progress
 from roofbench._host.processor import cpu_name
 from roofbench._host.topology import Topology
@@ -22,16 +28,27 @@ _METHOD_VERSION = 2
 _RECENT_SECONDS = 3600
 
 
-def host_model(threads: int | None, *, refresh: bool) -> RooflineModel:
-    """Returns the cached model, or measures one. It is cached once each ceiling has had an unshared core."""
+def host_model(threads: int | None, *, refresh: bool, is_hurried: bool = False) -> RooflineModel:
+    """Returns the cached model, or measures one. It is cached once each ceiling has had an unshared core.
+
+    Until then each use tries to complete it, except a hurried one soon after another.
+    """
     topology = host_topology(threads)
     path = _cache_folder() / _file_name(topology)
     model = None if refresh else _read(path)
+    if model is None and is_hurried and _is_recent(partial := path.with_suffix(".partial")):
+        model = model_so_far(topology, Progress.read(partial))
     if model is None:
         with _measurement_lock(path.parent):
             model = (None if refresh else _read(path)) or _measure_and_cache(topology, path, refresh)
     issue_warnings(model)
     return model
+
+
+def _is_recent(path: Path) -> bool:
+    with suppress(OSError):
+        return 0 <= time.time() - path.stat().st_mtime < _RECENT_SECONDS
+    return False
 
 
 def _cache_folder() -> Path:

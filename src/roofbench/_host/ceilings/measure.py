@@ -65,12 +65,25 @@ def issue_warnings(model: RooflineModel) -> None:
         warn_caller(message, MeasurementWarning)
 
 
+def _plan(topology: Topology) -> list[Ceiling]:
+    return plan_ceilings(topology, [Kernel(*one) for one in core.ceiling_kernels()], free_memory())
+
+
+def model_so_far(topology: Topology, progress: Progress) -> RooflineModel | None:
+    """Measures nothing. Returns None unless every ceiling has slices."""
+    ceilings, trials = _plan(topology), Trials(topology.paired)
+    progress.restore(trials, ceilings)
+    if not all(map(trials.ranked, ceilings)):
+        return None
+    return build_model(topology, ceilings, trials, progress.seconds)
+
+
 def measure_topology(
     topology: Topology, progress: Progress | None = None, *, only_missing: bool = False
 ) -> RooflineModel:
     """Builds on the slices in `progress`, and updates it."""
     start = time.monotonic()
-    ceilings = plan_ceilings(topology, [Kernel(*one) for one in core.ceiling_kernels()], free_memory())
+    ceilings = _plan(topology)
     trials, progress = Trials(topology.paired), progress or Progress()
     progress.restore(trials, ceilings)
     only_missing = only_missing and bool(trials.results)

@@ -212,6 +212,16 @@ function showHover({ points: [point], event }) {
   hover.style.top = `${offset(event.clientY, hover.offsetHeight, document.documentElement.clientHeight)}px`;
 }
 
+/** A profile's point leads to its source lines and instructions. */
+function showListing({ points: [point] }) {
+  const name = point.data.meta === "samples" && scene.full_names[scene.markers[point.pointIndex].name];
+  const listing = [...document.querySelectorAll(".listing")].find((one) => one.dataset.name === name);
+  if (!listing) return;
+  hover.hidden = true;
+  location.hash = listing.id;
+  listing.scrollIntoView();
+}
+
 // The plot
 
 const home = Object.fromEntries(Object.entries(scene.view).map(([side, value]) => [side, log(value)]));
@@ -262,6 +272,7 @@ Plotly.newPlot(picture, traces(home), {
 }).then(() => {
   picture.on("plotly_relayout", redraw);
   picture.on("plotly_hover", showHover);
+  picture.on("plotly_click", showListing);
   picture.on("plotly_unhover", () => { hover.hidden = true; });
   return redraw();
 });

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import html
 import math
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
@@ -12,8 +11,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
+from roofbench._programs.results import Profile
 from roofbench._report.messages import printable
 from roofbench._report.picture.labels import ROOF_FONT, SMALL_FONT
+from roofbench._report.picture.markup import row_of, text
+from roofbench._report.picture.profile_page import profile_parts
 from roofbench._report.picture.roofs import GREY, INK
 from roofbench._report.picture.scene import DENSITY_COLOURS, DENSITY_TITLE, X_TITLE, Y_TITLE, Scene
 from roofbench._report.summary_tables import TextTable, summary_lines, summary_tables, summary_warnings
@@ -21,34 +23,31 @@ from roofbench._report.summary_tables import TextTable, summary_lines, summary_t
 if TYPE_CHECKING:
     from roofbench._classify.api import TableResult
 
-Tables = Sequence[tuple[str | None, "TableResult"]]
-
-
-def _text(words: str) -> str:
-    return html.escape(printable(words))
+Tables = Sequence[tuple[str | None, "TableResult | Profile"]]
 
 
 def _table(table: TextTable) -> str:
-    def row(cells: Sequence[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    body = "\n".join(row(cells, "td") for cells in table.rows)
+    body = "\n".join(row_of(cells, "td") for cells in table.rows)
     return (
-        f"<section><table><caption>{_text(table.title)}</caption>\n"
-        f"<thead>{row(table.headers, 'th')}</thead>\n<tbody>{body}</tbody></table></section>"
+        f"<section><table><caption>{text(table.title)}</caption>\n"
+        f"<thead>{row_of(table.headers, 'th')}</thead>\n<tbody>{body}</tbody></table></section>"
     )
 
 
 def _part(part: str | TextTable) -> str:
-    return f"<p>{_text(part)}</p>" if isinstance(part, str) else _table(part)
+    return f"<p>{text(part)}</p>" if isinstance(part, str) else _table(part)
 
 
 def _summaries(tables: Tables) -> Iterator[str]:
-    for key, item in tables:
-        yield f"<h2>{_text(key or 'Summary')}</h2>"
+    for index, (key, item) in enumerate(tables):
+        if isinstance(item, Profile):
+            yield f"<h2>{text(key or ' '.join(item.command))}</h2>"
+            yield from profile_parts(item, f"row-{index}-")
+            continue
+        yield f"<h2>{text(key or 'Summary')}</h2>"
         yield from map(_part, summary_lines(item))
         for warning in (*item.warnings, *summary_warnings(item)):
-            lines = "<br>".join(map(_text, warning.split("\n")))
+            lines = "<br>".join(map(text, warning.split("\n")))
             yield f'<p class="warning">Warning: {lines}</p>'
         yield from map(_table, summary_tables(item))
 
@@ -94,8 +93,8 @@ def page_text(scene: Scene, tables: Tables, more: Sequence[str | TextTable]) -> 
     plotly = get_plotlyjs()
     script = (here / "page.js").read_text(encoding="utf-8")
     return Template((here / "page.html").read_text(encoding="utf-8")).substitute(
-        title=_text(scene.title or "Roofline"),
-        note=_text(scene.note),
+        title=text(scene.title or "Roofline"),
+        note=text(scene.note),
         tables="\n".join([*_summaries(tables), *map(_part, more)]),
         scene=_scene_json(scene),
         permitted=f"{_permit(plotly)} {_permit(script)}",

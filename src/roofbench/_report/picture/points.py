@@ -14,6 +14,8 @@ from roofbench._blocks.results import BlockTiming
 from roofbench._calls.results import CallTiming
 from roofbench._classify.api import TableResult, classify_items, read_only_levels
 from roofbench._classify.streams import Choices
+from roofbench._programs.results import Profile, hottest, own_roofs
+from roofbench._programs.roofs import per_thread
 from roofbench._readers.tables import frames
 from roofbench._report.picture.cloud import About, Cloud
 from roofbench._report.picture.tables import add_table
@@ -21,6 +23,8 @@ from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.ceilings import only_precision
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
+
+_LEAST_DRAWN_SHARE = 0.005  # of a profile
 
 Entries = list[tuple[str | None, Any]]
 """Results, tables and pairs of arrays, each after the key under which it came."""
@@ -34,17 +38,21 @@ class Gathered(NamedTuple):
     levels: list[str]
     read_only_levels: list[str]
     """The ceilings under which the points were placed."""
-    users_tables: list[tuple[str | None, TableResult]]
+    users_tables: list[tuple[str | None, TableResult | Profile]]
 
 
 def _has_coordinates(item: object) -> bool:
-    """A pandas frame of timed blocks has these attributes too, but it holds more and can be placed."""
+    """A pandas frame of our results has these attributes too, but it holds more and can be placed."""
     has_both = hasattr(item, "arithmetic_intensity") and hasattr(item, "achieved_throughput")
-    return has_both and not (frames.recognise(item) and hasattr(item, "hex"))
+    return has_both and not (frames.recognise(item) and (hasattr(item, "hex") or hasattr(item, "iterations")))
 
 
 def _is_result(item: object) -> bool:
-    return isinstance(item, TableResult | BlockTiming) or _has_coordinates(item) or frames.recognise(item)
+    return (
+        isinstance(item, TableResult | BlockTiming | Profile)
+        or _has_coordinates(item)
+        or frames.recognise(item)
+    )
 
 
 def _entries(item: Any, key: str | None = None) -> Iterator[tuple[str | None, Any]]:
@@ -61,8 +69,8 @@ def _entries(item: Any, key: str | None = None) -> Iterator[tuple[str | None, An
             yield from _entries(value, key)
     else:
         raise InputError(
-            f"cannot plot points of type {type(item).__name__}: give timed blocks or calls, a frame, "
-            "a tuple (intensities, achieved), or for a file what classify_table returns"
+            f"cannot plot points of type {type(item).__name__}: give timed blocks or calls, a profile, "
+            "a frame, a tuple (intensities, achieved), or for a file what classify_table returns"
         )
 
 
@@ -83,6 +91,9 @@ def _placed(
             if key and keys[key] == 1:
                 key, item = None, msgspec.structs.replace(item, name=key)
             timings[key, type(item)].append(item)
+        elif isinstance(item, Profile):
+            if item.model:  # Otherwise nothing was counted.
+                result.append((key, classify_items([hottest(item, _LEAST_DRAWN_SHARE)], models[0], choices)))
         elif frames.recognise(item) and not _has_coordinates(item):
             result.append((key, classify_items([item], models[0], choices)))
         else:
@@ -92,6 +103,12 @@ def _placed(
     return result
 
 
+def _one_threads(given: Entries, model: RooflineModel) -> Iterator[RooflineModel]:
+    for _, item in given:
+        if isinstance(item, Profile):
+            yield from (per_thread(model, threads) for threads in own_roofs(item))
+
+
 def gather(
     points: object, models: Sequence[RooflineModel], precision: str | None, level: str | None
 ) -> Gathered:
@@ -99,7 +116,9 @@ def gather(
     placed = _placed(given, models, precision, level)
     tables = [item for _, item in placed if isinstance(item, TableResult)]
     # Timed blocks lie under roofs that are scaled to one clock rate, so those are the ones to draw.
-    if len(models) == 1 and {table.model for table in tables} == {at_one_clock(models[0])}:
+    # Likewise a profile lies under one thread's.
+    used = {table.model for table in tables}
+    if len(models) == len(used) == 1 and used <= {at_one_clock(models[0]), *_one_threads(given, models[0])}:
         models = [tables[0].model]
     drawn = models[0] if len(models) == 1 else None
     for key, item in placed:
@@ -114,7 +133,7 @@ def gather(
     precisions = [label for table in tables for label in table.precisions]
     levels = [label for table in tables for label in table.levels]
     read_only = [label for table in tables for label in read_only_levels(table)]
-    users_tables = [one for one in given if isinstance(one[1], TableResult)]
+    users_tables = [one for one in given if isinstance(one[1], TableResult | Profile)]
     return Gathered(cloud, models, precisions, levels, read_only, users_tables)
 
 

@@ -1,0 +1,1 @@
+"""Executables and shared libraries, as a running program has them mapped."""

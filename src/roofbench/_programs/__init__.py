@@ -1,0 +1,1 @@
+"""Sampling and counting a running program."""

@@ -1,0 +1,55 @@
+"""Times a program's hottest loops in the sandbox, where their data is in L1."""
+
+import warnings
+from collections.abc import Sequence
+
+from roofbench._base.errors import MeasurementWarning, UnsupportedHostError
+from roofbench._blocks.api import time_blocks
+from roofbench._blocks.results import BlockTiming
+from roofbench._code.isa.flow import Control, Piece, joined
+from roofbench._code.isa.native import native_isa
+from roofbench._code.sources.block import SourceBlock
+from roofbench._code.sources.pieces import block_of
+from roofbench._programs.parts import Part
+
+_DEADLINE_SECONDS = 0.5
+# One path must take this share of a loop's iterations to stand for it.
+_USUAL_SHARE = 0.9
+
+
+def loop_block(part: Part) -> SourceBlock | None:
+    """The path that nearly every iteration takes, if there is one and it makes no call."""
+    if not (part.loop and part.counts and part.is_innermost_loop):
+        return None
+    graph, runs, isa = part.function.graph, part.counts.runs, native_isa()
+    iterations = runs[part.loop.header]
+    path = [block for block in part.blocks if runs[block] > _USUAL_SHARE * iterations]
+    detours = sum(runs[block] for block in part.blocks if block not in path)
+    closings = [graph.closings[block] for block in path]
+    if not path or detours > (1 - _USUAL_SHARE) * iterations:
+        return None
+    if any(one and one.target is None for one in closings):
+        return None
+    start, end = graph.starts[path[0]], graph.ends[path[-1]]
+    code, on_path = part.function.code(start, end), set(path)
+    body = [
+        one
+        for one in isa.locate(code, start)
+        if graph.block_at(one.address) in on_path and one.control < Control.CALL
+    ]
+    if not body:
+        return None
+    last = closings[-1]
+    branch = code[last.address - start :] if last and last.target == start else b""
+    flags = ("branch_dropped", "one_path") if any(closings[:-1]) else ("branch_dropped",)
+    piece = Piece(body[0].address, joined(body, code, start, isa.move), True, flags, branch)
+    return block_of(part.function.file.module.elf, f"{start:#x}", piece)
+
+
+def time_in_l1(blocks: Sequence[SourceBlock]) -> list[BlockTiming]:
+    """Returns nothing on a host that cannot time blocks."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=MeasurementWarning):
+            return time_blocks(blocks, deadline=_DEADLINE_SECONDS, workers=2) if blocks else []
+    except UnsupportedHostError:
+        return []

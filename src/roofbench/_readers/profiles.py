@@ -1,0 +1,125 @@
+"""Profiles as sources, whether they are objects or saved tables."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from roofbench._base.errors import InputError
+from roofbench._base.tables import unescape_formulas
+from roofbench._base.wording import counted
+from roofbench._code.isa.work import FLOPS_BY_PRECISION
+from roofbench._programs.results import Profile, own_roofs
+from roofbench._programs.roofs import choose_models, is_this_host, nearest_level
+from roofbench._programs.table import COLUMNS, RESULT_COLUMNS
+from roofbench._readers.source import Request, Source
+from roofbench._readers.tables.decimals import DecimalMark, find_decimal_mark, parse_numbers
+from roofbench._readers.tables.names import find_column
+from roofbench._roofline.ceilings import choose_level
+from roofbench._roofline.model import RooflineModel
+
+_NEEDED = ("kind", "name", "function", "seconds", "threads", "flops", "bytes", "bound_level")
+_ONE_THREAD = {"threads": 1, "seconds": 0}
+_PLACING = {"name", "seconds", "flops", *FLOPS_BY_PRECISION, "bytes_loaded", "bytes_stored", "flop_kind"}
+
+
+def is_profile(names: list[str]) -> bool:
+    return len(names) >= len(_NEEDED) and all(find_column(name, names) for name in _NEEDED)
+
+
+def saved_rows(source: Source) -> pl.DataFrame:
+    """The table with our columns under their own names and types, and without blank rows."""
+    frame = source.frame.collect()
+    frame = frame.rename({column: name for name in COLUMNS if (column := find_column(name, frame.columns))})
+    texts = [name for name in frame.columns if name in COLUMNS and frame.schema[name] == pl.String]
+    numbers = [name for name in texts if COLUMNS[name] is not str]
+    mark: DecimalMark = "point"
+    if source.text:
+        mark = find_decimal_mark(
+            source.name, frame.lazy(), numbers, points_are_plain=source.text.points_are_plain
+        )
+    frame = frame.with_columns(
+        unescape_formulas(frame[name].str.strip_chars().replace("", None)) for name in texts
+    )
+    is_row = frame["name"].is_not_null() & frame["seconds"].is_not_null()
+    for name in numbers:
+        values = parse_numbers(frame[name], mark).fill_nan(None)
+        if len(bad := (is_row & frame[name].is_not_null() & values.is_null()).arg_true()):
+            row, cell = bad[0] + source.first_row, frame[name][bad[0]]
+            raise InputError(f"{source.name}, row {row:,}: {name} holds {cell!r:.40}, which is no number")
+        frame = frame.with_columns(values.alias(name))
+    own = [name for name in frame.columns if name in COLUMNS]
+    return frame.filter(is_row).with_columns(
+        pl.col(name).cast(pl.Float64).fill_nan(None).round().cast(pl.Int64, strict=False)
+        if COLUMNS[name] is int
+        else pl.col(name).cast(COLUMNS[name])
+        for name in own
+    )
+
+
+def read_profile(result: Profile, request: Request) -> list[Source]:
+    source = Source("the profile", result.rows.lazy())
+    if result.model and request.model in (None, result.model):
+        return _sources(replace(source, model=result.model), result.rows, own_roofs(result), request)
+    return _under_any_roofs(source, result.rows, request)
+
+
+def read_saved(source: Source, request: Request) -> list[Source]:
+    return _under_any_roofs(source, saved_rows(source), request)
+
+
+def _with_counts(rows: pl.DataFrame) -> pl.DataFrame:
+    has_work = pl.col("flops").fill_null(0) + pl.col("bytes").fill_null(0) > 0
+    threads = pl.col("threads").fill_null(1).clip(lower_bound=1)
+    return rows.filter(has_work & (pl.col("seconds") > 0)).with_columns(threads)
+
+
+def _under_any_roofs(source: Source, rows: pl.DataFrame, request: Request) -> list[Source]:
+    """Without a model, a profile from a processor like this one goes under this host's roofs."""
+    placeable = _with_counts(rows).select("threads", "seconds").to_dicts() or [_ONE_THREAD]
+    own = None
+    if request.model is None:
+        cpus = rows["cpu"].drop_nulls().unique().to_list() if "cpu" in rows.columns else []
+        if len(cpus) != 1 or not is_this_host(cpus[0]):
+            raise InputError(f"{source.name} is a profile from another kind of processor; give its --model")
+        own = choose_models([_ONE_THREAD], None)[1]
+    return _sources(replace(source, model=own), rows, choose_models(placeable, request.model), request)
+
+
+def _sources(
+    source: Source, rows: pl.DataFrame, roofs: Mapping[int, RooflineModel], request: Request
+) -> list[Source]:
+    """There is one for each number of threads, since each has roofs of its own."""
+    placeable, notes = _with_counts(rows), []
+    if left_out := len(rows) - len(placeable):
+        seconds = float(rows["seconds"].sum()) - float(placeable["seconds"].sum())
+        notes.append(
+            f"Left out {counted(left_out, 'row')} without counts or time, with {seconds:.3g} s of CPU time."
+        )
+    caption = "Rows that ran on different numbers of threads have different roofs." if len(roofs) > 1 else ""
+    sources: list[Source] = []
+    for threads, model in roofs.items():
+        own = placeable.filter(pl.col("threads") == threads).drop(RESULT_COLUMNS, strict=False)
+        named = own["bound_level"].fill_null("l1").to_list()
+        levels = [
+            choose_level(model, request.level) if request.level else nearest_level(model, one)
+            for one in named
+        ]
+        traffic = {
+            f"{level}_bytes": pl.when(pl.Series(levels, dtype=pl.String) == level).then("bytes")
+            for level in dict.fromkeys([*levels, choose_level(model, request.level)])
+        }
+        stale = (f"{level}_{ending}" for level in model.peak_bandwidth for ending in ("bytes", "intensity"))
+        frame = own.drop(stale, strict=False).with_columns(**traffic)
+        sources.append(
+            Source(
+                source.name,
+                frame.lazy(),
+                source.model,
+                notes=tuple(notes),
+                caption="" if sources else caption,
+                adjusted_model=model,
+                ignored=tuple(name for name in frame.columns if name not in _PLACING and name not in traffic),
+            )
+        )
+    return sources
