@@ -158,7 +158,7 @@ class NumpyAndLevels:
 
 
 def wall_time():
-    """A run's own timers say how long the program took, but not how much it was slowed, so both are paired."""
+    """Each profile is over the mean of the plain runs on either side."""
     roofbench = [Path(sysconfig.get_path("scripts"), "roofbench"), "run"]
 
     def seconds(*command):

@@ -152,9 +152,11 @@ static void on_plain_stop(rb_thread *thread) {
     if (thread->wants_hold && !rb_program.is_detaching) {
         thread->wants_hold = false;
         thread->is_held = true;
-        rb_refresh_maps(thread);
-        rb_report(RB_HELD, &thread->space->number, sizeof thread->space->number, NULL, 0);
-        rb_flush_reports();
+        if (rb_program.settings.holds_new_code) {
+            rb_refresh_maps(thread);
+            rb_report(RB_HELD, &thread->space->number, sizeof thread->space->number, NULL, 0);
+            rb_flush_reports();
+        }
         return;
     }
     rb_repair_call(thread);
@@ -235,8 +237,19 @@ bool rb_handle_events(void) {
     return true;
 }
 
+void rb_pause_space(rb_space *space) {
+    space->awaits_release = false;
+    RB_FOR_THREADS_IN(thread, space) {
+        thread->wants_hold = !thread->is_held;
+        if (!thread->is_stopped)
+            rb_interrupt(thread);
+    }
+}
+
 void rb_release_space(rb_space *space) {
     RB_FOR_THREADS_IN(thread, space) {
+        /* A thread that has just mapped code has a release of its own to come. */
+        thread->wants_hold &= rb_program.settings.holds_new_code;
         thread->has_news |= thread->is_held;
         thread->is_held = false;
     }

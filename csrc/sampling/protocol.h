@@ -19,6 +19,7 @@ typedef enum {
     RB_ATTACH,  /* rb_attach */
     RB_DEFINE,  /* rb_definition, then its arrays in the order of its fields */
     RB_INSTALL, /* an array of rb_order */
+    RB_PAUSE,   /* a space's number: its threads are held */
     RB_RELEASE, /* a space's number: its held threads run on, once the orders so far are carried out */
     RB_FORWARD, /* a signal's number: the program gets it, unless it got one of its own */
     RB_FINISH,  /* nothing: the program runs on untraced */

@@ -47,6 +47,8 @@ static void serve(const rb_header *header, const void *body) {
         for (const rb_order *order = body; order < (const rb_order *)body + header->size / sizeof *order; order++)
             if ((space = rb_find_space(order->space)))
                 rb_order_copy(space, order);
+    } else if (header->kind == RB_PAUSE && (space = rb_find_space(*number))) {
+        rb_pause_space(space);
     } else if (header->kind == RB_RELEASE && (space = rb_find_space(*number))) {
         space->awaits_release = true;
     } else if (header->kind == RB_FORWARD && *number < NSIG) {

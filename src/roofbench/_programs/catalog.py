@@ -51,6 +51,8 @@ class CodeFile:
     module: Module
     functions: dict[int, Function] = field(default_factory=dict)
     """By their first addresses."""
+    is_scanned: bool = False
+    """Its first copy has been made, which takes a search of the whole file."""
 
     @cached_property
     def copier(self) -> Copier | None:
@@ -87,6 +89,7 @@ class Catalog:
 
     def make_copy(self, function: Function, sampled: Mapping[int, float]) -> None:
         """Afterwards the function has a copy or a refusal."""
+        function.file.is_scanned = True
         if not function.file.copier:
             function.refusal = "only x86-64 code can be counted"
             return

@@ -23,6 +23,9 @@ REASONS = {
 _BATCH_SECONDS = 0.015
 # An order is repeated after this many more uncounted samples, and then after ever more.
 _PATIENCE_SAMPLES = 32
+# The program waits for urgent copies, in all for this long and this share of its time.
+_PAUSE_SECONDS, _PAUSE_SHARE = 0.5, 0.03
+_LARGE_BYTES = 1 << 13
 
 
 class Counting:
@@ -33,6 +36,7 @@ class Counting:
         self._uncounted: defaultdict[int, Counter[Function]] = defaultdict(Counter)
         self._wanted: dict[Function, set[tuple[int, Mapping]]] = {}
         self._urgency = Counter[Function]()
+        self._began, self._paused_seconds = time.monotonic(), 0.0
         self._orders: list[tuple[int, int, int]] = []
         for function in catalog.copied:
             assert function.copy
@@ -88,17 +92,35 @@ class Counting:
 
     def work(self) -> None:
         """Copies the hottest functions that are waiting, for a short while."""
-        deadline = time.monotonic() + _BATCH_SECONDS
-        for function in nlargest(64, self._wanted, key=self._urgency.__getitem__):
-            self._catalog.make_copy(function, self._recording.seconds_by_address(function))
-            if function.copy:
-                self._tracer.define(function.copy.definition)
-            for number, mapping in self._wanted.pop(function):
-                self._order(number, mapping, function)
-            if time.monotonic() > deadline:
+        start = time.monotonic()
+        waiting = nlargest(64, self._wanted, key=self._urgency.__getitem__)
+        urgent = [function for function in waiting if self._is_urgent(function)]
+        may_pause = self._paused_seconds < _PAUSE_SECONDS + _PAUSE_SHARE * (start - self._began)
+        paused = {number for function in urgent for number, _ in self._wanted[function] if may_pause}
+        for number in paused:
+            self._tracer.pause(number)
+        self._tracer.flush()
+        for function in urgent or waiting:
+            self._copy(function)
+            if not paused and time.monotonic() > start + _BATCH_SECONDS:
                 break
         self._tracer.install(self._orders)
         self._orders = []
+        for number in paused:
+            self._tracer.release(number)
+        self._paused_seconds += time.monotonic() - start if paused else 0
+
+    def _is_urgent(self, function: Function) -> bool:
+        """Much of a hot function's work would go uncounted while it, or a large one, was being copied."""
+        is_slow = not function.file.is_scanned or function.extent.end - function.extent.start > _LARGE_BYTES
+        return is_slow or self._urgency[function] > 1
+
+    def _copy(self, function: Function) -> None:
+        self._catalog.make_copy(function, self._recording.seconds_by_address(function))
+        if function.copy:
+            self._tracer.define(function.copy.definition)
+        for number, mapping in self._wanted.pop(function):
+            self._order(number, mapping, function)
 
     def note(self, number: int, copy_number: int, cause: Cause) -> None:
         if cause >= Cause.CODE_DIFFERS:

@@ -69,7 +69,8 @@ def _count_flags(part: Part, counts: Counts, counting: Recording, *, is_one_run:
         "counts_inexact": not counts.is_exact or counting.shares_counters,
     }
     if is_one_run:
-        return flags | {"slowed_by_counters": _overhead(counts) > _NOTICEABLE_SHARE * part.seconds}
+        is_slowed = _overhead(counts) > _NOTICEABLE_SHARE * part.seconds
+        return flags | {"slowed_by_counters": is_slowed and part.samples >= _FEW_SAMPLES}
     noise = 3 * (part.seconds / max(part.samples, 1) * max(part.seconds, part.counting_seconds)) ** 0.5
     longest = _OTHER_WORK * part.seconds + 4 * _overhead(counts) + noise
     is_alike = part.seconds / _OTHER_WORK - noise <= part.counting_seconds <= longest

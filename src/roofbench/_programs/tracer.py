@@ -24,9 +24,10 @@ class _Request(IntEnum):
     ATTACH = 0
     DEFINE = 1
     INSTALL = 2
-    RELEASE = 3
-    FORWARD = 4
-    FINISH = 5
+    PAUSE = 3
+    RELEASE = 4
+    FORWARD = 5
+    FINISH = 6
 
 
 class Report(IntEnum):
@@ -98,6 +99,9 @@ class Tracer:
         if body := b"".join(_ORDER.pack(*order) for order in orders):
             self._send(_Request.INSTALL, body)
 
+    def pause(self, space: int) -> None:
+        self._send(_Request.PAUSE, NUMBER.pack(space))
+
     def release(self, space: int) -> None:
         self._send(_Request.RELEASE, NUMBER.pack(space))
 
@@ -107,11 +111,15 @@ class Tracer:
     def finish(self) -> None:
         self._send(_Request.FINISH)
 
-    def exchange(self, patience: float) -> Iterator[tuple[int, bytes]]:
-        """Sends what it can, waits up to `patience` seconds, and yields each report's kind and body."""
+    def flush(self) -> None:
+        """Never blocks: a later call sends what the pipe cannot take."""
         with suppress(BrokenPipeError, BlockingIOError):
             while self._unsent:
                 del self._unsent[: os.write(self._requests.fileno(), self._unsent)]
+
+    def exchange(self, patience: float) -> Iterator[tuple[int, bytes]]:
+        """Sends what it can, waits up to `patience` seconds, and yields each report's kind and body."""
+        self.flush()
         waits = poll()
         waits.register(self._reports, POLLIN)
         if self._unsent:

@@ -1,6 +1,7 @@
 """Decodes a function, finds every way into it, and refuses it unless a copy is sure to do the same."""
 
 from collections.abc import Collection
+from typing import Any
 
 import iced_x86 as iced
 import numpy as np
@@ -88,7 +89,7 @@ class Routine:
         elif self.start <= one.memory_displacement < self.end:
             raise UncountableError("it holds data, or an instruction that cannot be moved")
 
-    def _note_branch(self, one: iced.Instruction, flow: FlowControl) -> None:
+    def _note_branch(self, one: iced.Instruction, flow: Any) -> None:
         if flow not in _CONTROLS:
             raise UncountableError("it uses transactional memory")
         target = one.near_branch_target if one.op0_kind == OpKind.NEAR_BRANCH64 else None
