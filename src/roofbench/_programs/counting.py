@@ -73,6 +73,7 @@ class Counting:
     def _order(self, number: int, mapping: Mapping, function: Function) -> None:
         if not function.refusal and (address := address_in(mapping, function.file, function)):
             self._orders.append((number, function.copy_number, address))
+            self._recording.ordered_at.setdefault(function, self._recording.seconds)
 
     def _supply(self, number: int, mapping: Mapping) -> None:
         """What was hot in one process will be in the next."""

@@ -1,5 +1,6 @@
 """Divides each sampled function into its hot loops and the rest, and sums each part's time and work."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from roofbench._code.isa.graph import NO_LOOP, FlowGraph, Loop
 from roofbench._programs.catalog import Function, tolerating_damage
 from roofbench._programs.recording import Recording, Spot
 
+_RARE_SECONDS, _LEAST_COUNTED_SHARE = 0.006, 0.05
 _HOT_SHARE, _HOT_SAMPLES = 0.002, 5
 # No core runs more instructions in a second, so a count beyond this comes from a loop that was left unseen.
 _MOST_INSTRUCTIONS_A_SECOND, _UNSAMPLED_SECONDS = 6e10, 0.05
@@ -109,7 +111,11 @@ def _divided(function: Function, timing: Recording, counting: Recording | None) 
             spent, covered = (part.counting_seconds, counted[owner])
             if not spent:
                 spent, covered = (whole, sum(counted.values())) if whole else (1, 1)
-            part.counts = _counts(part, counts, spent / covered) if covered else None
+            if not covered and whole <= _RARE_SECONDS:
+                # A rare function may have no later sample. It is taken to run as much before as after.
+                spent, covered = counting.seconds, counting.seconds - counting.ordered_at.get(function, math.inf)
+                covered = covered if covered > _LEAST_COUNTED_SHARE * spent else 0
+            part.counts = _counts(part, counts, spent / covered) if covered > 0 else None
     return [part for part in parts.values() if part.spots or part.counts]
 
 

@@ -15,7 +15,6 @@ from roofbench._programs.counting import REASONS
 from roofbench._programs.launch import Command
 from roofbench._programs.recording import Recording
 from roofbench._programs.results import Profile
-from roofbench._programs.rows import make_rows
 from roofbench._programs.session import Mode, record
 from roofbench._programs.table import to_frame
 from roofbench._programs.tracer import Cause
@@ -51,6 +50,12 @@ def _copy_all(catalog: Catalog, first: Recording) -> None:
             catalog.make_copy(function, first.seconds_by_address(function))
 
 
+def _prepare_report() -> None:
+    """With nothing to count, the time while the program runs is free for imports."""
+    for name in ("polars", "roofbench._programs.rows"):
+        import_module(name)
+
+
 def run_passes(
     command: Command, counting_passes: int, model: RooflineModel | None, forwarded: Sequence[int]
 ) -> tuple[Profile, Callable[[], int]]:
@@ -60,8 +65,7 @@ def run_passes(
     with ExitStack() as files:
         catalog, position = Catalog(files), _input_position()
         mode = Mode.COUNT_WHEN_HOT if counting_passes == 1 else Mode.SAMPLE
-        # With nothing to count, the time is free to prepare the report.
-        meanwhile = (lambda: None) if counting_passes else lambda: import_module("polars")
+        meanwhile = (lambda: None) if counting_passes else _prepare_report
         timing, child = record(command, catalog, mode, forwarded=forwarded, meanwhile=meanwhile)
         wait = cache(child.wait)
         returncode = -signal.SIGINT if timing.totals.outlived else wait()
@@ -83,6 +87,8 @@ def run_passes(
             counting = None if second.was_interrupted else second
         elif counting_passes == 2 and not found:
             counting = Recording()
+        from roofbench._programs.rows import make_rows
+
         with warnings.catch_warnings(record=True, action="always", category=MeasurementWarning) as caught:
             rows, listings, roofs = make_rows(timing, counting, catalog, model)
     found = [*profile_warnings(timing, rows, returncode), *found, *(str(one.message) for one in caught)]

@@ -67,6 +67,10 @@ class Recording:
         self.refusals: dict[Function, str] = {}
         """Why a function that has a copy went uncounted, at least for a time."""
         self.warnings: dict[str, None] = {}
+        self.seconds = 0.0
+        """Of all the samples in functions so far."""
+        self.ordered_at: dict[Function, float] = {}
+        """Those seconds when a function's copy was first ordered."""
         self.spaces = 0
         self.shares_counters = self.uses_gs = self.was_interrupted = False
         self._stacks_seen = 0
@@ -76,6 +80,7 @@ class Recording:
         self, place: Place, registers: Registers, seconds: float, busy_threads: float, *, is_counted: bool
     ) -> None:
         spot = self.spots[place.function][place.address]
+        self.seconds += seconds
         spot.samples += 1
         spot.seconds += seconds
         spot.counted_seconds += seconds * is_counted

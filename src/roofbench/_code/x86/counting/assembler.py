@@ -56,14 +56,14 @@ class Assembler:
         self._routine, self._graph, self._sites = routine, routine.graph, sites
         self._counters, self._probes, self._repeats = counters, probes, repeats
         self._probe_of = {block: number for number, (one, _) in enumerate(probes, 1) for block in one.blocks}
-        self._relative = sorted(routine.relative_fields.items())
+        self._relative = routine.relative_fields
         self._code, self._landmarks = bytearray(), bytearray()
         self._fixups: list[int] = []
         self._labels: dict[object, int] = {}
         self._references: list[tuple[int, object]] = []
         self._side_paths: list[tuple[int, int]] = []
         self.added_cost: dict[tuple[Place, int], int] = {}
-        """The pieces of added code on each edge."""
+        """The jumps and pieces of added code on each edge."""
 
     def assemble(self, hottest: int, counters_end: int) -> bytes:
         """The block `hottest` keeps its place in its line of code. Returns an `rb_definition`."""
@@ -83,6 +83,7 @@ class Assembler:
             self._edge(Place.TAKEN, block, target)
             self._jump(target, self._probe_at(target))
         for block in self._sites.patches:
+            self._charge((Place.ENTRY, block), 1)
             if self._is_fallen_into(block) and self._has_code(Place.ENTRY, block, graph.starts[block]):
                 self._entry(block)
                 self._jump(graph.starts[block], self._probe_of.get(block, 0))
@@ -103,9 +104,12 @@ class Assembler:
         offset = original - self._routine.start
         self._landmarks += _LANDMARK.pack(len(self._code), offset, probe, is_verbatim, stack_shift)
 
+    def _charge(self, edge: tuple[Place, int], pieces: int) -> None:
+        self.added_cost[edge] = self.added_cost.get(edge, 0) + pieces
+
     def _add(self, added: Added, original: int, edge: tuple[Place, int], before: int, after: int) -> None:
         """`before` and `after` are the probes that are open."""
-        self.added_cost[edge] = self.added_cost.get(edge, 0) + len(added)
+        self._charge(edge, len(added))
         for part in added:
             self._mark(original, after if part.follows_update else before, stack_shift=part.stack_shift)
             self._code += part.code
@@ -125,9 +129,7 @@ class Assembler:
         self._mark(start, probe, is_verbatim=True)
         shift = len(self._code) - start
         self._code += self._routine.code[start - self._routine.start : end - self._routine.start]
-        for _, field in self._relative[
-            bisect_left(self._relative, (start,)) : bisect_left(self._relative, (end,))
-        ]:
+        for field in self._relative[bisect_left(self._relative, start) : bisect_left(self._relative, end)]:
             (distance,) = _DISTANCE.unpack_from(self._code, field + shift)
             _DISTANCE.pack_into(self._code, field + shift, distance - shift - self._routine.start)
             self._fixups.append(field + shift)
@@ -152,10 +154,14 @@ class Assembler:
         self._branch(_SHORT_JUMP, _JUMP, target)
 
     def _has_code(self, place: Place, block: int, target: int) -> bool:
+        if not self._probes:
+            return (place, block) in self._counters
         leaves = 0 if place is Place.ENTRY else self._probe_of.get(block, 0)
         return (place, block) in self._counters or leaves != self._probe_at(target)
 
     def _edge(self, place: Place, block: int, target: int) -> None:
+        if not self._has_code(place, block, target):
+            return
         routine, edge = self._routine, (place, block)
         index = routine.index_of.get(target, len(routine.instructions))
         left, entered = 0 if place is Place.ENTRY else self._probe_of.get(block, 0), self._probe_at(target)
@@ -204,7 +210,8 @@ class Assembler:
             self._graph.closings[block],
         )
         probe = self._probe_of.get(block, 0)
-        for place, added in self._insertions(block):
+        has_insertions = self._repeats or (Place.INSIDE, block) in self._counters
+        for place, added in self._insertions(block) if has_insertions else ():
             self._copy(address, place, probe)
             self._add(added, place, (Place.INSIDE, block), probe, probe)
             address = place
@@ -221,10 +228,12 @@ class Assembler:
     def _close(self, block: int, closing: Located) -> None:
         if closing.target is None:  # Calls and traps run in the original, where unwinders know the address.
             self._to_original(_JUMP, closing.address)
+            self._charge((Place.INSIDE, block), 1)
             return
         label = (Place.TAKEN, block) if self._has_code(Place.TAKEN, block, closing.target) else None
         if label:
             self._side_paths.append((block, closing.target))
+            self._charge(label, 1)
         instruction = self._routine.closing_of(block)
         encoding = self._routine.code[
             closing.address - self._routine.start : closing.end - self._routine.start

@@ -122,18 +122,17 @@ class Copy:
             self._probes[at].runs(*counters[at : at + 2]) if at in self._probes else counters[at]
             for at in self._first
         ]
-        runs, added, busiest = np.zeros((3, len(self.graph.starts)))
-        for edge, flow in self._network.solve(measured).items():
-            closing = self.graph.closings[edge.block]
-            pieces = self._added_cost.get((edge.place, edge.block), 0)
-            jumps = edge.place is Place.ENTRY or (pieces and edge.place is Place.TAKEN)
-            if edge.place is Place.INSIDE:
-                runs[edge.block] = flow
-                jumps = closing is not None and closing.control is Control.CALL
-            if flow > 0 and (pieces or jumps):
-                added[edge.block] += flow * (pieces + jumps)
-                busiest[edge.block] = max(busiest[edge.block], flow if pieces else 0)
+        blocks = len(self.graph.starts)
+        flows, added, busiest = [0] * blocks, [0] * blocks, [0] * blocks
+        for (_, _, _, place, block), flow in self._network.solve(measured):
+            if place is Place.INSIDE:
+                flows[block] = flow
+            if flow > 0 and (pieces := self._added_cost.get((place, block))):
+                added[block] += flow * pieces
+                busiest[block] = max(busiest[block], flow)
+        runs = np.array(flows, float)
         work = np.maximum(runs, 0)[:, None] * self._work.astype(np.float64)
         for counter, block, moved in self._repeats:
             work[block, _MOVED] += np.multiply(moved, float(counters[counter]))
-        return BlockCounts(runs, work, added, busiest, is_exact=not any(runs[self._unmeasured] > 0))
+        is_exact = not any(flows[block] > 0 for block in self._unmeasured)
+        return BlockCounts(runs, work, np.array(added, float), np.array(busiest, float), is_exact)

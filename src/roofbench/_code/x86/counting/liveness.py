@@ -55,7 +55,8 @@ def place_for_increment(routine: Routine, block: int) -> int | None:
     """The index of an instruction before which `inc` changes nothing."""
     for index in routine.span_of(block):
         one = routine.instructions[index]
-        if one.mnemonic in _SETS_FLAGS and one.rflags_modified & INCREMENT_FLAGS == INCREMENT_FLAGS:
+        sets_all = one.mnemonic in _SETS_FLAGS and one.rflags_modified & INCREMENT_FLAGS == INCREMENT_FLAGS
+        if sets_all and not one.has_lock_prefix:  # A branch may skip that prefix.
             return index
     return None
 

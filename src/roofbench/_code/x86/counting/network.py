@@ -6,8 +6,9 @@ exceptions, `longjmp` and `fork` keep the balance.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from operator import itemgetter
 from typing import NamedTuple
 
 from roofbench._code.isa.flow import Control
@@ -90,7 +91,7 @@ class Network:
         self.tree: list[Edge] = []
         self.counted: list[Edge] = []
         roots = list(range(self._node_count))
-        for edge in sorted(_edges(routine, sites, probed, sampled), reverse=True):
+        for edge in sorted(_edges(routine, sites, probed, sampled), key=itemgetter(0), reverse=True):
             one, other = edge.source, edge.target
             while roots[one] != one:
                 roots[one] = one = roots[roots[one]]
@@ -99,22 +100,24 @@ class Network:
             roots[one] = other
             (self.counted if one == other else self.tree).append(edge)
 
-    def solve(self, measured: Sequence[int]) -> Mapping[Edge, int]:
-        """Gives every edge's flow, from those of `counted`. A leaf's one unknown edge must balance it."""
-        flows = dict(zip(self.counted, measured, strict=True))
-        surplus, unknown = [0] * self._node_count, [set[Edge]() for _ in range(self._node_count)]
-        for edge, flow in flows.items():
+    def solve(self, measured: Sequence[int]) -> Iterator[tuple[Edge, int]]:
+        """Yields each edge with its flow, given those of `counted`. A leaf's unknown edge must balance it."""
+        outside = self._node_count - 1
+        surplus, unknown, index_sums = ([0] * self._node_count for _ in range(3))
+        for edge, flow in zip(self.counted, measured, strict=True):
             surplus[edge.target] += flow
             surplus[edge.source] -= flow
-        for edge in self.tree:
-            unknown[edge.source].add(edge)
-            unknown[edge.target].add(edge)
-        for node in range(self._node_count - 1):
-            while len(unknown[node]) == 1 and node < self._node_count - 1:
-                edge = unknown[node].pop()
-                flows[edge] = surplus[node] if edge.source == node else -surplus[node]
-                other = edge.target if edge.source == node else edge.source
+            yield edge, flow
+        for index, edge in enumerate(self.tree):
+            for node in (edge.source, edge.target):
+                unknown[node] += 1
+                index_sums[node] += index  # With one edge left, this is that edge's index.
+        for node in range(outside):
+            while unknown[node] == 1 and node != outside:
+                edge = self.tree[index_sums[node]]
+                other = edge.source + edge.target - node
+                yield edge, surplus[node] if edge.source == node else -surplus[node]
                 surplus[other] += surplus[node]
-                unknown[other].remove(edge)
-                node = other
-        return flows
+                index_sums[other] -= index_sums[node]
+                unknown[other] -= 1
+                unknown[node], node = 0, other

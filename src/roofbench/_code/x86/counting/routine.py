@@ -29,6 +29,7 @@ _CONTROLS = {
     FlowControl.INTERRUPT: Control.TRAP,
     FlowControl.EXCEPTION: Control.TRAP,
 }
+_LOCK = b"\xf0"
 _PADDING = (Mnemonic.NOP, Mnemonic.INT3)
 _POINTER_MOVES = (Mnemonic.MOV, Mnemonic.POP, Mnemonic.MOVQ, Mnemonic.VMOVQ)
 # Stepping would show in the flags that pushf saves. The others are not in programs, so the bytes are data.
@@ -53,8 +54,9 @@ class Routine:
         self.code = module.read(self.start, self.end - self.start)
         self.instructions: list[iced.Instruction] = []
         self.work_classes: list[int] = []
-        self.relative_fields: dict[int, int] = {}
-        """For each instruction with an operand relative to itself, the address of that distance."""
+        self.relative_fields: list[int] = []
+        """The addresses of the distances in operands that are relative to their instruction."""
+        self._past_locks = set[int]()
         self._branches: list[Located] = []
         self._indirect_jumps: list[int] = []
         self._called, self._loaded = set[int](), set[int]()
@@ -63,7 +65,7 @@ class Routine:
         self.index_of = {address: index for index, address in enumerate(self.addresses)}
         own_targets = (one.target for one in self._branches if one.target is not None)
         self._targets = {target for target in own_targets if self.start <= target < self.end}
-        if not self.index_of.keys() >= {*self._targets, *sampled}:
+        if not self.index_of.keys() >= self._targets | ({*sampled} - self._past_locks):
             raise UncountableError("it is run from the middle of an instruction")
         self._find_entries(module, references, extent)
 
@@ -83,7 +85,7 @@ class Routine:
                 self._note_branch(one, FlowControl.EXCEPTION)
 
     def _note_relative(self, one: iced.Instruction, field: int) -> None:
-        self.relative_fields[one.ip] = field
+        self.relative_fields.append(field)
         if one.mnemonic == Mnemonic.LEA:
             self._loaded.add(one.memory_displacement)
         elif self.start <= one.memory_displacement < self.end:
@@ -93,6 +95,10 @@ class Routine:
         if flow not in _CONTROLS:
             raise UncountableError("it uses transactional memory")
         target = one.near_branch_target if one.op0_kind == OpKind.NEAR_BRANCH64 else None
+        if one.is_jcc_short and target == one.next_ip + 1 and self.code[one.next_ip - self.start :][:1] == _LOCK:
+            # glibc skips the prefix while it has one thread. The two instructions are copied as one.
+            self._past_locks.add(one.next_ip + 1)
+            return
         if flow == FlowControl.CALL:
             self._called.add(target or -1)
             target = None

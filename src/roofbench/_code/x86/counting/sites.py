@@ -68,6 +68,7 @@ def choose_sites(routine: Routine) -> Sites:
             pending += graph.successors[block]
     headers = (graph.starts[loop.header] for loop in graph.loops)
     for address in sorted({*headers, *routine.possible_entries} & {*routine.fixed_points}):
-        if (block := graph.numbers[address]) in routine.reachable - chooser.sites.in_original:
+        block = graph.numbers[address]
+        if block in routine.reachable and block not in chooser.sites.in_original:
             chooser.patch(block)
     return chooser.sites
