@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "platform/seconds.h"
@@ -19,7 +20,7 @@
 
 /* A signal that reached the program within this time of reaching the client was sent to both. */
 static const double SAME_SIGNAL_SECONDS = 0.1;
-enum { PIPE_BYTES = 1 << 20, CANNOT_RUN = 127 };
+enum { PIPE_BYTES = 1 << 20, CANNOT_RUN = 127, FIRST_REAL_TIME_SIGNAL = 32 };
 
 static double forward_asked_at[NSIG];
 
@@ -29,6 +30,9 @@ static int launch(int gate, pid_t tracer, char **command) {
     prctl(PR_SET_PTRACER, (unsigned long)tracer, 0, 0, 0);
     if (write(gate, &byte, 1) != 1 || read(gate, &byte, 1) != 1 || fcntl(gate, F_SETFD, FD_CLOEXEC) != 0)
         return CANNOT_RUN;
+    /* posix_spawn has left the C library's two signals ignored, and sigaction refuses to touch them. */
+    for (int signal = FIRST_REAL_TIME_SIGNAL; signal < SIGRTMIN; signal++)
+        syscall(SYS_rt_sigaction, signal, (uint64_t[4]){0}, NULL, sizeof(uint64_t));
     execvp(command[0], command + 1);
     byte = (char)errno;
     return write(gate, &byte, 1) == 1 ? CANNOT_RUN : EXIT_FAILURE;

@@ -85,11 +85,11 @@ static void leave(const rb_thread *thread, rb_registers *registers, rb_location 
     rb_set_registers(thread->id, registers);
 }
 
-/* The instruction that faulted runs again in the original, which has to be restored if it is overwritten.
+/* The instruction that faulted runs again in the original, which is restored for that.
  * If the space cannot be stopped for that, the thread stays, and faults again. */
 static void leave_after_fault(rb_thread *thread, rb_registers *registers, rb_location location) {
     rb_space *space = thread->space;
-    if (!can_leave_at(location) && location.installed->is_patched) {
+    if (location.installed->is_patched) {
         if (!rb_stop_space(space))
             return;
         rb_restore_function(space, location.installed);
@@ -141,8 +141,12 @@ int rb_prepare_for_signal(rb_thread *thread, int signal) {
         return signal;
     rb_location location = rb_locate(thread->space, registers.rip);
     if (location.landmark && is_fault(&info)) {
-        leave_after_fault(thread, &registers, location);
-        return 0;
+        if (!can_leave_at(location)) {
+            leave_after_fault(thread, &registers, location);
+            return 0;
+        }
+        if (info.si_addr == (void *)registers.rip)
+            info.si_addr = (void *)location.original;
     }
     if (location.installed) {
         rb_evict(thread);

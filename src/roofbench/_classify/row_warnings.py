@@ -28,7 +28,7 @@ def row_warnings(
     if ceilings.parts:
         is_uneven = np.abs(unassigned_share(points)) > _UNASSIGNED
         yield "the FLOPs by precision do not add up to the total", int(np.count_nonzero(is_uneven))
-    if len(points.levels) > 1:
+    if len(points.levels) > 1 and not layout.rows_choose_levels:
         lacks = {
             label: np.isnan(one.intensity)
             for label, one in points.levels.items()

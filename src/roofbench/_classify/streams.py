@@ -87,6 +87,7 @@ def _classifier(
     labels = [*model.peak_compute, *model.peak_bandwidth]
     in_play = pl.Schema({name: dtype for name, dtype in schema.items() if name not in source.ignored})
     layout = find_layout(source.name, in_play, choices.columns, labels)
+    layout.rows_choose_levels = source.rows_choose_levels
     roofs, level = source.adjusted_model or model, choices.level or source.level
     layout, ceilings = match_ceilings(source.name, layout, roofs, choices.precision, level)
 

@@ -174,7 +174,7 @@ class Child:
         if attach_error:
             raise self._cannot_trace(attach_error)
         self._gate.send(b"\0")
-        if failure := self._gate.recv(1):
+        if self._process and (failure := self._gate.recv(1)):
             error = CannotRunError(self._name, failure[0])
             if failure[0] == errno.ENOENT:
                 error.args = (f"cannot run {self._name}: the interpreter or loader that it names is missing",)

@@ -35,9 +35,9 @@ def profile_warnings(timing: Recording, rows: Sequence[Row], returncode: int) ->
             f"the program is too short to profile: it used {1000 * totals.cpu_seconds:.0f} ms of CPU time, "
             "and samples are 1 or 2 ms apart. Give it a second or more of work"
         )
-        return
     yield from timing.warnings
-    yield from _missing_counts(rows)
+    if totals.cpu_seconds > _LEAST_SECONDS / 4:
+        yield from _missing_counts(rows)
     if differing := [row["name"] for row in rows if "passes_differ" in (row["flags"] or "")]:
         more = f" and {len(differing) - 1} more" if len(differing) > 1 else ""
         yield f"the two passes seem to have done different work, by the time of {differing[0]:.60}{more}"

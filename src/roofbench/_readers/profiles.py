@@ -119,6 +119,7 @@ def _sources(
                 notes=tuple(notes),
                 caption="" if sources else caption,
                 adjusted_model=model,
+                rows_choose_levels=True,
                 ignored=tuple(name for name in frame.columns if name not in _PLACING and name not in traffic),
             )
         )

@@ -48,6 +48,8 @@ class Source:
     """The user's model as it applies to these points, if that differs."""
     ignored: tuple[str, ...] = ()
     """Columns that are kept, but play no role whatever their names suggest."""
+    rows_choose_levels: bool = False
+    """Whether each row has bytes only at the level that holds its data."""
     first_row: int = 1
     """The number that messages give to the first row."""
     text: Delimited | None = None

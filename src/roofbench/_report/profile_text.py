@@ -87,7 +87,9 @@ def profile_lines(result: Profile) -> Iterator[str]:
     code = [row for row in rows if row["function"]]
     if not (code or any(row["seconds"] >= 0.01 for row in rows)):
         return
-    shown = [row for row in code if row["share"] >= _LEAST_SHARE][:_MOST_ROWS] or code[:_MOST_ROWS]
+    # In a flat profile, the hottest rows have little of the time.
+    least = min(_LEAST_SHARE, max((row["share"] for row in code), default=0) / 4)
+    shown = [row for row in code if row["share"] >= least][:_MOST_ROWS]
     rest = [row for row in rows if not row["function"] and row["share"] >= _LEAST_OTHER_SHARE]
     if hidden := [row for row in code if row not in shown]:
         sums = {name: sum(row[name] for row in hidden) for name in ("seconds", "share")}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 _PATIENCE_SECONDS = 20
 _MANGLED = re.compile(r"_[ZR][\w.$]+", re.ASCII)
-_RUST_HASH = re.compile(r"::h[0-9a-f]{16}\b|(?<=\w)\[[0-9a-f]{6,16}\]")
+_RUST_HASH = re.compile(r"::h[0-9a-f]{16}\b|(?<=\w)\[[0-9a-f]{1,16}\](?=::)")
 _LINE = re.compile(r".+:[1-9]\d*")
 
 

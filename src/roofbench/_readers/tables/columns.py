@@ -43,6 +43,7 @@ class Layout:
     roles: dict[Role, tuple[Column, ...]] = field(default_factory=dict)
     """Where a role has several columns, each row takes the first that is not empty."""
     precision_column: str | None = None
+    rows_choose_levels: bool = False
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -93,6 +93,8 @@ class Assembler:
 
     def _is_fallen_into(self, block: int) -> bool:
         closing = self._graph.closings[block - 1]
+        if block - 1 in self._sites.in_original:
+            return False
         return block - 1 in self._routine.reachable and (
             not closing or closing.control is Control.CONDITIONAL
         )
@@ -209,6 +211,10 @@ class Assembler:
             self._graph.ends[block],
             self._graph.closings[block],
         )
+        if block in self._sites.in_original:  # Its flow is known only if it always takes the same way.
+            self._mark(address, 0, is_verbatim=True)
+            self._to_original(_JUMP, address)
+            return
         probe = self._probe_of.get(block, 0)
         has_insertions = self._repeats or (Place.INSIDE, block) in self._counters
         for place, added in self._insertions(block) if has_insertions else ():

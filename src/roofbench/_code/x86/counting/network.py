@@ -37,51 +37,79 @@ class Edge(NamedTuple):
 
 _TRIPS, _DEEPEST = 8, 6
 # An edge's counter may have to spare the flags, and on a taken branch it needs a jump too.
-_ON_EDGE, _ON_TAKEN, _RARELY = 1.25, 2.0, 0.01
+_ON_EDGE, _ON_TAKEN, _RARELY = 1.25, 2.0, 0.5
 
 
-def _edges(routine: Routine, sites: Sites, probed: set[int], sampled: set[int]) -> list[Edge]:
-    graph, outside = routine.graph, 2 * len(routine.graph.starts)
-    depths = (0 if loop == NO_LOOP else min(graph.loops[loop].depth, _DEEPEST) for loop in graph.loop_of)
-    often = [_TRIPS**depth * (3 if block in sampled else 1) for block, depth in enumerate(depths)]
-    edges, returned_to = [], set()
+class _Edges:
+    def __init__(self, routine: Routine, sites: Sites, sampled: set[int]) -> None:
+        self._graph = graph = routine.graph
+        self._sites = sites
+        self._outside = 2 * len(graph.starts)
+        depths = (0 if loop == NO_LOOP else min(graph.loops[loop].depth, _DEEPEST) for loop in graph.loop_of)
+        self._often = [_TRIPS**depth * (3 if block in sampled else 1) for block, depth in enumerate(depths)]
+        self._callers = {block for block in routine.calls if graph.successors[block]}
+        self._known = {graph.numbers[address] for address in routine.entries}
+        self._arrivals = self._known | {graph.numbers[address] for address in routine.possible_entries}
+        self._after_unpatched = {
+            other for block in sites.in_original - self._callers for other in graph.successors[block]
+        }
+
+    def inside(self, block: int, *, is_probed: bool) -> Edge:
+        cost = 0 if is_probed else math.inf if block in self._sites.in_original else self._often[block]
+        return Edge(cost, 2 * block, 2 * block + 1, Place.INSIDE, block)
+
+    def arriving(self) -> Iterator[Edge]:
+        for block in self._arrivals:
+            if block in self._sites.patches and block - 1 not in self._callers:
+                yield Edge(_ON_EDGE * min(self._often[block], 3), self._outside, 2 * block, Place.ENTRY, block)
+            elif block not in self._sites.patches and block in self._known:
+                yield Edge(math.inf, self._outside, 2 * block, Place.NOWHERE, block)
+
+    def leaving(self, block: int) -> Iterator[Edge]:
+        closing = self._graph.closings[block]
+        if block in self._callers:
+            yield from self._call(block)
+        elif closing is None:
+            yield self._branch(block, Place.NEXT, self._graph.ends[block], _ON_EDGE)
+        elif closing.target is None:
+            yield self._exit(block)
+        elif closing.control is Control.CONDITIONAL:
+            yield self._branch(block, Place.NEXT, self._graph.ends[block], _ON_EDGE / 2)
+            yield self._branch(block, Place.TAKEN, closing.target, _ON_TAKEN / 2)
+        else:
+            yield self._branch(block, Place.TAKEN, closing.target, _ON_TAKEN)
+
+    def _exit(self, block: int) -> Edge:
+        return Edge(math.inf, 2 * block + 1, self._outside, Place.NOWHERE, block)
+
+    def _call(self, block: int) -> Iterator[Edge]:
+        after, cost = block + 1, _ON_EDGE * self._often[block]
+        is_only_a_return = after not in self._arrivals and after not in self._after_unpatched
+        if after not in self._sites.patches:  # The call is taken to return, since nothing could tell.
+            yield Edge(math.inf, 2 * block + 1, 2 * after, Place.NOWHERE, block)
+        elif block in self._sites.in_original and is_only_a_return:  # Its return has to stand for it.
+            yield Edge(cost, 2 * block + 1, 2 * after, Place.ENTRY, after)
+        else:
+            yield self._exit(block)
+            yield Edge(cost, self._outside, 2 * after, Place.ENTRY, after)
+
+    def _branch(self, block: int, place: Place, address: int, factor: float) -> Edge:
+        other = self._graph.numbers.get(address)
+        if block not in self._sites.in_original:
+            runs = self._often[block] * _RARELY if other is None else min(self._often[block], self._often[other])
+            return Edge(factor * runs, 2 * block + 1, self._outside if other is None else 2 * other, place, block)
+        # A patch counts all that passes it as arriving from outside.
+        if other is None or (other in self._sites.patches and (other in self._arrivals or other - 1 in self._callers)):
+            return self._exit(block)
+        return Edge(math.inf, 2 * block + 1, 2 * other, Place.NOWHERE, block)
+
+
+def _edges(routine: Routine, sites: Sites, probed: set[int], sampled: set[int]) -> Iterator[Edge]:
+    edges = _Edges(routine, sites, sampled)
+    yield from edges.arriving()
     for block in routine.reachable:
-        closing, out, runs = graph.closings[block], 2 * block + 1, often[block]
-        can_count = block not in sites.in_original
-        inside = 0 if block in probed else runs if can_count else math.inf
-        edges.append(Edge(inside, 2 * block, out, Place.INSIDE, block))
-        if closing and closing.control is Control.CALL and graph.successors[block]:
-            returned_to.add(following := block + 1)
-            if following not in sites.patches:  # The call is taken to return, since nothing could tell.
-                edges.append(Edge(math.inf, out, 2 * following, Place.NOWHERE, block))
-                continue
-            edges.append(
-                Edge(_ON_EDGE * runs, outside if can_count else out, 2 * following, Place.ENTRY, following)
-            )
-            if not can_count:
-                continue
-        ways = []
-        if closing is None or closing.control is Control.CONDITIONAL:
-            ways.append((Place.NEXT, graph.ends[block], _ON_EDGE))
-        if closing and closing.target is not None:
-            ways.append((Place.TAKEN, closing.target, _ON_TAKEN))
-        if not ways:
-            edges.append(Edge(math.inf, out, outside, Place.NOWHERE, block))
-        for place, address, factor in ways:
-            other = graph.numbers.get(address)
-            share = (
-                _RARELY if other is None and len(ways) > 1 else min(runs, often[other or block]) / len(ways)
-            )
-            cost = factor * share if can_count else math.inf
-            edges.append(Edge(cost, out, outside if other is None else 2 * other, place, block))
-    for address in routine.entries | routine.possible_entries:
-        block = graph.numbers[address]
-        if block in sites.patches and block not in returned_to:
-            runs = often[block] if address == routine.start or not graph.loops else often[block] / _TRIPS
-            edges.append(Edge(_ON_EDGE * min(runs, 3), outside, 2 * block, Place.ENTRY, block))
-        elif block not in sites.patches and address in routine.entries:
-            edges.append(Edge(math.inf, outside, 2 * block, Place.NOWHERE, block))
-    return edges
+        yield edges.inside(block, is_probed=block in probed)
+        yield from edges.leaving(block)
 
 
 class Network:

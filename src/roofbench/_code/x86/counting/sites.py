@@ -15,7 +15,7 @@ class Sites(NamedTuple):
     sizes: dict[int, int]
     """The bytes that each patched block gives up, with the trampolines that it holds."""
     in_original: set[int]
-    """The blocks that may run unpatched, on the way from an entry to a patch."""
+    """The blocks that run unpatched, on the way from an entry to a patch."""
 
 
 class _Chooser:
