@@ -43,7 +43,9 @@ QUERY = """
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 1500000)
 select count(distinct i * 7919 % 100003), sum(i * 0.5) from n;
 """
-SCRIPT = "import json; print(sum(len(json.dumps({str(k): k * k for k in range(i % 50)})) for i in range(200000)))"
+SCRIPT = (
+    "import json; print(sum(len(json.dumps({str(k): k * k for k in range(i % 50)})) for i in range(200000)))"
+)
 
 
 class Case(NamedTuple):
@@ -69,7 +71,9 @@ def cases(folder):
         "bzip2": Case(["bzip2", "-c", *[text] * 3]),
         "zstd": Case(["zstd", "-19", "-T2", "-c", text]),
         "ffmpeg": Case(["ffmpeg", "-v", "error", *video, "-f", "md5", "-"]),
-        "OpenMP": Case(["gm", "convert", "-size", "2500x2500", "gradient:red-blue", "-gaussian", "0x4", "ppm:-"]),
+        "OpenMP": Case(
+            ["gm", "convert", "-size", "2500x2500", "gradient:red-blue", "-gaussian", "0x4", "ppm:-"]
+        ),
         "Fortran": Case([LAPACK / "xlintstd"], stdin=LAPACK / "dtest.in", varying=rb"Total time.*"),
         "g++": Case(["g++", "-O2", "-S", "-o", "-", folder / "regex.cpp"]),
         "sqlite3": Case(["sqlite3", ":memory:", QUERY]),
@@ -97,7 +101,13 @@ def share_with_counts(rows):
 def simulated_instructions(case, folder):
     """callgrind's count at each address of each file."""
     path = folder / "callgrind.out"
-    options = ["--dump-instr=yes", "--dump-line=no", "--compress-pos=no", "--compress-strings=no", "--skip-plt=no"]
+    options = [
+        "--dump-instr=yes",
+        "--dump-line=no",
+        "--compress-pos=no",
+        "--compress-strings=no",
+        "--skip-plt=no",
+    ]
     outcome(case, "valgrind", "--tool=callgrind", *options, f"--callgrind-out-file={path}")
     counts, file, is_inclusive = Counter(), None, False
     for line in path.read_text().splitlines():
@@ -143,7 +153,10 @@ def real_programs(only=None):
                 same.append(found == expected and not expected[0])
                 coverage[passes] += [share_with_counts(rows)] * case.is_native
                 figures = f"{share_with_counts(rows):.1%} counted, {seconds:.1f} s for {plain_seconds:.1f}"
-                print(f"{name}, {passes}: same {same[-1]}, {figures}, CPU {rows['seconds'].sum():.1f}", file=sys.stderr)
+                print(
+                    f"{name}, {passes}: same {same[-1]}, {figures}, CPU {rows['seconds'].sum():.1f}",
+                    file=sys.stderr,
+                )
             if name in SIMULATED and shutil.which("valgrind") and not QUICK:
                 own = sorted(errors_against_callgrind(case, rows, folder))
                 errors += [error for error, _ in own]

@@ -33,7 +33,8 @@ static void append(const void *data, size_t size) {
     reports.end += size;
 }
 
-void rb_report(rb_report_kind kind, const void *fixed, size_t fixed_bytes, const void *more, size_t more_bytes) {
+void rb_report(rb_report_kind kind, const void *fixed, size_t fixed_bytes, const void *more,
+               size_t more_bytes) {
     append(&(rb_header){kind, (uint32_t)(fixed_bytes + more_bytes)}, sizeof(rb_header));
     append(fixed, fixed_bytes);
     append(more, more_bytes);

@@ -1,4 +1,5 @@
-/* The pipes to the client, on standard input and output. Nothing waits for the client, which may be stopped. */
+/* The pipes to the client, on standard input and output. Nothing waits for the client, which may be stopped.
+ */
 #ifndef ROOFBENCH_SAMPLING_CHANNEL_H
 #define ROOFBENCH_SAMPLING_CHANNEL_H
 
@@ -7,7 +8,8 @@
 
 #include "sampling/protocol.h"
 
-void rb_report(rb_report_kind kind, const void *fixed, size_t fixed_bytes, const void *more, size_t more_bytes);
+void rb_report(rb_report_kind kind, const void *fixed, size_t fixed_bytes, const void *more,
+               size_t more_bytes);
 void rb_report_notice(uint32_t space, uint32_t copy, rb_cause cause);
 size_t rb_unsent_bytes(void);
 void rb_flush_reports(void);

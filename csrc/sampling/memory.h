@@ -22,6 +22,7 @@ static inline void *rb_duplicate(const void *data, size_t bytes) {
 }
 
 /* Adds an uninitialised item to an array, and gives its address. */
-#define RB_APPEND(items, count) ((items) = rb_resized(items, ++(count) * sizeof *(items)), &(items)[(count)-1])
+#define RB_APPEND(items, count)                                                                              \
+    ((items) = rb_resized(items, ++(count) * sizeof *(items)), &(items)[(count) - 1])
 
 #endif

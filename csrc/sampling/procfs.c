@@ -65,8 +65,8 @@ bool rb_next_mapping(char **cursor, rb_mapping *mapping) {
         return false;
     *end = 0;
     *cursor = end + 1;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %*s %n", &mapping->start, &mapping->end, permissions,
-               &name_offset) < 3)
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %*s %n", &mapping->start, &mapping->end,
+               permissions, &name_offset) < 3)
         return false;
     mapping->is_executable = permissions[2] == 'x';
     mapping->name = name_offset ? line + name_offset : end;

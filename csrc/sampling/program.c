@@ -127,7 +127,8 @@ bool rb_write_memory(const rb_space *space, uint64_t address, const void *data, 
 void rb_account_cpu_time(rb_thread *thread) {
     clockid_t clock;
     struct timespec used;
-    if (thread->id != thread->process || clock_getcpuclockid(thread->id, &clock) || clock_gettime(clock, &used))
+    if (thread->id != thread->process || clock_getcpuclockid(thread->id, &clock) ||
+        clock_gettime(clock, &used))
         return;
     double seconds = (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
     if (rb_program.started_at)

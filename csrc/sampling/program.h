@@ -23,7 +23,7 @@ typedef struct rb_space {
     bool maps_are_stale;
     double maps_read_at;
     bool awaits_release, is_withdrawn;
-    uint64_t last_round; /* in which its orders were carried out */
+    uint64_t last_round;          /* in which its orders were carried out */
     struct rb_counting *counting; /* NULL until something is known that counting needs */
 } rb_space;
 
@@ -53,7 +53,7 @@ typedef struct rb_thread {
     bool is_interrupted; /* It has yet to reach the stop that was asked for. */
     bool wants_group_stop, wants_hold, is_held;
     bool is_in_vfork, is_exiting;
-    int slot; /* of its counters, or -1 */
+    int slot;               /* of its counters, or -1 */
     double process_seconds; /* In a process's first thread: the CPU time that has been added to the total. */
     rb_thread_sampler sampler;
     rb_continuation continuation;
@@ -63,7 +63,7 @@ typedef struct {
     rb_attach settings;
     rb_thread *threads;
     rb_totals totals;
-    double started_at; /* 0 until the program runs */
+    double started_at;         /* 0 until the program runs */
     double delivered_at[NSIG]; /* when its first process last got each signal */
     double forwarded_at[NSIG]; /* when the tracer last sent it one */
     bool has_ended;            /* Its first process has gone, or the client has seen enough. */

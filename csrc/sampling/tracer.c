@@ -48,7 +48,8 @@ static void serve(const rb_header *header, const void *body) {
     } else if (header->kind == RB_DEFINE) {
         rb_define_copy(body, header->size);
     } else if (header->kind == RB_INSTALL) {
-        for (const rb_order *order = body; order < (const rb_order *)body + header->size / sizeof *order; order++)
+        for (const rb_order *order = body; order < (const rb_order *)body + header->size / sizeof *order;
+             order++)
             if ((space = rb_find_space(order->space)))
                 rb_order_copy(space, order);
     } else if (header->kind == RB_PAUSE && (space = rb_find_space(*number))) {
@@ -103,7 +104,8 @@ static void carry_out_orders(void) {
 }
 
 static void finish(void) {
-    rb_program.totals.wall_seconds = rb_program.started_at ? rb_monotonic_seconds() - rb_program.started_at : 0;
+    rb_program.totals.wall_seconds =
+        rb_program.started_at ? rb_monotonic_seconds() - rb_program.started_at : 0;
     rb_program.totals.outlived = rb_find_thread(rb_program.settings.pid) != NULL;
     rb_begin_detaching();
     size_t count;

@@ -57,6 +57,9 @@ def _write_tables(folder):
 def _write_code(folder):
     (folder / "blocks.hex").write_text("480fafc0\n4801d8\n")
     (folder / "loop.s").write_text("addq %rbx, %rax\n")
+    (folder / "train.py").write_text(
+        "import numpy as np\nfor _ in range(9): np.ones((700, 700)) @ np.eye(700)\n"
+    )
     (folder / "dot.c").write_text(C_SOURCE)
     if shutil.which("cc"):
         for name, option in (("k.o", "-c"), ("lib.so", "-shared"), ("libkernels.so", "-shared")):

@@ -15,10 +15,10 @@ import roofbench as rb
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Other people's programs, and what builds or tests roofbench itself.
-NOT_OURS = re.compile(r"(\w+=\S+ )*(make|pip|uv|git|cd|ncu|asv|dask|cibuildwheel|cmake) ")
+NOT_OURS = re.compile(r"(\w+=\S+ )*(make|pip|uv|git|cd|ncu|mpirun|asv|dask|cibuildwheel|cmake) ")
 TIMES = re.compile(
-    r"roofbench (time|measure|doctor|demo)|rb\.(time_|iter_block|measure_|assemble|read_blocks)|\bhost\b"
-    r"|^cc "
+    r"roofbench (run|time|measure|doctor|demo)|rb\.(profile|time_|iter_block|measure_|assemble|read_blocks)"
+    r"|\bhost\b|^cc "
 )
 SCHEDULER = "tcp://HOST:8786"
 

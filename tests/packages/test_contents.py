@@ -8,7 +8,7 @@ import roofbench as rb
 
 pytestmark = pytest.mark.timeout(900)
 
-PROGRAMS = {"roofbench/_native/roofbench-monitor", "roofbench/_native/roofbench-runner"}
+PROGRAMS = {f"roofbench/_native/roofbench-{name}" for name in ("monitor", "runner", "tracer")}
 SOURCES = ["CMakeLists.txt", "LICENSE", "README.md", "csrc", "docs", "pyproject.toml", "src", "tests"]
 
 

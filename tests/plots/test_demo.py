@@ -58,6 +58,7 @@ def test_the_demo_puts_each_kernel_under_its_own_roof(cli, timing_host, tmp_path
     monkeypatch.setattr("roofbench._demo.run.measure_host", {1: CORE}.get)
     monkeypatch.setattr("roofbench._demo.run.print_measurement", lambda _: None)
     monkeypatch.setattr("roofbench._demo.run._SECONDS_A_KERNEL", 0.01)
+    monkeypatch.setattr("roofbench._demo.run._SECONDS_A_STEP", 0.15)
     monkeypatch.chdir(tmp_path)
     done = cli("demo")
     words, scene = read_page("roofbench-demo.html")
@@ -71,6 +72,8 @@ def test_the_demo_puts_each_kernel_under_its_own_roof(cli, timing_host, tmp_path
     assert "Warning: a doubt" in words
     assert "the frame" not in words + done.stderr
     assert ("Noisy, and so" in words) == ("is noisy" in done.stderr)
+    assert done.stdout.startswith("Where does the time go?")
+    assert 'class="listing"' in words or "No program was profiled" in words
     assert "a chain of multiplies" in words or "Skipped: " in done.stdout
 
 

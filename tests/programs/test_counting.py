@@ -78,7 +78,8 @@ def test_stops_cut_no_system_call_short(unchanged, build, total, case, sampler):
 
 
 @pytest.mark.parametrize(
-    ("case", "reason"), [("use_gs", "gs register"), ("filters_calls", "seccomp"), ("limits_memory", "ulimit -v")]
+    ("case", "reason"),
+    [("use_gs", "gs register"), ("filters_calls", "seccomp"), ("limits_memory", "ulimit -v")],
 )
 def test_a_process_that_counting_could_harm_is_left_alone(unchanged, build, total, case, reason):
     result = unchanged(build("hazards.c"), case)
@@ -88,7 +89,9 @@ def test_a_process_that_counting_could_harm_is_left_alone(unchanged, build, tota
 
 
 def test_a_program_may_take_the_gs_register_over(unchanged, build, total):
-    assert total(unchanged(build("hazards.c"), "use_gs_late"), "dot", "flops") == pytest.approx(2 * FLOPS, rel=0.6)
+    assert total(unchanged(build("hazards.c"), "use_gs_late"), "dot", "flops") == pytest.approx(
+        2 * FLOPS, rel=0.6
+    )
 
 
 def test_generated_code_has_a_row_without_counts(unchanged, build, total):
@@ -133,7 +136,9 @@ def test_a_triads_footprint_chooses_its_level(profile, build, level):
     size = 3 * max(caches.values(), default=1 << 30) if level == "dram" else caches.get(level, 1 << 40) // 2
     if size > 1 << 30:
         pytest.skip("this level is not reported, or would take too much memory")
-    row = profile([build("processes.c"), "streams", str(size)]).rows.filter(function="triad").row(0, named=True)
+    row = (
+        profile([build("processes.c"), "streams", str(size)]).rows.filter(function="triad").row(0, named=True)
+    )
     assert row["footprint_bytes"] == pytest.approx(size, rel=0.3)
     assert row["bound_level"] == level
 

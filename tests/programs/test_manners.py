@@ -48,7 +48,8 @@ def eventually(condition):
 
 
 def test_streams_descriptors_environment_and_status_are_the_programs(run, tmp_path):
-    script = 'cat; echo "$0" "$1" >&2; cat <&3; env | sort; ls /proc/self/fd; grep Sig[BI] /proc/self/status; exit 5'
+    script = 'cat; echo "$0" "$1" >&2; cat <&3; env | sort; ls /proc/self/fd; '
+    script += "grep 'Sig[BI]' /proc/self/status; exit 5"
     (tmp_path / "third").write_text("from 3\n")
 
     def outcome(*before):
@@ -76,7 +77,16 @@ def test_a_crash_is_reported_with_its_profile(run, build, tmp_path):
 def test_ctrl_c_at_a_terminal_gives_the_report_so_far(run, build, tmp_path):
     terminal, theirs = pty.openpty()
     script = 'exec < "$0" > "$0" 2>&1; test -t 0 && exec "$@"'
-    command = ["sh", "-c", script, os.ttyname(theirs), *run, build("processes.c"), "endless", tmp_path / "end"]
+    command = [
+        "sh",
+        "-c",
+        script,
+        os.ttyname(theirs),
+        *run,
+        build("processes.c"),
+        "endless",
+        tmp_path / "end",
+    ]
     seen = b""
     with subprocess.Popen(command, start_new_session=True) as process:
         try:
@@ -124,7 +134,9 @@ def test_job_control_stops_and_continues_the_program(run, build, tmp_path):
 def test_the_program_runs_on_if_we_are_killed(run, build, tmp_path, victim):
     with started(*run, build("processes.c"), "endless", tmp_path / "end") as (process, program):
         time.sleep(0.3)
-        os.kill(process.pid if victim == "roofbench" else int(status_of(program, "TracerPid")), signal.SIGKILL)
+        os.kill(
+            process.pid if victim == "roofbench" else int(status_of(program, "TracerPid")), signal.SIGKILL
+        )
         eventually(lambda: status_of(program, "TracerPid") == "0")
         (tmp_path / "end").touch()
         assert process.stdout.readline() == "finished\n"
@@ -175,7 +187,12 @@ def test_a_callable_fails_like_a_script(profile):
 
 def test_programs_that_cannot_be_profiled_are_named_with_the_cause(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    contents = {"old": b"\x7fELF\x01" + bytes(60), "owned": b"#!/bin/sh\n", "orphan": b"#!/no/such\n", "text": b""}
+    contents = {
+        "old": b"\x7fELF\x01" + bytes(60),
+        "owned": b"#!/bin/sh\n",
+        "orphan": b"#!/no/such\n",
+        "text": b"",
+    }
     for (name, data), mode in zip(contents.items(), (0o700, 0o4700, 0o700, 0o600), strict=True):
         Path(name).write_bytes(data)
         Path(name).chmod(mode)

@@ -55,7 +55,14 @@ def block(generator, label, ahead):
             table = [f".long {ahead()}-{label}table" for _ in range(4)]
             index = ["mov ecx, esi", "shr ecx, 9", "and ecx, 3", f"lea rdx, [rip+{label}table]"]
             jump = ["movsxd rcx, dword ptr [rdx+rcx*4]", "add rcx, rdx", "cmp sil, 9", "jmp rcx"]
-            return [*counted(*index, *jump), ".section .rodata", ".p2align 2", f"{label}table:", *table, ".text"]
+            return [
+                *counted(*index, *jump),
+                ".section .rodata",
+                ".p2align 2",
+                f"{label}table:",
+                *table,
+                ".text",
+            ]
         case 4:
             start = counted("mov r10d, esi", "and r10d, 3", "add r10d, 1")
             early_exit = counted(*body(), branch()) * generator.randrange(2)
@@ -83,7 +90,9 @@ def test_results_stay_and_instructions_are_counted_exactly(profile, build, total
     generator, names = random.Random(seed), [f"f{number}" for number in range(FUNCTIONS)]
     lines = (line for name in names for line in function(name, generator))
     (tmp_path / "functions.s").write_text(PRELUDE + "\n".join(lines) + "\n")
-    calls = (f'long {one}(long, long *); h = {one}({ROUNDS}, &n); printf("%ld %ld\\n", h, n);' for one in names)
+    calls = (
+        f'long {one}(long, long *); h = {one}({ROUNDS}, &n); printf("%ld %ld\\n", h, n);' for one in names
+    )
     (tmp_path / "main.c").write_text(f"#include <stdio.h>\nint main() {{ long h, n; {' '.join(calls)} }}")
     program = build(tmp_path / "main.c", tmp_path / "functions.s")
     expected = subprocess.check_output([program], text=True)

@@ -43,7 +43,9 @@ def test_saved_rows_are_classified_as_they_were_placed(result, model, tmp_path, 
     again = rb.classify_table(path, model, output=tmp_path / "again.csv")
     assert_frame_equal(placed(again.rows.collect()), placed(result.rows))
     assert any("without counts" in note for note in again.notes)
-    assert_frame_equal(placed(rb.classify_table(tmp_path / "again.csv", model).rows.collect()), placed(result.rows))
+    assert_frame_equal(
+        placed(rb.classify_table(tmp_path / "again.csv", model).rows.collect()), placed(result.rows)
+    )
     assert rb.classify_table([path, path], model).summary.total == 2 * again.summary.total
 
 
@@ -92,8 +94,18 @@ def test_the_command_times_the_hot_loop_in_l1_and_draws_it(cli, build, model, tm
 def test_threads_divide_what_they_share():
     levels = {"l1": 8e11, "l2": 4e11, "l3": 2e11, "dram": 4e10}
     whole = rb.RooflineModel("eight", {"fp64": 8e10}, levels, metadata={"threads": 8})
-    assert dict(roofs.per_thread(whole, 8).peak_bandwidth) == {"l1": 1e11, "l2": 5e10, "l3": 2.5e10, "dram": 5e9}
-    assert dict(roofs.per_thread(whole, 2).peak_bandwidth) == {"l1": 1e11, "l2": 5e10, "l3": 1e11, "dram": 2e10}
+    assert dict(roofs.per_thread(whole, 8).peak_bandwidth) == {
+        "l1": 1e11,
+        "l2": 5e10,
+        "l3": 2.5e10,
+        "dram": 5e9,
+    }
+    assert dict(roofs.per_thread(whole, 2).peak_bandwidth) == {
+        "l1": 1e11,
+        "l2": 5e10,
+        "l3": 1e11,
+        "dram": 2e10,
+    }
     assert roofs.per_thread(whole, 2).peak_compute["fp64"] == 1e10
     assert roofs.per_thread(replace(whole, metadata={}), 4).peak_compute["fp64"] == 2e10
 
@@ -109,7 +121,11 @@ def test_a_row_far_above_its_levels_roof_moves_to_a_faster_level():
     rows = [loop_row(seconds=seconds) for seconds in (2.0, 1.4, 0.5)]
     roofs.place_rows(rows, model)
     assert [row["bound_level"] for row in rows] == ["dram", "dram", "l2"]
-    assert [[flag for flag, on in row["flags"].items() if on] for row in rows] == [[], ["above_roof"], ["level_raised"]]
+    assert [[flag for flag, on in row["flags"].items() if on] for row in rows] == [
+        [],
+        ["above_roof"],
+        ["level_raised"],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -119,8 +135,9 @@ def test_a_row_far_above_its_levels_roof_moves_to_a_faster_level():
         ({"l1_cycles_per_iteration": 9}, 1000, "The code is the trouble"),
         ({"l1_cycles_per_iteration": 2, "bound_level": "l1"}, 3, "runs 3 times at a go"),
         ({"l1_cycles_per_iteration": 2, "bound_level": "l1"}, 1000, "mispredicted"),
+        ({"l1_cycles_per_iteration": 2, "bound_level": "l2", "efficiency": 0.02}, 1000, "aliased stores"),
         ({"efficiency": 0.9, "bound": "memory"}, 1000, "near the DRAM bandwidth roof"),
-        ({"flops": 0}, None, "no floating-point work"),
+        ({"flops": 0}, None, "integer code"),
     ],
 )
 def test_the_diagnosis(figures, trips, words):

@@ -53,7 +53,9 @@ def stripped(program, folder):
     if not (shutil.which("objcopy") and shutil.which("nm")):
         pytest.skip("binutils is not installed")
     subprocess.run(["objcopy", "--only-keep-debug", program, folder / "bare.debug"], check=True)
-    subprocess.run(["objcopy", "-S", "--add-gnu-debuglink=bare.debug", program, "bare"], cwd=folder, check=True)
+    subprocess.run(
+        ["objcopy", "-S", "--add-gnu-debuglink=bare.debug", program, "bare"], cwd=folder, check=True
+    )
     symbols = subprocess.check_output(["nm", program], text=True).splitlines()
     return folder / "bare", next(int(line.split()[0], 16) for line in symbols if line.endswith(" dot"))
 
@@ -66,7 +68,9 @@ def test_a_separate_debug_file_gives_names_and_lines(profile, build, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")])
-def test_a_stripped_function_is_named_by_address_and_not_by_another_builds_file(profile, build, tmp_path, flags):
+def test_a_stripped_function_is_named_by_address_and_not_by_another_builds_file(
+    profile, build, tmp_path, flags
+):
     bare, address = stripped(build("processes.c", *flags), tmp_path)
     shutil.copy(build("processes.c", "-O1"), tmp_path / "bare.debug")
     row = top(profile([bare, "plain"], count=False))

@@ -10,6 +10,7 @@ import typer
 import roofbench as rb
 from roofbench._blocks import rows
 from roofbench._cli.app import _COMMANDS, build_app
+from roofbench._programs.table import to_frame
 
 
 def signature(function):
@@ -89,6 +90,7 @@ def columns():
         "limits": result.limits.schema,
         "groups": result.groups.schema,
         "timings": next(rows.row_batches([], with_roofline=True)).schema,
+        "profile": to_frame([]).schema,
     }
     for table, schema in tables.items():
         yield from (f"column {table}.{name}: {dtype.base_type()}" for name, dtype in schema.items())

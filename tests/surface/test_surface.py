@@ -126,3 +126,11 @@ def test_reports_lose_no_key(cli, monkeypatch, tmp_path, kind):
     saved, today = json.loads(Path(f"{kind}.report.json").read_text()), cli(*REPORTS[kind].split(), "--json")
     assert json.loads(today.stdout)["format"] == saved["format"] == f"roofbench.{kind}"
     assert key_paths(saved) <= key_paths(json.loads(today.stdout))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+def test_profiles(suffix):
+    rows = rb.classify_table(SAVED / f"profile.{suffix}", SAVED / "model.json").rows.collect()
+    loop = rows.filter(kind="loop").row(0, named=True)
+    assert (loop["function"], loop["flops"], loop["bytes"], loop["bound_level"]) == ("dot", 2e8, 16e8, "l1")
+    assert loop["ideal_seconds"] == pytest.approx(16e8 / 2e11)

@@ -35,8 +35,8 @@ static uint64_t first_base(const rb_space *space) {
 
 bool rb_has_foreign_gs(const rb_thread *thread, const rb_registers *registers) {
     const rb_counting *counting = thread->space->counting;
-    bool is_ours =
-        counting && counting->counters && registers->gs_base - first_base(thread->space) < rb_counters_bytes();
+    bool is_ours = counting && counting->counters &&
+                   registers->gs_base - first_base(thread->space) < rb_counters_bytes();
     return registers->gs || (registers->gs_base && !is_ours);
 }
 

@@ -75,7 +75,8 @@ void rb_leave_trampoline(const rb_thread *thread, const rb_installed *installed)
 static bool can_leave_at(rb_location location) {
     const rb_installed *installed = location.installed;
     return location.landmark->is_verbatim &&
-           !(installed->is_patched && is_overwritten(installed->copy, location.original - installed->function));
+           !(installed->is_patched &&
+             is_overwritten(installed->copy, location.original - installed->function));
 }
 
 static void leave(const rb_thread *thread, rb_registers *registers, rb_location location) {
@@ -130,7 +131,8 @@ void rb_evict(rb_thread *thread) {
 
 static bool is_fault(const siginfo_t *info) {
     int signal = info->si_signo;
-    return info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
+    return info->si_code > 0 &&
+           (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
 }
 
 int rb_prepare_for_signal(rb_thread *thread, int signal) {

@@ -68,8 +68,9 @@ static int64_t inject(rb_thread *thread, system_call call) {
     registers.rdi = arguments[0], registers.rsi = arguments[1], registers.rdx = arguments[2];
     registers.r10 = arguments[3], registers.r8 = arguments[4], registers.r9 = arguments[5];
     uint64_t mask = rb_block_signals(thread);
-    bool has_run = rb_set_registers(thread->id, &registers) && rb_advance(thread, PTRACE_SYSCALL) == RB_ARRIVED &&
-                   rb_advance(thread, PTRACE_SYSCALL) == RB_ARRIVED && rb_get_registers(thread->id, &registers);
+    bool has_run =
+        rb_set_registers(thread->id, &registers) && rb_advance(thread, PTRACE_SYSCALL) == RB_ARRIVED &&
+        rb_advance(thread, PTRACE_SYSCALL) == RB_ARRIVED && rb_get_registers(thread->id, &registers);
     if (rb_is_plainly_stopped(thread))
         rb_advance(thread, PTRACE_CONT);
     rb_set_registers(thread->id, &saved);
@@ -81,7 +82,8 @@ static int64_t inject(rb_thread *thread, system_call call) {
 static bool may_map(rb_thread *thread) {
     struct rlimit limit;
     if (rb_status_field(thread->id, "Seccomp", 10) != rb_status_field(getpid(), "Seccomp", 10) ||
-        rb_status_field(thread->id, "Seccomp_filters", 10) != rb_status_field(getpid(), "Seccomp_filters", 10))
+        rb_status_field(thread->id, "Seccomp_filters", 10) !=
+            rb_status_field(getpid(), "Seccomp_filters", 10))
         rb_refuse_space(thread->space, RB_HAS_SECCOMP_FILTER);
     else if (prlimit(thread->process, RLIMIT_AS, NULL, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
         rb_refuse_space(thread->space, RB_HAS_MEMORY_LIMIT);
@@ -108,7 +110,8 @@ static uint64_t find_room(const rb_thread *thread, uint64_t function, uint64_t s
 
 static rb_arena *map_arena(rb_thread *thread, uint64_t function, uint64_t least_bytes) {
     rb_counting *counting = thread->space->counting;
-    uint64_t size = (least_bytes / ARENA_BYTES + 1) * ARENA_BYTES, address = find_room(thread, function, size);
+    uint64_t size = (least_bytes / ARENA_BYTES + 1) * ARENA_BYTES,
+             address = find_room(thread, function, size);
     if (!address || !may_map(thread))
         return NULL;
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | FIXED_NOREPLACE;
@@ -138,7 +141,8 @@ static bool map_counters(rb_thread *thread, uint64_t path_address) {
     int64_t file = inject(thread, (system_call){SYS_openat, {(uint64_t)AT_FDCWD, path_address, how}});
     if (file < 0)
         return false;
-    system_call map = {SYS_mmap, {COUNTERS_HINT, size, PROT_READ | PROT_WRITE, MAP_SHARED, (uint64_t)file, 0}};
+    system_call map = {SYS_mmap,
+                       {COUNTERS_HINT, size, PROT_READ | PROT_WRITE, MAP_SHARED, (uint64_t)file, 0}};
     int64_t address = is_counters_file(thread, (int)file) ? inject(thread, map) : -1;
     inject(thread, (system_call){SYS_close, {(uint64_t)file}});
     if (address < 0)
@@ -150,7 +154,8 @@ static bool map_counters(rb_thread *thread, uint64_t path_address) {
 
 uint64_t rb_allocate_copy(rb_thread *thread, const rb_copy *copy, uint64_t function) {
     rb_counting *counting = thread->space->counting;
-    uint64_t size = (copy->sizes.line_offset + copy->sizes.copy_bytes + LINE_BYTES - 1) & -(uint64_t)LINE_BYTES;
+    uint64_t size =
+        (copy->sizes.line_offset + copy->sizes.copy_bytes + LINE_BYTES - 1) & -(uint64_t)LINE_BYTES;
     rb_arena *arena = NULL;
     for (size_t index = 0; index < counting->arena_count && !arena; index++) {
         rb_arena *one = &counting->arenas[index];

@@ -8,7 +8,8 @@
 enum { MAX_ATTEMPTS = 8 };
 
 /* Returns the code with `shift` added at each fixup, or NULL if a distance no longer fits. */
-static uint8_t *fixed_up(const uint8_t *code, size_t size, const uint32_t *fixups, size_t count, int64_t shift) {
+static uint8_t *fixed_up(const uint8_t *code, size_t size, const uint32_t *fixups, size_t count,
+                         int64_t shift) {
     uint8_t *result = rb_duplicate(code, size);
     for (size_t index = 0; index < count; index++) {
         int32_t distance;
@@ -24,13 +25,14 @@ static uint8_t *fixed_up(const uint8_t *code, size_t size, const uint32_t *fixup
 
 static uint8_t *patched_function(const rb_installed *installed) {
     const rb_copy *copy = installed->copy;
-    return fixed_up(copy->patched, copy->sizes.function_bytes, copy->patch_fixups, copy->sizes.patch_fixup_count,
-                    (int64_t)(installed->address - installed->function));
+    return fixed_up(copy->patched, copy->sizes.function_bytes, copy->patch_fixups,
+                    copy->sizes.patch_fixup_count, (int64_t)(installed->address - installed->function));
 }
 
 static bool holds(const rb_space *space, uint64_t address, const uint8_t *expected, size_t size) {
     uint8_t *found = rb_resized(NULL, size);
-    bool is_same = expected && rb_read_memory(space, address, found, size) && memcmp(found, expected, size) == 0;
+    bool is_same =
+        expected && rb_read_memory(space, address, found, size) && memcmp(found, expected, size) == 0;
     free(found);
     return is_same;
 }

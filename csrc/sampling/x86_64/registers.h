@@ -5,7 +5,8 @@
 enum { RB_SAMPLED_STACK_POINTER = 4 };
 
 static inline void rb_order_perf_registers(const uint64_t *perf, uint64_t *sampled) {
-    static const uint8_t places[RB_SAMPLED_REGISTERS] = {0, 2, 3, 1, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint8_t places[RB_SAMPLED_REGISTERS] = {0, 2, 3,  1,  7,  6,  4,  5,
+                                                         8, 9, 10, 11, 12, 13, 14, 15};
     for (int number = 0; number < RB_SAMPLED_REGISTERS; number++)
         sampled[number] = perf[places[number]];
 }

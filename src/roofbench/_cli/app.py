@@ -11,7 +11,7 @@ from roofbench import __version__
 # Each command has a module of its name, which holds a function of that name or a Typer called `app`.
 _COMMANDS = {
     "run": "Profile a program, and put its hot loops on the roofline.",
-    "demo": "Measure this machine, time examples and write a report.",
+    "demo": "Profile and time some examples, and write a report.",
     "time": "Measure the cycles per iteration of basic blocks.",
     "classify": "Find what bounds each sample, and how near the roof it is.",
     "measure": "Measure this machine's ceilings, in a few seconds.",

@@ -17,7 +17,7 @@ def demo(
         ),
     ] = None,
 ) -> None:
-    """Measure this machine, time built-in blocks and kernels, classify them and write a report."""
+    """Profile a small program, time built-in blocks and kernels, measure this machine and write a report."""
     from roofbench._demo import run
 
     survive_closed_pipe()

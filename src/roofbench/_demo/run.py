@@ -1,8 +1,10 @@
-"""The demo: blocks, the host's roofs, kernels under them, and the report."""
+"""The demo: a program's profile, blocks, the host's roofs, kernels under them, and the report."""
 
 import os
 import platform
+import sys
 import tempfile
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,10 +23,13 @@ from roofbench._classify.api import TableResult, classify_items, classify_table
 from roofbench._classify.streams import Choices
 from roofbench._demo.examples import BLOCKS, kernels
 from roofbench._host.ceilings.measure import measure_host
+from roofbench._programs.api import profile
+from roofbench._programs.results import Profile
 from roofbench._report.classification import report_classification
 from roofbench._report.host_text import print_measurement
 from roofbench._report.messages import printable
 from roofbench._report.plot import check_picture, write_picture
+from roofbench._report.profile_text import profile_lines
 from roofbench._report.summary_tables import TextTable
 from roofbench._report.terminal import print_parts, text_table
 from roofbench._report.timing_text import print_timing, print_timing_header
@@ -32,14 +37,15 @@ from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
 _SECONDS_A_KERNEL, _TOLERANCE = 1.0, 0.05
+_SECONDS_A_STEP = 0.5
 _MADE_UP_SAMPLES = 1_000_000
 
-Parts = list[str | TextTable]
+Parts = list[str | TextTable | Profile]
 
 
 @checks_option_names()
 def demo(*, output: StrPath | None = None) -> Path:
-    """Measures this machine, times some blocks and kernels, prints the results and returns the report's path.
+    """Profiles a program, times blocks and kernels, prints the results and returns the report's path.
 
     The report is roofbench-demo.html by default, in a temporary folder if this one cannot be written.
     """
@@ -48,28 +54,49 @@ def demo(*, output: StrPath | None = None) -> Path:
             "" if os.access(".", os.W_OK) else tempfile.mkdtemp(prefix="roofbench-"), "roofbench-demo.html"
         )
     check_picture(output)
-    _heading("How fast does it run? Cycles per iteration of basic blocks (roofbench time):")
-    blocks = _time_blocks()
+    _heading("Where does the time go? A small NumPy program (roofbench run -- python program.py):")
     try:
+        core, problem = measure_host(1), None
+    except UnsupportedHostError as error:
+        core, problem = None, error
+        print(f"Skipped: {error}")
+    program = _profile_program(core) if core else []
+    _heading("\nHow fast does it run? Cycles per iteration of basic blocks (roofbench time):")
+    blocks = _time_blocks()
+    if core:
         _heading("\nHow fast could it run? The roofs of one core (roofbench measure --threads 1):")
-        core = measure_host(1)
         print_measurement(core)
         _heading("\nWhat bounds it? NumPy's kernels under those roofs (rb.time_call, roofbench classify):")
-        result, parts = _place_kernels(core)
-        title = core.target
-    except UnsupportedHostError as error:
+        try:
+            (result, parts), title = _place_kernels(core), core.target
+        except UnsupportedHostError as error:
+            problem = error
+    if problem:
         result = _made_up_samples()
         title = f"Made-up samples under the roofs of the {result.model.target}"
-        parts = [notice := f"The samples are made up, not measured, because {error}"]
-        print_parts(notice, "")
+        parts = [notice := f"The samples are made up, not measured, because {problem}"]
+        print_parts("", notice, "")
     report_classification(result)
-    write_picture(output, result.model, result, title=title, more=[*parts, *blocks])
+    write_picture(output, result.model, result, title=title, more=[*program, *parts, *blocks])
     print(f"\nThe report is in {printable(str(Path(output).absolute()))}")
     return Path(output)
 
 
 def _heading(words: str) -> None:
     print(words, end="\n\n", flush=True)
+
+
+def _profile_program(core: RooflineModel) -> Parts:
+    script = Path(__file__).with_name("program.py")
+    try:
+        with warnings.catch_warnings(action="ignore", category=MeasurementWarning):
+            result = profile([sys.executable, "-P", script, str(_SECONDS_A_STEP)], model=core)
+    except UnsupportedHostError as error:
+        print(f"Skipped: {error}")
+        return [f"No program was profiled: {error}"]
+    result = replace(result, command=("python", script.name))
+    print_parts(*profile_lines(result), *(f"Warning: {text}" for text in result.warnings))
+    return [result]
 
 
 def _time_blocks() -> Parts:

@@ -7,14 +7,23 @@ from roofbench._roofline.units import format_bytes
 _NEAR_ROOF = 0.6
 # A shared core alone can slow a loop by half.
 _MUCH_SLOWER = 1.7
-_SHORT_TRIPS = 16
+_SHORT_TRIPS, _STRAY_SHARE = 16, 1e-3
+# L2 is so near that a loop far below its roof is more likely to wait for something else.
+_LEAST_L2_EFFICIENCY = 0.15
+
+
+def does_arithmetic(row: Row) -> bool:
+    """Integer code often has a stray floating-point instruction."""
+    return bool(row["flops"] > _STRAY_SHARE * row["instructions"])
 
 
 def _code_advice(row: Row) -> str:
     if row["flags"].get(CHAIN_FLAG):
         return "each iteration waits for the one before"
-    if row["flops"] and row["flops_scalar"] > row["flops"] / 2:
+    if does_arithmetic(row) and row["flops_scalar"] > row["flops"] / 2:
         return "its arithmetic is not vectorised"
+    if row["flops"] > row["instructions"] and row.get("widest_bits") == 512 and not row["flops_512_bit"]:
+        return "it leaves this processor's 512-bit vectors unused"
     return "it needs fewer or cheaper instructions"
 
 
@@ -34,14 +43,17 @@ def diagnose_row(row: Row, trips: float | None) -> str:
             return f"The code is the trouble ({figures}): {_code_advice(row)}."
         if trips is not None and trips < _SHORT_TRIPS:
             return f"Starting and ending it is the trouble ({figures}): it runs {trips:.2g} times at a go."
-        if data and level != "L1":
+        if data and level != "L1" and (level != "L2" or (row.get("efficiency") or 0) > _LEAST_L2_EFFICIENCY):
             return f"Memory is the trouble ({figures}): {data}."
         return f"It takes {figures}: look for mispredicted branches, aliased stores or a shared core."
-    where = f", and {data}" if data else ""
-    if not row["flops"]:
-        return f"It does no floating-point work{where}."
-    vectors = "is not vectorised" if row["flops_scalar"] > row["flops"] / 2 else "is vectorised"
-    others = row["instructions"] / row["flops"]
-    return (
-        f"It is well below its roofs: its arithmetic {vectors}, with {others:.2g} instructions a FLOP{where}."
+    facts = (
+        [f"it runs {row['instructions'] / row['cycles']:.2g} instructions a cycle"]
+        if row.get("cycles")
+        else []
     )
+    facts += [data] if data and level != "L1" else []
+    details = f": {', and '.join(facts)}" if facts else ""
+    if not does_arithmetic(row):
+        return f"It is integer code{details}."
+    kind = "scalar" if row["flops_scalar"] > row["flops"] / 2 else "vector"
+    return f"Its {kind} arithmetic is well below the roofs{details}."

@@ -60,6 +60,20 @@ class Part:
     def is_innermost_loop(self) -> bool:
         return self.loop is not None and self.loop in self.function.graph.innermost_loops()
 
+    @property
+    def iterations(self) -> float:
+        return max(float(self.counts.runs[self.loop.headers].max()), 0) if self.loop and self.counts else 0
+
+    def trips(self) -> float | None:
+        """A loop's iterations at a go. It is entered no more often than its neighbours run."""
+        if not (self.loop and self.counts):
+            return None
+        inside, successors = set(self.loop.blocks), self.function.graph.successors
+        after = {other for block in inside for other in successors[block]} - inside
+        before = {block for block, following in enumerate(successors) if inside & {*following}} - inside
+        entries = min(self.counts.runs[list(blocks)].sum() for blocks in (after, before))
+        return max(float(self.iterations / entries), 1) if entries > 0 else None
+
     def threads(self) -> int:
         """As many as shared its samples, but no more than the program kept busy at those times."""
         shares = sum((spot.threads for spot in self.spots.values()), Counter[int]())
@@ -113,7 +127,10 @@ def _divided(function: Function, timing: Recording, counting: Recording | None) 
                 spent, covered = (whole, sum(counted.values())) if whole else (1, 1)
             if not covered and whole <= _RARE_SECONDS:
                 # A rare function may have no later sample. It is taken to run as much before as after.
-                spent, covered = counting.seconds, counting.seconds - counting.ordered_at.get(function, math.inf)
+                spent, covered = (
+                    counting.seconds,
+                    counting.seconds - counting.ordered_at.get(function, math.inf),
+                )
                 covered = covered if covered > _LEAST_COUNTED_SHARE * spent else 0
             part.counts = _counts(part, counts, spent / covered) if covered > 0 else None
     return [part for part in parts.values() if part.spots or part.counts]

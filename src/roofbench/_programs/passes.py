@@ -50,6 +50,12 @@ def _copy_all(catalog: Catalog, first: Recording) -> None:
             catalog.make_copy(function, first.seconds_by_address(function))
 
 
+def _once_each(caught: Sequence[warnings.WarningMessage]) -> list[str]:
+    """The host's models for different numbers of threads give nearly the same warnings."""
+    texts = [str(one.message) for one in caught]
+    return list({text[:24]: text for text in reversed(texts)}.values())
+
+
 def _prepare_report() -> None:
     """With nothing to count, the time while the program runs is free for imports."""
     for name in ("polars", "roofbench._programs.rows"):
@@ -91,7 +97,7 @@ def run_passes(
 
         with warnings.catch_warnings(record=True, action="always", category=MeasurementWarning) as caught:
             rows, listings, roofs = make_rows(timing, counting, catalog, model)
-    found = [*profile_warnings(timing, rows, returncode), *found, *(str(one.message) for one in caught)]
+    found = [*profile_warnings(timing, rows, returncode), *found, *_once_each(caught)]
     result = Profile(
         command=(getattr(command, "__name__", repr(command)),)
         if callable(command)

@@ -51,8 +51,7 @@ def _work_columns(part: Part, counts: Counts) -> Row:
         row["flop_kind"] = (
             FlopKind.MATRIX if on_matrix_unit else FlopKind.FMA if is_fused else FlopKind.OTHER
         ).value
-    if part.loop:
-        row["iterations"] = max(round(counts.runs[part.loop.header]), 0) or None
+    row["iterations"] = round(part.iterations) or None
     return row
 
 
@@ -161,30 +160,19 @@ def _add_l1_cycles(pairs: Sequence[tuple[Part, Row]]) -> None:
         row["flags"]["l1_uncertain"] = timing.cycles is not None and is_doubtful
 
 
-def _trips(part: Part) -> float | None:
-    """A loop is left no more often than the blocks that follow it run."""
-    if not (part.loop and part.counts):
-        return None
-    inside, successors = set(part.loop.blocks), part.function.graph.successors
-    after = {other for block in inside for other in successors[block]} - inside
-    before = [
-        block for block, following in enumerate(successors) if block not in inside and inside & {*following}
-    ]
-    entries = min(part.counts.runs[list(blocks)].sum() for blocks in (after, before))
-    return float(part.counts.runs[part.loop.header] / entries) if entries > 0 else None
-
-
 def _place(pairs: Sequence[tuple[Part, Row]], given: RooflineModel | None) -> dict[int, RooflineModel]:
     counted = [(part, row) for part, row in pairs if part.counts and row["seconds"]]
     models = choose_models([row for _, row in counted], given) if counted else {}
     for threads, model in models.items():
         own = [row for _, row in counted if row["threads"] == threads]
         place_rows(own, model)
-        for row in own:
-            if row.get("iterations") and (hertz := clock_hertz(model)):
-                row["cycles_per_iteration"] = row["seconds"] * hertz / row["iterations"]
+        for row in own if model.metadata.get("isa") == "avx512" else ():
+            row["widest_bits"] = 512
+        for row in own if (hertz := clock_hertz(model)) else ():
+            row["cycles"] = row["seconds"] * (hertz or 0)
+            row["cycles_per_iteration"] = row["iterations"] and row["cycles"] / row["iterations"]
     for index, (part, row) in enumerate(counted):
-        row["diagnosis"] = diagnose_row(row, _trips(part) if index < _STUDIED else None)
+        row["diagnosis"] = diagnose_row(row, part.trips() if index < _STUDIED else None)
     return models
 
 

@@ -19,10 +19,10 @@ _USUAL_SHARE = 0.9
 
 def loop_block(part: Part) -> SourceBlock | None:
     """The path that nearly every iteration takes, if there is one and it makes no call."""
-    if not (part.loop and part.counts and part.is_innermost_loop):
+    if not (part.counts and part.iterations and part.is_innermost_loop):
         return None
     graph, runs, isa = part.function.graph, part.counts.runs, native_isa()
-    iterations = runs[part.loop.header]
+    iterations = part.iterations
     path = [block for block in part.blocks if runs[block] > _USUAL_SHARE * iterations]
     detours = sum(runs[block] for block in part.blocks if block not in path)
     closings = [graph.closings[block] for block in path]

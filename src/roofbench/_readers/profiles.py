@@ -77,13 +77,13 @@ def _with_counts(rows: pl.DataFrame) -> pl.DataFrame:
 def _under_any_roofs(source: Source, rows: pl.DataFrame, request: Request) -> list[Source]:
     """Without a model, a profile from a processor like this one goes under this host's roofs."""
     placeable = _with_counts(rows).select("threads", "seconds").to_dicts() or [_ONE_THREAD]
-    own = None
     if request.model is None:
         cpus = rows["cpu"].drop_nulls().unique().to_list() if "cpu" in rows.columns else []
         if len(cpus) != 1 or not is_this_host(cpus[0]):
             raise InputError(f"{source.name} is a profile from another kind of processor; give its --model")
-        own = choose_models([_ONE_THREAD], None)[1]
-    return _sources(replace(source, model=own), rows, choose_models(placeable, request.model), request)
+        placeable.append(_ONE_THREAD)
+    roofs = choose_models(placeable, request.model)
+    return _sources(replace(source, model=None if request.model else roofs[1]), rows, roofs, request)
 
 
 def _sources(
@@ -96,10 +96,16 @@ def _sources(
         notes.append(
             f"Left out {counted(left_out, 'row')} without counts or time, with {seconds:.3g} s of CPU time."
         )
-    caption = "Rows that ran on different numbers of threads have different roofs." if len(roofs) > 1 else ""
+    caption = (
+        "Rows that ran on different numbers of threads have different roofs."
+        if placeable["threads"].n_unique() > 1
+        else ""
+    )
     sources: list[Source] = []
     for threads, model in roofs.items():
         own = placeable.filter(pl.col("threads") == threads).drop(RESULT_COLUMNS, strict=False)
+        if own.is_empty() and len(placeable):
+            continue
         named = own["bound_level"].fill_null("l1").to_list()
         levels = [
             choose_level(model, request.level) if request.level else nearest_level(model, one)

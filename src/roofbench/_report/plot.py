@@ -13,9 +13,8 @@ from roofbench._roofline.model import RooflineModel
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from roofbench._report.picture.page import Tables
+    from roofbench._report.picture.page import Part, Tables
     from roofbench._report.picture.scene import Scene
-    from roofbench._report.summary_tables import TextTable
 
 Models = RooflineModel | StrPath | Sequence[RooflineModel | StrPath]
 
@@ -58,7 +57,7 @@ def write_picture(
     precision: str | None = None,
     level: str | None = None,
     title: str | None = None,
-    more: Sequence[str | TextTable] = (),
+    more: Sequence[Part] = (),
 ) -> None:
     """Writes what `plot` would, but loads no Matplotlib for a page. A page ends with the parts in `more`."""
     _write(path, *_compose(model, points, precision, level, title), more=more)
@@ -99,7 +98,7 @@ def _write(
     scene: Scene,
     tables: Tables,
     figure: Figure | None = None,
-    more: Sequence[str | TextTable] = (),
+    more: Sequence[Part] = (),
 ) -> None:
     form = output_format(path, PICTURE_FORMATS)
     with atomic_output(path) as scratch:

@@ -8,10 +8,11 @@ from pathlib import PurePath
 from typing import Any
 
 from roofbench._base.wording import counted
+from roofbench._programs.diagnosis import does_arithmetic
 from roofbench._programs.outputs import mpi_rank
 from roofbench._programs.results import Profile
 from roofbench._report.messages import printable, say, warn
-from roofbench._report.names import shorten
+from roofbench._report.names import cut_middle, shorten
 from roofbench._report.terminal import names_last
 from roofbench._roofline.units import format_rate
 
@@ -34,7 +35,7 @@ def label(row: Row, width: int = 200) -> str:
         return str(row["name"])
     offset = row["name"].removeprefix(row["function"])
     where = PurePath(row["source"] or row["module"]).name
-    where = "" if row["function"].startswith(where) else f"  {where}"
+    where = "" if row["function"].startswith(where) else f"  {cut_middle(where, 28)}"
     room = max(width - len(offset) - len(where), 24)
     return f"{shorten(row['function'], room)}{offset}{where}"
 
@@ -43,9 +44,9 @@ def figures(row: Row) -> list[str]:
     cells = [f"{row['seconds']:.2f} s", f"{row['share']:.1%}"]
     if row["efficiency"] is None:
         return [*cells, "", "", "", ""]
-    amount, unit = (row["flops"], "FLOP/s") if row["flops"] else (row["bytes"], "B/s")
+    amount, unit = (row["flops"], "FLOP/s") if does_arithmetic(row) else (row["bytes"], "B/s")
     roof = row["bound_precision"] if row["bound"] == "compute" else row["bound_level"]
-    rate = format_rate(amount / row["seconds"], unit, 3)
+    rate = format_rate(amount / row["seconds"], unit, 3) if amount else ""
     return [*cells, f"{row['seconds_to_gain']:.2f} s", rate, roof, f"{row['efficiency']:.0%}"]
 
 

@@ -28,6 +28,6 @@ endfunction()
 
 # An emulated core runs at 1 GHz, so 8 MHz is as coarse as 24 MHz beside a core of 3 GHz.
 roofbench_boot_test(boot_4k_pages linux-image-arm64 cortex-a72,cntfrq=8000000
-  test_calls test_ceilings test_classify test_estimator test_gate)
+  test_calls test_ceilings test_classify test_estimator test_gate test_tracer roofbench-tracer)
 roofbench_boot_test(boot_16k_pages_with_sve linux-image-arm64-16k max,pauth-impdef=on,lpa2=off,cntfrq=1000000000
   test_ceilings)

@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -23,11 +24,23 @@ static bool passes(const char *program) {
     return status == 0;
 }
 
+/* Debian's kernels deny perf_event_open to ordinary users, where others allow it. */
+static void allow_perf(void) {
+    FILE *setting = fopen("/proc/sys/kernel/perf_event_paranoid", "w");
+    if (setting) {
+        fputs("2", setting);
+        fclose(setting);
+    }
+}
+
 int main(void) {
     /* Anywhere else, this would power off a real machine. */
     if (getpid() != 1)
         return 2;
     chmod("/", 0755);
+    mkdir("/proc", 0755);
+    mount("proc", "/proc", "proc", 0, NULL);
+    allow_perf();
     printf("pages of %ld bytes\n", sysconf(_SC_PAGESIZE));
     glob_t tests = {0};
     bool passed = glob("/test_*", 0, NULL, &tests) == 0;

@@ -10,7 +10,7 @@ NO_LOOP = -1
 
 
 class Loop(NamedTuple):
-    header: int  # the block by which it is entered; the first of them, if there are several
+    headers: list[int]  # the blocks by which it is entered; nearly always one
     blocks: list[int]  # in order, with those of the loops inside it
     parent: int
     depth: int  # from 1
@@ -79,12 +79,12 @@ class FlowGraph:
             for cycle in _cycles(region, edges):
                 entries = [one for one in cycle if one == 0 or not cycle.issuperset(sources[one])]
                 blocks = sorted(cycle - {hub})
-                header = min({*entries} - {hub}, default=blocks[0])
+                headers = sorted({*entries} - {hub}) or blocks[:1]
                 depth = 1 if parent == NO_LOOP else self.loops[parent].depth + 1
                 for block in blocks:
                     self.loop_of[block] = len(self.loops)
-                regions.append((cycle - {header, hub, *entries}, len(self.loops)))
-                self.loops.append(Loop(header, blocks, parent, depth))
+                regions.append((cycle - {hub, *headers}, len(self.loops)))
+                self.loops.append(Loop(headers, blocks, parent, depth))
 
 
 def _cycles(region: set[int], edges: list[list[int]]) -> Iterator[set[int]]:

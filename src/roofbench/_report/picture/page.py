@@ -23,6 +23,7 @@ from roofbench._report.summary_tables import TextTable, summary_lines, summary_t
 if TYPE_CHECKING:
     from roofbench._classify.api import TableResult
 
+Part = str | TextTable | Profile
 Tables = Sequence[tuple[str | None, "TableResult | Profile"]]
 
 
@@ -34,7 +35,9 @@ def _table(table: TextTable) -> str:
     )
 
 
-def _part(part: str | TextTable) -> str:
+def _part(part: Part) -> str:
+    if isinstance(part, Profile):
+        return "\n".join(_summaries([(None, part)]))
     return f"<p>{text(part)}</p>" if isinstance(part, str) else _table(part)
 
 
@@ -87,7 +90,7 @@ def _permit(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def page_text(scene: Scene, tables: Tables, more: Sequence[str | TextTable]) -> str:
+def page_text(scene: Scene, tables: Tables, more: Sequence[Part]) -> str:
     """The summaries of `tables` follow the picture, and then `more`."""
     here = files("roofbench._report.picture")
     plotly = get_plotlyjs()

@@ -9,7 +9,6 @@ from elftools.elf.dynamic import DynamicSegment
 from iced_x86 import Mnemonic
 
 from roofbench._code.isa.counts import BlockCounts, UncountableError
-from roofbench._code.isa.flow import Control
 from roofbench._code.isa.graph import NO_LOOP
 from roofbench._code.isa.work import COUNTED
 from roofbench._code.linked.module import Extent, Module

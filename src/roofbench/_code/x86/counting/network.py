@@ -61,7 +61,9 @@ class _Edges:
     def arriving(self) -> Iterator[Edge]:
         for block in self._arrivals:
             if block in self._sites.patches and block - 1 not in self._callers:
-                yield Edge(_ON_EDGE * min(self._often[block], 3), self._outside, 2 * block, Place.ENTRY, block)
+                yield Edge(
+                    _ON_EDGE * min(self._often[block], 3), self._outside, 2 * block, Place.ENTRY, block
+                )
             elif block not in self._sites.patches and block in self._known:
                 yield Edge(math.inf, self._outside, 2 * block, Place.NOWHERE, block)
 
@@ -96,10 +98,16 @@ class _Edges:
     def _branch(self, block: int, place: Place, address: int, factor: float) -> Edge:
         other = self._graph.numbers.get(address)
         if block not in self._sites.in_original:
-            runs = self._often[block] * _RARELY if other is None else min(self._often[block], self._often[other])
-            return Edge(factor * runs, 2 * block + 1, self._outside if other is None else 2 * other, place, block)
+            runs = (
+                self._often[block] * _RARELY if other is None else min(self._often[block], self._often[other])
+            )
+            return Edge(
+                factor * runs, 2 * block + 1, self._outside if other is None else 2 * other, place, block
+            )
         # A patch counts all that passes it as arriving from outside.
-        if other is None or (other in self._sites.patches and (other in self._arrivals or other - 1 in self._callers)):
+        if other is None or (
+            other in self._sites.patches and (other in self._arrivals or other - 1 in self._callers)
+        ):
             return self._exit(block)
         return Edge(math.inf, 2 * block + 1, 2 * other, Place.NOWHERE, block)
 

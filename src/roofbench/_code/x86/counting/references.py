@@ -18,7 +18,7 @@ Addresses = NDArray[np.int64]
 
 _CHUNK_BYTES = 1 << 20
 _CALL, _JUMP, _ESCAPE, _LEA = 0xE8, 0xE9, 0x0F, 0x8D
-_SHORT_REACH = 130
+_SHORT_REACH, _LONGEST_ASSEMBLY = 130, 1 << 14
 
 
 class Exits(NamedTuple):
@@ -112,6 +112,22 @@ class References:
                     at for at in self.exits_of(other).short_targets if function.start <= at < function.end
                 )
         return found
+
+    def pieces_around(self, piece: Extent) -> list[Extent]:
+        """The guessed extents that may be one function with this one, and so jump to its labels."""
+        span = range(piece.start - _LONGEST_ASSEMBLY, piece.end + _LONGEST_ASSEMBLY)
+        near = list(self._module.functions_in(span))
+        starts = [index for index, one in enumerate(near) if not one.is_guessed or self._starts_function(one)]
+        own = near.index(piece)
+        first = max((index for index in starts if index <= own), default=0)
+        last = min((index for index in starts if index > own), default=len(near))
+        return [one for one in near[first:last] if one.is_guessed]
+
+    def _starts_function(self, piece: Extent) -> bool:
+        """A function of assembly is aligned, and is taken up by code far away."""
+        start = piece._replace(end=piece.start + 1)
+        sources = np.concatenate([_within(self._labels, start)[1], _within(self._branches, start)[1]])
+        return piece.start % 16 == 0 and bool((np.abs(sources - piece.start) > _LONGEST_ASSEMBLY).any())
 
     def labels_in(self, function: Extent) -> set[int]:
         """The addresses that code takes, which may be of instructions or of data."""

@@ -16,8 +16,6 @@ from roofbench._code.x86.counting.references import References
 from roofbench._code.x86.instruction import WRITES, info_of
 
 _MAX_FUNCTION_BYTES = 1 << 20
-# Assembly jumps through tables of its own making, to labels this far from the jump.
-_COMPUTED_REACH = 1 << 13
 _TRACED_INSTRUCTIONS = 12
 _CONTROLS = {
     FlowControl.CONDITIONAL_BRANCH: Control.CONDITIONAL,
@@ -95,7 +93,11 @@ class Routine:
         if flow not in _CONTROLS:
             raise UncountableError("it uses transactional memory")
         target = one.near_branch_target if one.op0_kind == OpKind.NEAR_BRANCH64 else None
-        if one.is_jcc_short and target == one.next_ip + 1 and self.code[one.next_ip - self.start :][:1] == _LOCK:
+        if (
+            one.is_jcc_short
+            and target == one.next_ip + 1
+            and self.code[one.next_ip - self.start :][:1] == _LOCK
+        ):
             # glibc skips the prefix while it has one thread. The two instructions are copied as one.
             self._past_locks.add(one.next_ip + 1)
             return
@@ -112,7 +114,7 @@ class Routine:
 
         cases, tables = references.cases_in(extent)
         labels = references.labels_in(extent)
-        self._check_indirect_jumps(module, references, extent, tables)
+        self._check_indirect_jumps(references, extent, tables)
         if self._indirect_jumps and module.elf.file["e_type"] == "ET_EXEC":
             labels |= set(np.ndarray(max(len(self.code) - 3, 0), "<u4", self.code, strides=1).tolist())
         pads = module.unwind.landing_pads(extent.frame) if extent.frame else set()
@@ -157,16 +159,12 @@ class Routine:
                     pending.append(other)
         return reached
 
-    def _check_indirect_jumps(
-        self, module: Module, references: References, extent: Extent, tables: set[int]
-    ) -> None:
+    def _check_indirect_jumps(self, references: References, extent: Extent, tables: set[int]) -> None:
         """A jump to a stored pointer, or through a compiler's table, has targets that are known."""
         has_own_label = any(self.start < address < self.end for address in self._loaded)
         if extent.is_guessed:
-            near = module.functions_in(range(self.start - _COMPUTED_REACH, self.end + _COMPUTED_REACH))
-            is_unknown = any(
-                other.is_guessed and references.exits_of(other).has_indirect_jump for other in near
-            )
+            pieces = references.pieces_around(extent)
+            is_unknown = any(references.exits_of(piece).has_indirect_jump for piece in pieces)
         elif any(map(self._is_computed, self._indirect_jumps)):
             is_unknown = has_own_label or not tables & self._loaded
         else:

@@ -66,7 +66,7 @@ def choose_sites(routine: Routine) -> Sites:
         if block not in chooser.sites.in_original and not chooser.patch(block):
             chooser.sites.in_original.add(block)
             pending += graph.successors[block]
-    headers = (graph.starts[loop.header] for loop in graph.loops)
+    headers = (graph.starts[block] for loop in graph.loops for block in loop.headers)
     for address in sorted({*headers, *routine.possible_entries} & {*routine.fixed_points}):
         block = graph.numbers[address]
         if block in routine.reachable and block not in chooser.sites.in_original:
