@@ -12,8 +12,9 @@
 enum { SPIN_BYTES = 128, EXIT_STATUS = 7 };
 static const double SPIN_SECONDS = 0.1;
 
+/* It is long, since reading the clock invites a thread's preemption, and so its samples. */
 static __attribute__((noinline, no_sanitize("address", "undefined"))) void spin(void) {
-    for (long turn = 0; turn < 1000000; turn++)
+    for (long turn = 0; turn < 30000000; turn++)
         __asm__ volatile("");
 }
 

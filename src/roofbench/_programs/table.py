@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TABLE_KIND = "profile"
+KINDS = ("loop", "function", "kernel", "other")
 RESULT_COLUMNS = (
     *("arithmetic_intensity", "achieved_throughput", "peak_throughput", "efficiency", "distance_to_ridge"),
     *("bound", "ideal_seconds", "invalid_reason", "bound_precision", "seconds_to_gain"),

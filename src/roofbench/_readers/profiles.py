@@ -11,7 +11,7 @@ from roofbench._base.wording import counted
 from roofbench._code.isa.work import FLOPS_BY_PRECISION
 from roofbench._programs.results import Profile, own_roofs
 from roofbench._programs.roofs import choose_models, is_this_host, nearest_level
-from roofbench._programs.table import COLUMNS, RESULT_COLUMNS
+from roofbench._programs.table import COLUMNS, KINDS, RESULT_COLUMNS
 from roofbench._readers.source import Request, Source
 from roofbench._readers.tables.decimals import DecimalMark, find_decimal_mark, parse_numbers
 from roofbench._readers.tables.names import find_column
@@ -28,7 +28,7 @@ def is_profile(names: list[str]) -> bool:
 
 
 def saved_rows(source: Source) -> pl.DataFrame:
-    """The table with our columns under their own names and types, and without blank rows."""
+    """The table with our columns under their own names and types, and without rows such as totals."""
     frame = source.frame.collect()
     frame = frame.rename({column: name for name in COLUMNS if (column := find_column(name, frame.columns))})
     texts = [name for name in frame.columns if name in COLUMNS and frame.schema[name] == pl.String]
@@ -41,7 +41,7 @@ def saved_rows(source: Source) -> pl.DataFrame:
     frame = frame.with_columns(
         unescape_formulas(frame[name].str.strip_chars().replace("", None)) for name in texts
     )
-    is_row = frame["name"].is_not_null() & frame["seconds"].is_not_null()
+    is_row = frame["kind"].cast(pl.String).str.to_lowercase().is_in(KINDS).fill_null(False)
     for name in numbers:
         values = parse_numbers(frame[name], mark).fill_nan(None)
         if len(bad := (is_row & frame[name].is_not_null() & values.is_null()).arg_true()):
