@@ -61,7 +61,10 @@ def count_error(rows, flops, moved):
 
 
 def known_kernels():
-    """A profile's time is over the mean of the undisturbed runs on either side, since the machine drifts."""
+    """A profile's time is over the mean of the undisturbed runs on either side, since the machine drifts.
+
+    A kernel counts as flagged if its hottest row is, so a flag on a small row excuses no error.
+    """
     counts, errors, flagged, shares = {1: [], 2: []}, {1: [], 2: []}, [], []
     with tempfile.TemporaryDirectory() as folder:
         program = build(folder)
@@ -73,7 +76,8 @@ def known_kernels():
                 after = own_report(program, kernel)[2]
                 counts[passes].append(count_error(rows, flops, moved))
                 ratios[passes].append(2 * rows["seconds"].sum() / (before + after))
-                marks += [bool(rows["flags"].str.contains("slowed_by_counters").any())] * (passes == 1)
+                hottest = rows.sort("seconds").row(-1, named=True)
+                marks += ["slowed_by_counters" in (hottest["flags"] or "")] * (passes == 1)
                 before = after
             shares.append(clean_share())
             flagged.append(statistics.mean(marks) > 0.5)

@@ -42,7 +42,8 @@ def diagnose_row(row: Row, trips: float | None) -> str:
         if cycles < _MUCH_SLOWER * alone:
             return f"The code is the trouble ({figures}): {_code_advice(row)}."
         if trips is not None and trips < _SHORT_TRIPS:
-            return f"Starting and ending it is the trouble ({figures}): it runs {trips:.2g} times at a go."
+            times = "once" if round(trips, 1) <= 1 else f"{trips:.2g} times"
+            return f"Starting and ending it is the trouble ({figures}): it runs {times} at a go."
         if data and level != "L1" and (level != "L2" or (row.get("efficiency") or 0) > _LEAST_L2_EFFICIENCY):
             return f"Memory is the trouble ({figures}): {data}."
         return f"It takes {figures}: look for mispredicted branches, aliased stores or a shared core."
