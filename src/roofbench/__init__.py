@@ -34,6 +34,8 @@ from roofbench._roofline.summary import Summary
 if TYPE_CHECKING:
     from roofbench import chakra
     from roofbench._blocks.diagnosis import CoreReport, Diagnosis, diagnose
+    from roofbench._blocks.explain.api import explain
+    from roofbench._blocks.explain.results import Bottleneck, ExplainedInstruction, Explanation
     from roofbench._blocks.run import TimingRun, time_table
     from roofbench._classify.api import TableResult, classify_table
     from roofbench._classify.tally import InvalidRow
@@ -47,6 +49,8 @@ else:
     # These take longer to import than all the others, so they load on first use.
     _LAZY = {
         "_blocks.diagnosis": ("CoreReport", "Diagnosis", "diagnose"),
+        "_blocks.explain.api": ("explain",),
+        "_blocks.explain.results": ("Bottleneck", "ExplainedInstruction", "Explanation"),
         "_blocks.run": ("TimingRun", "time_table"),
         "_classify.api": ("InvalidRow", "TableResult", "classify_table"),
         "_code.api": ("assemble", "list_symbols", "read_blocks"),
@@ -74,6 +78,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BatchResult",
     "BlockTiming",
+    "Bottleneck",
     "Bound",
     "CallConditions",
     "CallTiming",
@@ -82,6 +87,8 @@ __all__ = [
     "CoreReport",
     "Diagnosis",
     "ErtReport",
+    "ExplainedInstruction",
+    "Explanation",
     "FileAccessError",
     "InputError",
     "InputWarning",
@@ -108,6 +115,7 @@ __all__ = [
     "classify_table",
     "demo",
     "diagnose",
+    "explain",
     "iter_block_timings",
     "list_symbols",
     "load_model",

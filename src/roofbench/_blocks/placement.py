@@ -98,7 +98,7 @@ class CoreRoof:
             return row
         work, chain = _analyse(row)
         flags = {
-            CHAIN_FLAG: chain.dominates or CHAIN_FLAG in (row["flags"] or ""),
+            CHAIN_FLAG: _measured_chain(row, chain.dominates or CHAIN_FLAG in (row["flags"] or "")),
             UNCOUNTED_FLAG: work.flops is None,
             NO_CEILING_FLAG: any(each not in self.compute for each in work.flops or ()),
         }
@@ -136,10 +136,16 @@ class CoreRoof:
         if lacks_a_roof(points, self.model, placed).item():
             return {name: figures[name] for name in ("arithmetic_intensity", "achieved_throughput")}
         is_chained = chain.dominates and chain.cycles >= _LEAST_CHAIN_SHARE * row["cycles"]
-        if is_chained and figures["efficiency"] < _AT_ROOF:
+        if _measured_chain(row, is_chained) and figures["efficiency"] < _AT_ROOF:
             return figures | {"bound": "dependency"}
         is_far_below = figures["efficiency"] < _FAR_BELOW
         return figures | {"bound": "neither" if is_far_below else Bound(placed.bound.item()).label}
+
+
+def _measured_chain(row: Row, estimate: bool) -> bool:
+    """Whether a chain bounds the block: by experiment if it was explained, and otherwise by round latencies."""
+    bottleneck = row.get("bottleneck") or "unknown"
+    return estimate if bottleneck == "unknown" else bottleneck == "latency"
 
 
 def _analyse(row: Row) -> tuple[Work, Chain]:

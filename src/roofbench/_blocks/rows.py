@@ -10,10 +10,14 @@ import msgspec
 
 from roofbench._base.status import Status
 from roofbench._blocks.results import BlockTiming
+from roofbench._code.isa.chains import CHAIN_FLAG
 from roofbench._roofline.labels import Precision
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from roofbench._blocks.explain.results import Explanation
+    from roofbench._code.sources.block import SourceBlock
 
 TABLE_KIND = "timings"
 Row = dict[str, Any]
@@ -44,6 +48,22 @@ COLUMNS: dict[str, type] = {
 }
 # These come after the roofline's columns, so that no released column changes its place.
 LOOP_COLUMNS: dict[str, type] = {"loop_branch": str, "line_offset": int}
+SOURCE_COLUMNS: dict[str, type] = {
+    "function": str,
+    "source": str,
+    "vector_bits": int,
+    "elements": float,
+    "cycles_per_element": float,
+    "branches": str,
+}
+EXPLANATION_COLUMNS: dict[str, type] = {
+    "bottleneck": str,
+    "also": str,
+    "lifted_cycles": float,
+    "advice": str,
+    "chain": str,
+    "cycles_saved": str,
+}
 COUNT_COLUMNS = ("flops", *(f"{each}_flops" for each in PRECISIONS), "bytes", "bytes_loaded", "bytes_stored")
 ROOFLINE_COLUMNS: dict[str, type] = {
     **dict.fromkeys(COUNT_COLUMNS, int),
@@ -60,8 +80,37 @@ ROOFLINE_COLUMNS: dict[str, type] = {
 }
 
 
-def columns(*, with_roofline: bool) -> dict[str, type]:
-    return COLUMNS | (ROOFLINE_COLUMNS if with_roofline else {}) | LOOP_COLUMNS
+def columns(*, with_roofline: bool, explained: bool = False) -> dict[str, type]:
+    later = LOOP_COLUMNS | SOURCE_COLUMNS | (EXPLANATION_COLUMNS if explained else {})
+    return COLUMNS | (ROOFLINE_COLUMNS if with_roofline else {}) | later
+
+
+def source_cells(block: SourceBlock, cycles: float | None) -> Row:
+    return {
+        "function": block.function,
+        "source": block.source,
+        "vector_bits": block.vector_bits,
+        "elements": block.elements,
+        "cycles_per_element": round(cycles / block.elements, 6) if cycles and block.elements else None,
+        "branches": " ".join(block.branches) or None,
+    }
+
+
+def explained_row(found: Explanation) -> Row:
+    """A measured answer replaces the flag that round latencies gave."""
+    row, instructions = to_row(found.timing), found.instructions
+    if found.bottleneck != "unknown":
+        flags = [flag for flag in found.timing.flags if flag != CHAIN_FLAG]
+        row["flags"] = " ".join(flags + [CHAIN_FLAG] * (found.bottleneck == "latency")) or None
+    savings = ("-" if each.cycles_saved is None else f"{each.cycles_saved:g}" for each in instructions)
+    return row | {
+        "bottleneck": found.bottleneck.value,
+        "also": " ".join(found.also) or None,
+        "lifted_cycles": found.lifted_cycles,
+        "advice": found.advice,
+        "chain": " ".join(str(number) for number, each in enumerate(instructions) if each.on_chain) or None,
+        "cycles_saved": " ".join(savings) or None,
+    }
 
 
 def to_row(timing: BlockTiming) -> Row:
@@ -105,11 +154,13 @@ def from_row(row: Row) -> BlockTiming:
     )
 
 
-def row_batches(rows: Iterable[Row], *, with_roofline: bool) -> Iterator[pl.DataFrame]:
+def row_batches(
+    rows: Iterable[Row], *, with_roofline: bool, explained: bool = False
+) -> Iterator[pl.DataFrame]:
     """At least one, so that a table without rows still has its columns."""
     import polars as pl
 
-    schema, unread = pl.Schema(columns(with_roofline=with_roofline)), iter(rows)
+    schema, unread = pl.Schema(columns(with_roofline=with_roofline, explained=explained)), iter(rows)
     yield pl.from_dicts(list(islice(unread, _ROWS_AT_ONCE)), schema)
     while batch := list(islice(unread, _ROWS_AT_ONCE)):
         yield pl.from_dicts(batch, schema)

@@ -6,6 +6,7 @@ import hashlib
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -14,14 +15,18 @@ from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, atomic_output, check_outputs
 from roofbench._base.inputs import InputFile
 from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, output_format
+from roofbench._base.wording import counted
 from roofbench._blocks.api import deadline_from_now, in_order, time_indexed
 from roofbench._blocks.placement import CoreRoof
+from roofbench._blocks.results import BlockTiming
 from roofbench._blocks.rows import (
     TABLE_KIND,
     Row,
     bhive_lines,
     columns,
+    explained_row,
     row_batches,
+    source_cells,
     to_row,
 )
 from roofbench._blocks.settings import OPTION_NAMES, Job, JobMaker, TimingOptions
@@ -39,7 +44,12 @@ if TYPE_CHECKING:
 
     import polars as pl
 
+_EXPLAINED_AT_ONCE = 16
 Blocks = StrPath | Iterable[BlockLike | SourceBlock | os.PathLike[str] | Assembly]
+
+
+class NoLoopsError(InputError):
+    """Only loops were asked for, and there are none."""
 
 
 class TimingRun:
@@ -55,7 +65,9 @@ class TimingRun:
         output: a .csv, .parquet, .json or .jsonl file. Until it is complete, rows go to OUTPUT.partial.
         resume: continue the run that left OUTPUT.partial.
         format: "bhive" writes only the `ok` blocks, as hex and cycles per 100 iterations.
-        symbol, syntax: as for `read_blocks`. With either, no file is taken for hex.
+        symbol, syntax, take: as for `read_blocks`. With any of them, no file is taken for hex.
+        loops: time only the loops of assembly and ELF files.
+        explain: add the columns of `explain`, such as `bottleneck`.
         refresh: measure a host model again.
         workers, executor, deadline: as for `time_blocks`. The other options are those of `time_block`.
     """
@@ -71,6 +83,9 @@ class TimingRun:
         format: Literal["roofbench", "bhive"] = "roofbench",  # noqa: A002
         symbol: str | Sequence[str] | None = None,
         syntax: Literal["att", "intel"] | None = None,
+        take: str | Sequence[str] | None = None,
+        loops: bool = False,
+        explain: bool = False,
         refresh: bool = False,
         workers: int | None = None,
         executor: Executor | None = None,
@@ -86,6 +101,8 @@ class TimingRun:
             raise InputError("resume needs the output of the run to continue")
         if output is not None and output_format(output, TABLE_FORMATS) != "csv" and self._as_bhive:
             raise InputError(f"BHive's format is CSV, so {os.fspath(output)} must end with .csv")
+        if explain and (executor is not None or self._as_bhive):
+            raise InputError("an explanation needs all its variants on this machine, and columns to go in")
         if isinstance(blocks, bytes | bytearray | memoryview | SourceBlock):
             raise InputError("expected many blocks, but got one: put it in a list")
         if hasattr(blocks, "columns"):
@@ -95,9 +112,17 @@ class TimingRun:
         check_outputs([output], [*paths, model])
         self._output, self._workers, self._executor = output, workers, executor
         self._make_job = JobMaker(**options)
-        self._items = _opened(items, symbol, syntax)
+        found, self._explains = _opened(items, symbol, syntax, take), explain
+        self._items = [
+            item for item in found if not loops or (isinstance(item, SourceBlock) and item.is_loop)
+        ]
+        self._left_out = len(found) - len(self._items)
+        if loops and any(not isinstance(item, SourceBlock) for item in found):
+            raise InputError("only assembly and ELF files have loops to choose; hex has no branches")
+        if found and not self._items:
+            raise NoLoopsError(f"there is no innermost loop among the {counted(len(found), 'block')}")
         # A bad file is found here, before any time is spent on measuring.
-        self._total, digest = _count_and_digest(self._jobs())
+        self._total, digest = _count_and_digest(job for _, job in self._items_and_jobs())
         if paths and not self._total:
             raise InputError(f"there are no blocks in {', '.join(paths)}")
         self._roof = None if model is None else CoreRoof(load_model(model, refresh=refresh), cpu_name())
@@ -105,6 +130,7 @@ class TimingRun:
         with ExitStack() as stack:
             base = output or Path(stack.enter_context(TemporaryDirectory(prefix="roofbench-")), "timings")
             digest += self._roof.signature() if self._roof else ""
+            digest += " explained" * explain
             self._journal = Journal(Path(f"{os.fspath(base)}.partial"), digest, resume=resume)
             stack.callback(lambda: self._journal.close(remove=self._is_written or not self.timed))
             self._cleanup = stack.pop_all()
@@ -144,44 +170,71 @@ class TimingRun:
     def _in_order(self, entries: Iterable[tuple[int, Row]]) -> Iterator[Row]:
         if not self._is_open:
             raise InputError("a TimingRun gives its rows only inside its `with` statement")
-        empty = dict.fromkeys(columns(with_roofline=bool(self._roof)))
+        empty = dict.fromkeys(columns(with_roofline=bool(self._roof), explained=self._explains))
         return (empty | row for row in in_order(entries))
 
     def _time_remaining(self) -> Generator[tuple[int, Row], None, None]:
         """The output is written before the last row is yielded, since a caller may not ask for more."""
-        journal, settings = self._journal, self._make_job.settings
+        journal, sources = self._journal, dict[int, SourceBlock]()
         self._write_if_complete()
         yield from journal.entries()
-        jobs = ((index, job) for index, job in enumerate(self._jobs()) if index not in journal)
-        with closing(
-            time_indexed(
-                jobs,
-                settings,
-                self._workers,
-                lambda: self._is_stopped,
-                self._executor,
-                ends_at=self._ends_at,
-                total=self._total - self.timed,
-            )
-        ) as results:
-            for index, timing in results:
-                row = self._roof.place(to_row(timing)) if self._roof else to_row(timing)
-                journal.append(index, row)
+
+        def remaining() -> Iterator[tuple[int, Job]]:
+            for index, (item, job) in enumerate(self._items_and_jobs()):
+                if index not in journal:
+                    if isinstance(item, SourceBlock):
+                        sources[index] = item
+                    yield index, job
+
+        total = self._total - self.timed
+        with closing((self._explained if self._explains else self._timed)(remaining(), total)) as results:
+            for index, row in results:
+                if index in sources:
+                    row |= source_cells(sources.pop(index), row["cycles"])
+                placed = self._roof.place(row) if self._roof else row
+                journal.append(index, placed)
                 self._write_if_complete()
-                yield index, row
+                yield index, placed
+
+    def _timings(
+        self, jobs: Iterable[tuple[int, Job]], total: int
+    ) -> Generator[tuple[int, BlockTiming], None, None]:
+        settings, workers, executor = self._make_job.settings, self._workers, self._executor
+        return time_indexed(
+            jobs, settings, workers, lambda: self._is_stopped, executor, ends_at=self._ends_at, total=total
+        )
+
+    def _timed(self, jobs: Iterator[tuple[int, Job]], total: int) -> Generator[tuple[int, Row], None, None]:
+        with closing(self._timings(jobs, total)) as timings:
+            yield from ((index, to_row(timing)) for index, timing in timings)
+
+    def _explained(
+        self, jobs: Iterator[tuple[int, Job]], total: int
+    ) -> Generator[tuple[int, Row], None, None]:
+        """Variants need the cores too, so timing and explaining take turns. Under a deadline, timing is first."""
+        from roofbench._blocks.explain.inquiry import explain_timing
+
+        while not self._is_stopped and (
+            group := dict(islice(jobs, total if self._ends_at else _EXPLAINED_AT_ONCE))
+        ):
+            for index, timing in sorted(self._timings(group.items(), len(group)), key=lambda pair: pair[0]):
+                if not self._is_stopped:
+                    found = explain_timing(group[index], timing, workers=self._workers, ends_at=self._ends_at)
+                    yield index, explained_row(found)
 
     def _write_if_complete(self) -> None:
         if self._output is not None and self.timed == self._total:
             self._write(self._output)
             self._is_written = True
 
-    def _jobs(self) -> Iterator[Job]:
+    def _items_and_jobs(self) -> Iterator[tuple[object, Job]]:
         """Files of hex are read anew each time, so that they are never whole in memory."""
+        settings = self._make_job.settings
         for item in self._items:
             if isinstance(item, InputFile):
-                yield from (Job(text, self._make_job.settings, name=item.name) for text in hex_cells(item))
+                yield from ((item, Job(text, settings, name=item.name)) for text in hex_cells(item))
             else:
-                yield self._make_job(item)
+                yield item, self._make_job(item)
 
     def _write(self, output: StrPath) -> None:
         if self._as_bhive:
@@ -190,11 +243,21 @@ class TimingRun:
         else:
             from roofbench._base.tables import write_table  # Polars is slow to load.
 
-            write_table(row_batches(self.rows(), with_roofline=bool(self._roof)), output, kind=TABLE_KIND)
+            write_table(batches_of_run(self, self.rows()), output, kind=TABLE_KIND)
 
 
 @checks_option_names(
-    "format", "symbol", "syntax", "refresh", "workers", "executor", "deadline", *OPTION_NAMES
+    "format",
+    "symbol",
+    "syntax",
+    "take",
+    "loops",
+    "explain",
+    "refresh",
+    "workers",
+    "executor",
+    "deadline",
+    *OPTION_NAMES,
 )
 def time_table(
     blocks: Blocks,
@@ -212,7 +275,15 @@ def time_table(
     with TimingRun(blocks, model=model, output=output, resume=resume, **options) as run:
         import polars as pl
 
-        return pl.concat(row_batches(run, with_roofline=model is not None))
+        return pl.concat(batches_of_run(run, run))
+
+
+def batches_of_run(run: TimingRun, rows: Iterable[Row]) -> Iterator[pl.DataFrame]:
+    return row_batches(rows, with_roofline=bool(run._roof), explained=run._explains)
+
+
+def blocks_left_out(run: TimingRun) -> int:
+    return run._left_out
 
 
 def hex_file_names(run: TimingRun) -> list[str]:
@@ -220,7 +291,10 @@ def hex_file_names(run: TimingRun) -> list[str]:
 
 
 def _opened(
-    items: Sequence[Any], symbol: str | Sequence[str] | None, syntax: str | None
+    items: Sequence[Any],
+    symbol: str | Sequence[str] | None,
+    syntax: str | None,
+    take: str | Sequence[str] | None,
 ) -> list[BlockLike | SourceBlock | InputFile]:
     """Replaces assembly and ELF files by their blocks. The files that remain are hex."""
     items = [open_file(os.fspath(item)) if isinstance(item, os.PathLike) else item for item in items]
@@ -228,11 +302,13 @@ def _opened(
         index: item
         for index, item in enumerate(items)
         if isinstance(item, Assembly)
-        or (isinstance(item, InputFile) and (symbol or syntax or holds_code(item)))
+        or (isinstance(item, InputFile) and (symbol or syntax or take or holds_code(item)))
     }
-    if symbol and not code:
-        raise InputError("symbols come from assembly or an ELF file: give its path")
-    blocks = dict(zip(code, source_blocks(list(code.values()), symbol, syntax), strict=True)) if code else {}
+    if (symbol or take) and not code:
+        raise InputError("symbols and branches come from assembly or an ELF file: give its path")
+    blocks = (
+        dict(zip(code, source_blocks(list(code.values()), symbol, syntax, take), strict=True)) if code else {}
+    )
     return [block for index, item in enumerate(items) for block in blocks.get(index, [item])]
 
 

@@ -1,5 +1,7 @@
 """`roofbench time`."""
 
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +11,7 @@ from roofbench._base.errors import InputError
 from roofbench._base.options import DEFAULT_TOLERANCE
 from roofbench._blocks.api import deadline_from_now
 from roofbench._blocks.rows import from_row
-from roofbench._blocks.run import TimingRun
+from roofbench._blocks.run import NoLoopsError, TimingRun
 from roofbench._blocks.settings import DEFAULT_BUDGET, DEFAULT_TIMEOUT, Settings
 from roofbench._cli import INTERRUPTED
 from roofbench._cli.options import (
@@ -48,8 +50,27 @@ def time(
     ] = None,
     symbols: Annotated[
         list[str] | None,
-        typer.Option("--symbol", metavar="NAME", help="A function of the input, or a glob. Repeatable."),
+        typer.Option(
+            "--symbol",
+            metavar="NAME",
+            help="A function of the input, a glob, or an address as 0x1140. Repeatable.",
+        ),
     ] = None,
+    loops: Annotated[
+        bool | None,
+        typer.Option(
+            "--loops/--no-loops",
+            help="Time only the loops, and print a line for each. A terminal gets this by default for symbols.",
+            show_default=False,
+        ),
+    ] = None,
+    take: Annotated[
+        list[str] | None,
+        typer.Option(metavar="BRANCH", help="A branch that a loop's path takes, as find+0x2c. Repeatable."),
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Find each block's bottleneck, by timing variants of it.")
+    ] = False,
     list_symbols: Annotated[
         bool, typer.Option("--list-symbols", help="List the input's functions, and time nothing.")
     ] = False,
@@ -154,6 +175,8 @@ def time(
         return
     if model and form == "bhive":
         raise typer.BadParameter("--format bhive has no place for the roofline's columns")
+    if explain and (cluster or form == "bhive"):
+        raise typer.BadParameter("--explain goes with neither --cluster nor --format bhive")
     if resume and output is None:
         raise typer.BadParameter("--resume needs the -o of the run to continue")
     if form == "bhive" and (as_json or (output and output.suffix.lower() != ".csv")):
@@ -179,13 +202,18 @@ def time(
     if output or picture:
         survive_closed_pipe()
     given = [*(blocks or ()), *programs, *files]
-    with (
-        executor_for(cluster) as executor,
-        TimingRun(
-            given, output=output, resume=resume, format=form, executor=executor, deadline=deadline, **options
-        ) as run,
-    ):
-        report_run(run, to_file=output is not None, as_bhive=form == "bhive", as_json=as_json)
+    options |= {"output": output, "resume": resume, "format": form, "deadline": deadline}
+    options |= {"take": take, "explain": explain}
+    only_prints = not (output or picture or as_json or form == "bhive" or "-" in files)
+    as_loops = bool(symbols and only_prints and sys.stdout.isatty()) if loops is None else loops
+    with executor_for(cluster) as executor, ExitStack() as stack:
+        try:
+            run = stack.enter_context(TimingRun(given, loops=as_loops, executor=executor, **options))
+        except NoLoopsError:
+            if loops:
+                raise
+            run, as_loops = stack.enter_context(TimingRun(given, executor=executor, **options)), False
+        report_run(run, to_file=bool(output), as_bhive=form == "bhive", as_json=as_json, as_loops=as_loops)
         if picture and run.model and (run.timed == len(run) or not output):
             write_picture(picture, run.model, [from_row(row) for row in run.rows()], level="l1")
         if run.timed < len(run):

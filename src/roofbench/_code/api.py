@@ -18,16 +18,22 @@ Syntax = Literal["att", "intel"]
 
 
 @checks_option_names()
-def assemble(text: str, *, syntax: Syntax | None = None) -> list[SourceBlock]:
+def assemble(
+    text: str, *, syntax: Syntax | None = None, take: str | Sequence[str] | None = None
+) -> list[SourceBlock]:
     """The blocks in assembly text, as `read_blocks` finds them in a file."""
     if not isinstance(text, str):
         raise InputError(f"assembly is text, not {type(text).__name__}; read_blocks takes a path")
-    return source_blocks([Assembly(text)], None, syntax)[0]
+    return source_blocks([Assembly(text)], None, syntax, take)[0]
 
 
 @checks_option_names()
 def read_blocks(
-    path: StrPath, *, symbol: str | Sequence[str] | None = None, syntax: Syntax | None = None
+    path: StrPath,
+    *,
+    symbol: str | Sequence[str] | None = None,
+    syntax: Syntax | None = None,
+    take: str | Sequence[str] | None = None,
 ) -> list[SourceBlock]:
     """The blocks in assembly, an ELF file, hex lines, BHive's CSV, or any CSV file with a `hex` column.
 
@@ -35,13 +41,14 @@ def read_blocks(
     a block for each row, even a faulty one, whose timing then says what is wrong.
 
     Args:
-        symbol: a function's name or a glob, or several. By default the blocks are those of the file's
-            LLVM-MCA regions, of its only function, or of all its code.
+        symbol: a function's name, mangled or not, a glob or an address such as "0x1140"; or several. By
+            default the blocks are those of the file's LLVM-MCA regions, its only function, or all its code.
         syntax: that of the assembly. By default the text tells which.
+        take: conditional branches that a loop's path takes, from its `branches`. By default it takes none.
     """
     file = open_file(path)
-    if symbol or syntax or holds_code(file) or not looks_like_hex(file):
-        return source_blocks([file], symbol, syntax)[0]
+    if symbol or syntax or take or holds_code(file) or not looks_like_hex(file):
+        return source_blocks([file], symbol, syntax, take)[0]
     return [_from_hex(text, file.name) for text in hex_cells(file)]
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
 from roofbench._base.inputs import STANDARD_INPUT, InputFile
-from roofbench._code.sources.block import SourceBlock, Symbol
+from roofbench._code.sources.block import SourceBlock, Symbol, names_branch
 
 if TYPE_CHECKING:
     from roofbench._code.sources.program import Program
@@ -52,19 +54,37 @@ def open_programs(inputs: Iterable[InputFile | Assembly], syntax: str | None) ->
 
 
 def source_blocks(
-    inputs: Sequence[InputFile | Assembly], symbol: str | Sequence[str] | None, syntax: str | None
+    inputs: Sequence[InputFile | Assembly],
+    symbol: str | Sequence[str] | None,
+    syntax: str | None,
+    take: str | Sequence[str] | None = None,
 ) -> list[list[SourceBlock]]:
     """The blocks of each input. Each symbol must be found in at least one of them."""
     from roofbench._code.sources.program import choose_functions
 
-    names_file = len(inputs) > 1
+    names_file, branches = len(inputs) > 1, _as_list(take or ())
     with open_programs(inputs, syntax) as programs:
-        if not symbol:
-            return [program.blocks(None, names_file=names_file) for program in programs]
-        return [
-            program.blocks(functions, names_file=names_file) if functions else []
-            for program, functions in zip(programs, choose_functions(programs, _as_list(symbol)), strict=True)
+        chosen = choose_functions(programs, _as_list(symbol)) if symbol else [None] * len(programs)
+        found = [
+            [] if functions == [] else program.blocks(functions, names_file=names_file, take=branches)
+            for program, functions in zip(programs, chosen, strict=True)
         ]
+        if branches:
+            usual = [each.blocks(own) for each, own in zip(programs, chosen, strict=True) if own != []]
+            _check_taken(branches, [*chain(*found)], [*chain(*usual)])
+        return found
+
+
+def _check_taken(take: Sequence[str], blocks: list[SourceBlock], usual: list[SourceBlock]) -> None:
+    known = [branch for block in blocks for branch in block.branches]
+    unchanged = {(block.hex, block.branches) for block in usual}
+    changed = [block for block in blocks if (block.hex, block.branches) not in unchanged]
+    for choice in take:
+        if not any(names_branch([choice], branch) for branch in known):
+            hint = f"the loops have {', '.join(known[:12])}" if known else "no loop has a branch inside"
+            raise InputError(f"{choice} is no conditional branch on a loop's path; {hint}")
+        if not any(names_branch([choice], branch) for block in changed for branch in block.branches):
+            raise InputError(f"the branch at {choice} leaves its loop, or leads into an inner one")
 
 
 def find_symbols(
@@ -84,5 +104,6 @@ def find_symbols(
         ]
 
 
-def _as_list(symbol: str | Sequence[str]) -> Sequence[str]:
-    return [symbol] if isinstance(symbol, str) else symbol
+def _as_list(names: str | Sequence[str]) -> Sequence[str]:
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [f"{name:#x}" if isinstance(name, int) else str(name) for name in listed]

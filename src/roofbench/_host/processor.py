@@ -100,6 +100,10 @@ def pmu_type(cpu: int, devices: Path = SYSTEM_DEVICES) -> int:
     return int(read_setting(devices / "cpu_atom/type") or 0) if is_small else 0
 
 
+def widest_vector_bits() -> int:
+    return {"avx512": 512, "avx2": 256}.get(core.active_isa(), 128)
+
+
 def is_store_bypass_disabled(status: Path = Path("/proc/thread-self/status")) -> bool:
     """With this mitigation, every load waits for the addresses of all earlier stores."""
     return bool(

@@ -17,6 +17,12 @@ def does_arithmetic(row: Row) -> bool:
     return bool(row["flops"] > _STRAY_SHARE * row["instructions"])
 
 
+def is_core_bound(row: Row) -> bool:
+    """The loop is about as slow with its data in L1."""
+    cycles, alone = row.get("cycles_per_iteration"), row.get("l1_cycles_per_iteration")
+    return bool(cycles and alone and cycles < _MUCH_SLOWER * alone)
+
+
 def _code_advice(row: Row) -> str:
     if row["flags"].get(CHAIN_FLAG):
         return "each iteration waits for the one before"
@@ -39,7 +45,9 @@ def diagnose_row(row: Row, trips: float | None) -> str:
     cycles, alone = row.get("cycles_per_iteration"), row.get("l1_cycles_per_iteration")
     if cycles and alone:
         figures = f"{cycles:.3g} cycles an iteration, against {alone:.3g} with its data in L1"
-        if cycles < _MUCH_SLOWER * alone:
+        if row.get("advice"):
+            return f"The code is the trouble ({figures}). {row['advice']}"
+        if is_core_bound(row):
             return f"The code is the trouble ({figures}): {_code_advice(row)}."
         if trips is not None and trips < _SHORT_TRIPS:
             times = "once" if round(trips, 1) <= 1 else f"{trips:.2g} times"

@@ -12,13 +12,13 @@ from roofbench._host.processor import cpu_name
 from roofbench._host.topology import choose_cpus
 from roofbench._programs import names
 from roofbench._programs.catalog import Catalog, tolerating_damage
-from roofbench._programs.diagnosis import diagnose_row
+from roofbench._programs.diagnosis import diagnose_row, is_core_bound
 from roofbench._programs.footprints import find_footprint
 from roofbench._programs.listings import ListedInstruction, list_part
 from roofbench._programs.parts import Counts, Part, find_parts
 from roofbench._programs.recording import Recording
 from roofbench._programs.roofs import Row, choose_models, holding_level, place_rows
-from roofbench._programs.sandboxing import loop_block, time_in_l1
+from roofbench._programs.sandboxing import explain_loops, loop_block, time_in_l1
 from roofbench._programs.spaces import GENERATED
 from roofbench._roofline.labels import FlopKind
 from roofbench._roofline.model import RooflineModel
@@ -153,11 +153,17 @@ def _add_l1_cycles(pairs: Sequence[tuple[Part, Row]]) -> None:
         with tolerating_damage():
             if len(chosen) < _SANDBOXED and (block := loop_block(part)):
                 chosen.append((block, row))
-    for (block, row), timing in zip(chosen, time_in_l1([block for block, _ in chosen]), strict=False):
+    timed = list(zip(chosen, time_in_l1([block for block, _ in chosen]), strict=False))
+    for (block, row), timing in timed:
         row["l1_cycles_per_iteration"] = timing.cycles
         row["flags"][CHAIN_FLAG] = CHAIN_FLAG in block.flags
         is_doubtful = timing.status != Status.OK or bool({*timing.flags} - {CHAIN_FLAG})
         row["flags"]["l1_uncertain"] = timing.cycles is not None and is_doubtful
+    core_bound = [((block, timing), row) for (block, row), timing in timed if is_core_bound(row)][:_EXPLAINED]
+    for (_, row), found in zip(core_bound, explain_loops([loop for loop, _ in core_bound]), strict=True):
+        row["bottleneck"] = found.bottleneck.value
+        if found.bottleneck != "unknown":
+            row["advice"], row["flags"][CHAIN_FLAG] = found.advice, found.bottleneck == "latency"
 
 
 def _place(pairs: Sequence[tuple[Part, Row]], given: RooflineModel | None) -> dict[int, RooflineModel]:

@@ -1,18 +1,22 @@
 """Times a program's hottest loops in the sandbox, where their data is in L1."""
 
+import time
 import warnings
 from collections.abc import Sequence
 
 from roofbench._base.errors import MeasurementWarning, UnsupportedHostError
 from roofbench._blocks.api import time_blocks
+from roofbench._blocks.explain.inquiry import explain_timing
+from roofbench._blocks.explain.results import Explanation
 from roofbench._blocks.results import BlockTiming
+from roofbench._blocks.settings import JobMaker
 from roofbench._code.isa.flow import Control, Piece, joined
 from roofbench._code.isa.native import native_isa
 from roofbench._code.sources.block import SourceBlock
 from roofbench._code.sources.pieces import block_of
 from roofbench._programs.parts import Part
 
-_DEADLINE_SECONDS = 0.5
+_DEADLINE_SECONDS = _EXPLAINING_SECONDS = 0.5
 # One path must take this share of a loop's iterations to stand for it.
 _USUAL_SHARE = 0.9
 
@@ -53,3 +57,13 @@ def time_in_l1(blocks: Sequence[SourceBlock]) -> list[BlockTiming]:
             return time_blocks(blocks, deadline=_DEADLINE_SECONDS, workers=2) if blocks else []
     except UnsupportedHostError:
         return []
+
+
+def explain_loops(loops: Sequence[tuple[SourceBlock, BlockTiming]]) -> list[Explanation]:
+    """They share a fixed time, so on a busy host the later ones stay unknown."""
+    ends_at, make_job = time.monotonic() + _EXPLAINING_SECONDS, JobMaker()
+    with warnings.catch_warnings(action="ignore", category=MeasurementWarning):
+        return [
+            explain_timing(make_job(block), timing, workers=2, ends_at=ends_at, with_removals=False)
+            for block, timing in loops
+        ]

@@ -31,6 +31,7 @@ COLUMNS: dict[str, type] = {
     "address": str,
     "cpu": str,
     "diagnosis": str,
+    "bottleneck": str,
 }
 
 

@@ -14,6 +14,7 @@ from roofbench._blocks.placement import FOREIGN_FLAG, CoreRoof
 from roofbench._blocks.results import BlockTiming
 from roofbench._blocks.rows import (
     COUNT_COLUMNS,
+    SOURCE_COLUMNS,
     Row,
     columns,
     from_row,
@@ -102,7 +103,11 @@ def _block_source(name: str, roof: CoreRoof, rows: Iterable[Row]) -> Source:
 def saved_rows(source: Source) -> Iterator[tuple[int, Row, BlockTiming]]:
     """Each timing, after its row's index in the frame and the row with any counts that were saved."""
     names = source.frame.collect_schema().names()
-    kinds = columns(with_roofline=False) | dict.fromkeys(COUNT_COLUMNS, int) | {"flop_kind": str}
+    kinds = (
+        columns(with_roofline=False)
+        | dict.fromkeys(COUNT_COLUMNS, int)
+        | {"flop_kind": str, "bottleneck": str}
+    )
     found = {name: column for name in kinds if (column := find_column(name, names))}
     if names and (missing := [name for name in NEEDED_COLUMNS if name not in found]):
         raise InputError(
@@ -133,8 +138,12 @@ def saved_rows(source: Source) -> Iterator[tuple[int, Row, BlockTiming]]:
             timing = from_row(row)
             counts = {name: row.get(name) for name in COUNT_COLUMNS}
             counts = msgspec.convert(counts, dict[str, int | None], strict=False)
+            origin = {
+                name: msgspec.convert(row.get(name), kind | None, strict=False)
+                for name, kind in SOURCE_COLUMNS.items()
+            }
         except msgspec.ValidationError as error:
             cause = str(error).replace(" - at `$.", " in the column `")
             raise InputError(f"{source.name}, row {index + source.first_row:,}: {cause}") from error
-        texts = {name: row.get(name) for name in ("cpu", "clock", "flop_kind")}
-        yield index, to_row(timing) | texts | counts, timing
+        texts = {name: row.get(name) for name in ("cpu", "clock", "flop_kind", "bottleneck")}
+        yield index, to_row(timing) | texts | counts | origin, timing

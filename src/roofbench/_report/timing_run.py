@@ -11,21 +11,24 @@ from roofbench._base.errors import RoofbenchError
 from roofbench._base.status import Status
 from roofbench._base.wording import counted
 from roofbench._blocks.placement import FOREIGN_FLAG, CoreRoof
-from roofbench._blocks.rows import TABLE_KIND, Row, bhive_lines, row_batches
-from roofbench._blocks.run import TimingRun, hex_file_names
+from roofbench._blocks.rows import TABLE_KIND, Row, bhive_lines
+from roofbench._blocks.run import TimingRun, batches_of_run, blocks_left_out, hex_file_names
 from roofbench._host.processor import host_name
+from roofbench._report.loops_text import print_loop, print_loops_header
 from roofbench._report.messages import say, warn
 from roofbench._report.timing_text import print_roof, print_timing, print_timing_header
 
 _MOST_HOSTS_LISTED = 3
 
 
-def report_run(run: TimingRun, *, to_file: bool, as_bhive: bool, as_json: bool) -> None:
+def report_run(
+    run: TimingRun, *, to_file: bool, as_bhive: bool, as_json: bool, as_loops: bool = False
+) -> None:
     """Iterates over the run to its end, or until a signal stops it."""
     progress = "stopped after {:,} of {:,} blocks" + ". Add --resume to continue from there." * to_file
     try:
         with _stop_on_signals(run):
-            _follow(run, to_file, as_bhive, as_json)
+            _follow(run, to_file, as_bhive, as_json, as_loops)
     except RoofbenchError:
         if to_file and run.timed:
             say(progress.format(run.timed, len(run)))
@@ -34,7 +37,7 @@ def report_run(run: TimingRun, *, to_file: bool, as_bhive: bool, as_json: bool) 
         say(progress.format(run.timed, len(run)))
 
 
-def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool) -> None:
+def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool, as_loops: bool) -> None:
     lists = not (to_file or as_bhive or as_json)
     nameless = {None, *hex_file_names(run)}  # A whole file's name says nothing of one block.
     statuses: Counter[str] = Counter()
@@ -43,8 +46,10 @@ def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool) -> Non
         if lists and not statuses:
             if run.model:
                 print_roof(CoreRoof(run.model))
-            print_timing_header()
-        if lists:
+            (print_loops_header if as_loops else print_timing_header)()
+        if lists and as_loops:
+            print_loop(row)
+        elif lists:
             print_timing(row, shows_name=row["name"] not in nameless)
         statuses[row["status"]] += 1
         if (
@@ -60,12 +65,14 @@ def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool) -> Non
     if as_json:
         from roofbench._base.tables import json_table  # Polars is slow to load.
 
-        sys.stdout.writelines(
-            json_table(row_batches(run.rows(), with_roofline=bool(run.model)), TABLE_KIND, {})
-        )
+        sys.stdout.writelines(json_table(batches_of_run(run, run.rows()), TABLE_KIND, {}))
     if to_file or run.timed > 1:
         counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
-        say(f"{counted(run.timed, 'block')}: {counts}")
+        say(f"{counted(run.timed, 'loop' if as_loops else 'block')}: {counts}")
+    if left_out := blocks_left_out(run):
+        say(
+            f"Left out {counted(left_out, 'block')} outside innermost loops; --no-loops shows all, with their code."
+        )
     _warn_of_statuses(statuses, as_bhive)
     if run.model and other_machines:
         _warn_of_other_machines(other_machines, run.model.target)

@@ -22,7 +22,7 @@ _BOUND_SENTENCES = {
     "compute": "compute-bound, at {} of the roof",
     "memory": "bound by L1 bandwidth, at {} of the roof",
     "dependency": "bound by a dependency chain between iterations, at {} of the roof",
-    "neither": "far below both roofs, at {}: neither peak compute nor bandwidth limits it",
+    "neither": "far below both roofs, at {}: neither peak compute nor bandwidth limits it; --explain finds what does",
 }
 _CLEARLY_ABOVE_ROOF = 1.1
 
@@ -46,9 +46,13 @@ def print_timing(row: Row, *, shows_name: bool = False) -> None:
     """Rows stream, so the columns have fixed widths. Code that needs more than a line comes last."""
     room = max(shutil.get_terminal_size((120, 24)).columns - len(_INDENT), 20)
     code, notes = _code_lines(row, room), list(_notes(row))
+    if row.get("cycles_saved"):
+        code = explained_code(row, code)
     if shows_name:
         heading = row["name"] + (" (loop)" if row.get("mode") == "loop" else "")
         lines = [heading, *notes, *(f"    {line}" for line in code)]
+    elif row.get("cycles_saved"):
+        lines = notes + code
     elif len(joined := "; ".join(code)) <= room:
         lines = [joined, *notes]
     else:
@@ -72,10 +76,29 @@ def _notes(row: Row) -> Iterator[str]:
         yield _describe_work(row)
         if row["cycles"] or not row["flops"]:
             yield _describe_bound(row)
+    yield from explanation_lines(row)
     if row["flags"]:
         yield f"flags: {row['flags']}"
     if row["detail"]:
         yield row["detail"]
+
+
+def explanation_lines(row: Row) -> Iterator[str]:
+    if not row.get("bottleneck"):
+        return
+    also = f", and nearly {row['also'].replace(' ', ', ')}" if row["also"] else ""
+    lifted = f"; without it, {row['lifted_cycles']:.2f} cycles" if row["lifted_cycles"] else ""
+    yield f"bottleneck: {row['bottleneck']}{also}{lifted}"
+    yield row["advice"]
+
+
+def explained_code(row: Row, code: Sequence[str]) -> list[str]:
+    chain, savings = (row["chain"] or "").split(), row["cycles_saved"].split()
+    lines = [
+        f"{saved if saved == '-' else format(float(saved), '.2f'):>6}  {'*' * (str(number) in chain):^5}  {text}"
+        for number, (saved, text) in enumerate(zip(savings, code, strict=True))
+    ]
+    return [" saves  chain  instruction", *lines]
 
 
 def _describe_work(row: Row) -> str:
@@ -98,6 +121,8 @@ def _describe_bound(row: Row) -> str:
         return "integer-only" + (f", at {efficiency:.0%} of L1 bandwidth" if efficiency else "")
     if efficiency is None:
         return "not on the roofline: its bytes are unknown, or the model has no ceiling for its precision"
+    if row["bound"] == "neither" and (row.get("bottleneck") or "unknown") != "unknown":
+        return f"far below both roofs, at {efficiency:.0%}"
     question = "; is the model this machine's?" if efficiency > _CLEARLY_ABOVE_ROOF else ""
     return _BOUND_SENTENCES[row["bound"]].format(f"{efficiency:.0%}") + question
 

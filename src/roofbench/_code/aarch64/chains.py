@@ -35,7 +35,7 @@ def _constant_step(statement: Statement) -> tuple[int, int] | None:
     return None
 
 
-def _steps(statement: Statement) -> Iterator[Step]:
+def steps_of(statement: Statement) -> Iterator[Step]:
     mnemonic, effects = statement.mnemonic, effects_of(statement)
     reads, writes, memory = set(effects.reads), set(effects.writes), effects.memory
     if PRODUCT_SUMS.fullmatch(mnemonic):
@@ -62,4 +62,4 @@ def _steps(statement: Statement) -> Iterator[Step]:
 
 def find_chain(instructions: list[Statement | None]) -> Chain:
     statements = list(filter(None, instructions))
-    return longest_chain([step for statement in statements for step in _steps(statement)], len(statements))
+    return longest_chain([step for statement in statements for step in steps_of(statement)], len(statements))

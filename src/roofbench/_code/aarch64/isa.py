@@ -4,6 +4,7 @@ from roofbench._code.aarch64.block import fixed_loads, to_block
 from roofbench._code.aarch64.byte_order import check_hex, check_order
 from roofbench._code.aarch64.chains import find_chain
 from roofbench._code.aarch64.flow import locate, move
+from roofbench._code.aarch64.shape import find_shape
 from roofbench._code.aarch64.signals import explain_signal
 from roofbench._code.aarch64.statement import disassemble, split
 from roofbench._code.aarch64.toolchain import TOOLCHAIN
@@ -19,6 +20,7 @@ ISA = InstructionSet(
     explain_signal=explain_signal,
     count_work=count_work,
     find_chain=find_chain,
+    find_shape=find_shape,
     locate=locate,
     move=move,
     fixed_loads=fixed_loads,

@@ -12,7 +12,7 @@ CHAIN_FLAG = "dependency_chain"
 # A step uses these numbers for a stack of registers, such as the x87 unit's, counting from its top.
 STACKED = range(1000, 1008)
 
-_LOAD_LATENCY = 4
+LOAD_LATENCY = 4
 # Instructions, loads, stores and floating-point operations that a core starts in a cycle.
 _WIDTH, _LOAD_PORTS, _STORE_PORTS, _FLOAT_PORTS = 4, 2, 1, 2
 _ITERATIONS = 6
@@ -55,7 +55,7 @@ def _is_induction(step: Step, changing: set[int]) -> bool:
     return not step.loads and step.reads & changing <= step.writes and len(step.reads & step.writes) == 1
 
 
-class _Machine:
+class Machine:
     """Runs instructions on a core of unlimited width, noting when each value is ready."""
 
     def __init__(self) -> None:
@@ -65,12 +65,12 @@ class _Machine:
         self._values: defaultdict[int, tuple[int, int]] = defaultdict(lambda: (next(unknowns), 0))
         self._stack_top = 0
 
-    def _place(self, register: int) -> int:
+    def place(self, register: int) -> int:
         if register in STACKED:
             return STACKED[(self._stack_top + register - STACKED.start) % len(STACKED)]
         return register
 
-    def _address(self, memory: Address) -> Hashable:
+    def address(self, memory: Address) -> Hashable:
         base, base_offset = self._values[memory.base]
         index, index_offset = self._values[memory.index_register]
         offset = memory.displacement + base_offset + index_offset * memory.scale
@@ -78,13 +78,13 @@ class _Machine:
 
     def run(self, step: Step, is_free: bool) -> int:
         """Returns the cycle in which the step's result is ready. A free step has no latency."""
-        start = max((self.ready[self._place(register)] for register in step.reads), default=0)
+        start = max((self.ready[self.place(register)] for register in step.reads), default=0)
         for load in step.loads:
-            inputs = load.base, load.index_register, self._address(load)
-            start = max(start, *(self.ready[place] + (0 if is_free else _LOAD_LATENCY) for place in inputs))
+            inputs = load.base, load.index_register, self.address(load)
+            start = max(start, *(self.ready[place] + (0 if is_free else LOAD_LATENCY) for place in inputs))
         end = start + (0 if is_free else step.latency)
         for store in step.stores:
-            self.ready[self._address(store)] = end
+            self.ready[self.address(store)] = end
         stepped, amount = step.constant_step or (None, 0)
         for register in step.writes:
             unknown, offset = self._values[register]
@@ -92,17 +92,17 @@ class _Machine:
                 self._values[register] = unknown, offset + amount
             else:
                 del self._values[register]
-                self.ready[self._place(register)] = end
+                self.ready[self.place(register)] = end
         self._stack_top += step.stack_increment
         if step.stack_increment < 0:
-            self.ready[self._place(STACKED.start)] = end
+            self.ready[self.place(STACKED.start)] = end
         return end
 
 
 def longest_chain(steps: Sequence[Step], instruction_count: int) -> Chain:
     changing = {register for step in steps for register in step.writes}
     plan = [(step, _is_induction(step, changing)) for step in steps]
-    machine = _Machine()
+    machine = Machine()
     ends = [[machine.run(*entry) for entry in plan] for _ in range(2 * _ITERATIONS)]
     growths = (late - early for early, late in zip(ends[_ITERATIONS - 1], ends[-1], strict=True))
     cycles = max(growths, default=0) / _ITERATIONS

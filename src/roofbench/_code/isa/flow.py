@@ -1,8 +1,10 @@
 """Cuts a stretch of machine code into loops and basic blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
+
+CALLS_FLAG = "makes_calls"
 
 
 class Control(IntEnum):
@@ -32,6 +34,8 @@ class Piece(NamedTuple):
     is_loop: bool
     flags: tuple[str, ...]
     branch: bytes = b""  # that closes a loop
+    choices: tuple[int, ...] = ()  # the addresses of the conditional branches inside a loop
+    closing: Located | None = None
 
 
 class _Basic(NamedTuple):
@@ -87,7 +91,7 @@ def _basic_blocks(instructions: list[Located], is_function: bool) -> list[_Basic
 
 def _path(blocks: list[_Basic], numbers: dict[int | None, int], first: int, last: int) -> list[int] | None:
     """Follows a loop without taking a conditional branch. Returns None unless it is innermost, and the path
-    reaches its last block without a call."""
+    reaches its last block."""
     path, following = [], first
     for number in range(first, last):
         closing, target = blocks[number].closing, numbers.get(blocks[number].target, -1)
@@ -96,13 +100,42 @@ def _path(blocks: list[_Basic], numbers: dict[int | None, int], first: int, last
         if number < following:
             continue
         path.append(number)
-        if closing is None or closing.control is Control.CONDITIONAL:
+        if closing is None or closing.control in (Control.CONDITIONAL, Control.CALL):
             following = number + 1
         elif number < target <= last:
             following = target
         else:
             return None
     return [*path, last]
+
+
+def _chosen_path(
+    blocks: list[_Basic], numbers: dict[int | None, int], usual: list[int], taken: Collection[int]
+) -> list[int] | None:
+    """Follows a loop through the branches in `taken`, which may lead to code far from it and back."""
+    path, number = list[int](), usual[0]
+    while 0 <= number < len(blocks) and number not in path:
+        path.append(number)
+        closing, target = blocks[number].closing, numbers.get(blocks[number].target, -1)
+        falls = closing is None or closing.control in (Control.CONDITIONAL, Control.CALL)
+        is_taken = closing is not None and (closing.address in taken or number == usual[-1])
+        number = number + 1 if falls and not is_taken else target
+    return path if number == usual[0] else None
+
+
+def _loops(blocks: list[_Basic], taken: Collection[int]) -> list[list[int]]:
+    numbers: dict[int | None, int] = {block.start: number for number, block in enumerate(blocks)}
+    paths = [
+        path
+        for last, block in enumerate(blocks)
+        if numbers.get(block.target, last + 1) <= last
+        and (path := _path(blocks, numbers, numbers[block.target], last))
+    ]
+    return [_chosen_path(blocks, numbers, path, taken) or path for path in paths] if taken else paths
+
+
+def _makes_calls(blocks: list[_Basic], path: list[int]) -> bool:
+    return any((closing := blocks[number].closing) and closing.control is Control.CALL for number in path)
 
 
 # Re-encodes a pc-relative instruction, given its address, its block's address and its new offset there.
@@ -121,18 +154,22 @@ def joined(instructions: list[Located], code: bytes, address: int, move: Move) -
 
 
 def cut(
-    code: bytes, address: int, instructions: list[Located], move: Move, *, is_function: bool
+    code: bytes,
+    address: int,
+    instructions: list[Located],
+    move: Move,
+    *,
+    is_function: bool,
+    taken: Collection[int] = (),
 ) -> Iterator[Piece]:
-    """Yields the loops, then the other blocks. It leaves out blocks that hold only a branch or padding."""
+    """Yields the loops, then the other blocks. It leaves out blocks that hold only a branch or padding.
+
+    `taken` are the addresses of conditional branches that a loop's path takes.
+    """
     blocks = _basic_blocks(instructions, is_function)
-    numbers: dict[int | None, int] = {block.start: number for number, block in enumerate(blocks)}
-    loops = [
-        path
-        for last, block in enumerate(blocks)
-        if numbers.get(block.target, last + 1) <= last
-        and (path := _path(blocks, numbers, numbers[block.target], last))
-    ]
-    in_loops = {number for path in loops for number in path}
+    loops = _loops(blocks, taken)
+    # A loop's figure leaves out its calls, so the blocks between them keep figures of their own.
+    in_loops = {number for path in loops if not _makes_calls(blocks, path) for number in path}
     others = [[number] for number in range(len(blocks)) if number not in in_loops]
     keeps_padding = len(blocks) == 1 and not is_function
     for rank, path in enumerate(loops + others):
@@ -142,8 +179,14 @@ def cut(
         if not body or (is_padding and not (is_loop or keeps_padding)):
             continue
         closing = blocks[path[-1]].closing
-        flags: tuple[str, ...] = ("branch_dropped",) if closing else ()
-        if any(blocks[number].closing for number in path[:-1]):
-            flags += ("one_path",)
-        branch = code[closing.address - address : closing.end - address] if closing and is_loop else b""
-        yield Piece(body[0].address, joined(body, code, address, move), is_loop, flags, branch)
+        inner = [each for number in path[:-1] if (each := blocks[number].closing)]
+        flags = ("branch_dropped",) * bool(closing)
+        flags += ("one_path",) * any(each.control is not Control.CALL for each in inner)
+        flags += (CALLS_FLAG,) * (is_loop and _makes_calls(blocks, path))
+        closes = closing and is_loop and closing.control is not Control.CALL
+        branch = code[closing.address - address : closing.end - address] if closing and closes else b""
+        forks = [each for each in [*inner, closing] if each and each.control is Control.CONDITIONAL]
+        choices = tuple(each.address for each in forks if each is not closing or each.address in taken)
+        yield Piece(
+            body[0].address, joined(body, code, address, move), is_loop, flags, branch, choices, closing
+        )

@@ -10,6 +10,7 @@ from roofbench._base.status import Status
 from roofbench._code.isa.block import Block
 from roofbench._code.isa.chains import Chain
 from roofbench._code.isa.flow import Located, Move
+from roofbench._code.isa.shape import Shape
 from roofbench._code.isa.trips import LoopExit
 from roofbench._code.isa.work import Load, Work
 from roofbench._native import core
@@ -64,6 +65,10 @@ class Decoded(Generic[_T]):
         return self.isa.find_chain(self.instructions)
 
     @cached_property
+    def shape(self) -> Shape:
+        return self.isa.find_shape(self.code, self.instructions)
+
+    @cached_property
     def listing(self) -> Listing:
         return self.isa.disassemble(self)
 
@@ -88,6 +93,7 @@ class InstructionSet(Generic[_T]):
     disassemble: Callable[[Decoded[_T]], Listing]
     count_work: Callable[[list[_T]], Work]
     find_chain: Callable[[list[_T]], Chain]
+    find_shape: Callable[[bytes, list[_T]], Shape]
     fixed_loads: Callable[[Decoded[_T], int], list[Load]]
     """Finds the constants of a block at an address. It skips general registers, which may load pointers."""
     explain_signal: Callable[[core.Reply, Decoded[_T], str], tuple[Status, str] | None]

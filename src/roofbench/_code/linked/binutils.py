@@ -46,8 +46,12 @@ def demangled(names: Sequence[str]) -> dict[str, str]:
     return {name: _RUST_HASH.sub("", answer) for name, answer in zip(mangled, answers, strict=False)}
 
 
-def source_lines(path: Path, addresses: Sequence[int]) -> dict[int, str]:
-    """Gives `file:line` for the addresses that have one. For inlined code, that is the innermost line."""
-    answers = _ask("addr2line", ["-e", path], [f"{address:#x}" for address in addresses])
+def source_lines(path: Path, addresses: Sequence[int], section: str | None = None) -> dict[int, str]:
+    """Gives `file:line` for the addresses that have one. For inlined code, that is the innermost line.
+
+    In an object file, the addresses are offsets in a `section`.
+    """
+    options: list[str | Path] = ["-e", path, *([f"--section={section}"] if section else [])]
+    answers = _ask("addr2line", options, [f"{address:#x}" for address in addresses])
     lines = (_LINE.match(answer.partition(" (discriminator")[0]) for answer in answers)
     return {at: os.path.normpath(line[0]) for at, line in zip(addresses, lines, strict=False) if line}

@@ -1,5 +1,6 @@
 """A block together with what its source says about it."""
 
+from collections.abc import Iterable
 from itertools import groupby
 
 import msgspec
@@ -35,6 +36,16 @@ class SourceBlock(msgspec.Struct, frozen=True, kw_only=True):
     """The hex of the branch that closes a loop, which `hex` lacks."""
     line_offset: int = 0
     """Where a loop starts in its 64-byte line of code."""
+    function: str | None = None
+    """The demangled name of the function that holds it."""
+    source: str | None = None
+    """A loop's `file:line`, if there is debug information."""
+    vector_bits: int | None = None
+    """The width of a loop's widest vectors; 0 if it is scalar."""
+    elements: float | None = None
+    """The array elements that a loop moves on by in an iteration; None if no address has a constant step."""
+    branches: tuple[str, ...] = ()
+    """The conditional branches on a loop's path, by the names that `take` accepts."""
 
 
 class Symbol(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,6 +58,12 @@ class Symbol(msgspec.Struct, frozen=True, kw_only=True):
     size: int
     source: str | None = None
     """The source file of a local function, where recorded."""
+
+
+def names_branch(choices: Iterable[str], branch: str) -> bool:
+    """A branch such as `find+0x2c` can also be called `+0x2c` or `0x2c`."""
+    offset = branch.rpartition("+")[2]
+    return any(choice == branch or choice.lower().removeprefix("+") == offset for choice in choices)
 
 
 def memory_values(address: int, data: bytes) -> list[MemoryValue]:

@@ -1,20 +1,29 @@
 """Which of a file's symbols are functions, what to call them, and which ones a user means."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
 from roofbench._base.errors import InputError
 from roofbench._code.isa.flow import function_size
 from roofbench._code.isa.native import native_isa
+from roofbench._code.linked.binutils import demangled
+from roofbench._code.linked.module import Module
 from roofbench._code.sources.block import Symbol
 from roofbench._code.sources.elf import FUNCTION, LABEL, RESOLVER, SOURCE_FILE, Elf, ElfSymbol
 from roofbench._code.sources.text import MARK_PREFIX
 
 _MAX_NAMES_SHOWN = 6
+ADDRESS = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
+NO_FUNCTIONS = (
+    "names no functions: it is stripped, or holds no machine code. An address can stand for a symbol"
+)
 
 
 class Function(NamedTuple):
@@ -85,13 +94,39 @@ def find_functions(elf: Elf) -> list[Function]:
 
 
 def matching(functions: Sequence[Function], pattern: str) -> list[Function]:
-    """Matches by name, with or without its number or version, or else by glob."""
+    """Matches by name, with or without its number or version; else by glob; else by demangled name."""
     exact = [
         function
         for function in functions
         if pattern in (function.name, function.symbol.name, function.symbol.name.partition("@")[0])
     ]
-    return exact or [function for function in functions if fnmatchcase(function.name, pattern)]
+    if found := exact or [function for function in functions if fnmatchcase(function.name, pattern)]:
+        return found
+    # A mangled name holds each word of the plain one, which spares most of them the demangler.
+    word = max(re.findall(r"\w+", pattern.partition("(")[0].partition("<")[0]), key=len, default="")
+    plain = demangled([function.symbol.name for function in functions if word in function.name])
+    return [
+        function
+        for function in functions
+        if (name := plain.get(function.symbol.name))
+        and (pattern in (name, name.partition("(")[0]) or fnmatchcase(name, pattern))
+    ]
+
+
+def function_at(elf: Elf, path: Path, functions: Sequence[Function], address: int) -> list[Function]:
+    """Unwind tables bound a function that has no symbol, or else its branches do."""
+    if named := [each for each in functions if 0 <= address - each.symbol.value < each.size]:
+        return named
+    with ExitStack() as files:
+        extent = None if elf.is_object else Module(path, files).function_at(address)
+    if extent is None:
+        return []
+    name, start, size = f"{extent.start:#x}", extent.start, extent.end - extent.start
+    return [
+        Function(name, ElfSymbol(name, FUNCTION, True, index, start, size), index, start, size, None)
+        for index, section in enumerate(elf.sections)
+        if section.is_code and 0 <= start - section.address < section.size
+    ]
 
 
 def some_names(names: Sequence[str]) -> str:
@@ -101,8 +136,12 @@ def some_names(names: Sequence[str]) -> str:
 
 def no_such_function(pattern: str, functions: Iterable[Function], where: str) -> InputError:
     names = [function.name for function in functions]
+    if ADDRESS.fullmatch(pattern):
+        return InputError(
+            f"{where} has no function at {pattern}; addresses are the file's own, as in objdump"
+        )
     if not names:
-        return InputError(f"{where} names no functions: it is stripped, or holds no machine code")
+        return InputError(f"{where} {NO_FUNCTIONS}")
     # A mangled C++ name contains the function's name.
     word = pattern.strip("*").lower()
     similar = [name for name in names if word in name.lower()]

@@ -17,6 +17,7 @@ def block_of(elf: Elf, name: str, piece: Piece) -> SourceBlock:
         flags += (CHAIN_FLAG,)
     if work.flops is None:
         flags += (UNCOUNTED_FLAG,)
+    shape = decoded(piece.code).shape if piece.is_loop else None
     return SourceBlock(
         name=name,
         hex=piece.code.hex(),
@@ -28,6 +29,8 @@ def block_of(elf: Elf, name: str, piece: Piece) -> SourceBlock:
         constants=_constants(elf, piece),
         closing_branch=piece.branch.hex(),
         line_offset=piece.address % LINE_BYTES if piece.is_loop else 0,
+        vector_bits=shape.vector_bits if shape else None,
+        elements=shape.elements if shape else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Opens assembly or an ELF file, and finds its functions and the blocks in any part of it."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,20 +12,25 @@ import msgspec
 
 from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import file_errors
-from roofbench._code.isa.flow import Piece, cut, without_data
+from roofbench._code.isa.flow import CALLS_FLAG, Piece, cut, without_data
 from roofbench._code.isa.native import native_isa
+from roofbench._code.linked.binutils import demangled
 from roofbench._code.sources.annotations import StartValues, find_regions
 from roofbench._code.sources.assembler import assemble_object
-from roofbench._code.sources.block import SourceBlock
+from roofbench._code.sources.block import SourceBlock, names_branch
 from roofbench._code.sources.elf import FUNCTION, RESOLVER, Elf, elf_errors
 from roofbench._code.sources.functions import (
+    ADDRESS,
+    NO_FUNCTIONS,
     Function,
     find_functions,
+    function_at,
     matching,
     no_such_function,
     numbered,
     some_names,
 )
+from roofbench._code.sources.lines import loop_lines
 from roofbench._code.sources.pieces import LINE_BYTES, block_of
 from roofbench._code.sources.text import Note, prepare
 
@@ -49,9 +55,11 @@ class _Span(NamedTuple):
 
 
 class Program:
-    def __init__(self, stream: BinaryIO, name: str, notes: list[Note] | None = None) -> None:
-        """`notes` is None unless the stream was assembled here."""
-        self.name = name
+    def __init__(
+        self, stream: BinaryIO, name: str, notes: list[Note] | None = None, path: Path | None = None
+    ) -> None:
+        """A stream that was assembled here has `notes`, and any other has a `path`."""
+        self.name, self._stream, self._path = name, stream, path
         self._isa = native_isa()
         with elf_errors(name):
             self._elf = Elf(stream, name)
@@ -64,7 +72,15 @@ class Program:
         with elf_errors(self.name):
             return find_functions(self._elf)
 
-    def blocks(self, functions: Sequence[Function] | None, *, names_file: bool = False) -> list[SourceBlock]:
+    def matching(self, pattern: str) -> list[Function]:
+        if self._path and ADDRESS.fullmatch(pattern):
+            with elf_errors(self.name):
+                return function_at(self._elf, self._path, self.functions, int(pattern, 16))
+        return matching(self.functions, pattern)
+
+    def blocks(
+        self, functions: Sequence[Function] | None, *, names_file: bool = False, take: Sequence[str] = ()
+    ) -> list[SourceBlock]:
         """Returns the blocks of `functions`, or else of the file's regions, only function or whole code."""
         with elf_errors(self.name):
             spans = self._default_spans() if functions is None else _function_spans(functions)
@@ -72,7 +88,13 @@ class Program:
                 raise InputError(
                     f"that is over {MAX_CODE_BYTES >> 20} MiB of code from {self.name}, the limit"
                 )
-            groups = [list(self._span_blocks(span, names_file)) for span in spans]
+            pieces = [self._pieces(span, take) for span in spans]
+            lines = self._source_lines(spans, pieces)
+            plain = demangled([span.name.partition("#")[0] for span in spans if span.is_function])
+            groups = [
+                list(self._span_blocks(span, own, names_file, lines, plain))
+                for span, own in zip(spans, pieces, strict=True)
+            ]
         if not any(groups):
             where = some_names([span.name for span in spans if span.is_named]) or self.name
             raise InputError(f"there is nothing to time in {where}: no instructions but branches and padding")
@@ -93,7 +115,7 @@ class Program:
         if declared:
             return _function_spans(declared)
         if not self._elf.is_object:
-            raise InputError(f"{self.name} names no functions: it is stripped, or holds no machine code")
+            raise InputError(f"{self.name} {NO_FUNCTIONS}")
         self._check_operands()
         sections = [
             (index, each) for index, each in enumerate(self._elf.sections) if each.is_code and each.size
@@ -132,18 +154,42 @@ class Program:
             )
         return spans
 
-    def _span_blocks(self, span: _Span, names_file: bool) -> Iterator[SourceBlock]:
+    def _pieces(self, span: _Span, take: Sequence[str]) -> list[Piece]:
         code = self._elf.code(span.section, span.address, span.size)
         data = self._elf.marked_data(span.section, span.address, span.size)
         instructions = without_data(self._isa.locate(code, span.address), data)
-        pieces = sorted(cut(code, span.address, instructions, self._isa.move, is_function=span.is_function))
+        taken = {
+            each.address
+            for each in (instructions if take else ())
+            if names_branch(take, f"{span.name}+{each.address - span.address:#x}")
+        }
+        pieces = cut(
+            code, span.address, instructions, self._isa.move, is_function=span.is_function, taken=taken
+        )
+        return sorted(pieces, key=lambda piece: (piece.address, piece.code, piece.is_loop))
+
+    def _source_lines(self, spans: Sequence[_Span], pieces: Sequence[list[Piece]]) -> dict[int, str]:
+        """A compiler gives a loop's own line to the branch that closes it."""
+        closings: defaultdict[int, list[int]] = defaultdict(list)
+        for span, own in zip(spans, pieces, strict=True):
+            closings[span.section] += [each.closing.address for each in own if each.is_loop and each.closing]
+        return loop_lines(self._elf, self._path or self._stream, closings)
+
+    def _span_blocks(
+        self, span: _Span, pieces: list[Piece], names_file: bool, lines: dict[int, str], plain: dict[str, str]
+    ) -> Iterator[SourceBlock]:
         name = f"{self.name}:{span.name}" if names_file and span.is_named else span.name
         for piece in pieces:
             is_whole = len(pieces) == 1 and piece.address == span.address
             if span.is_function and _may_span_other_lines(piece, self._elf.sections[span.section].alignment):
                 piece = piece._replace(flags=(*piece.flags, "alignment_assumed"))
             label = name if is_whole else f"{name}+{piece.address - span.address:#x}"
-            yield self._annotated(block_of(self._elf, label, piece))
+            yield msgspec.structs.replace(
+                self._annotated(block_of(self._elf, label, piece)),
+                function=plain.get(span.name.partition("#")[0], span.name) if span.is_function else None,
+                source=lines.get(piece.closing.address) if piece.is_loop and piece.closing else None,
+                branches=tuple(f"{span.name}+{at - span.address:#x}" for at in piece.choices),
+            )
 
     def _annotated(self, block: SourceBlock) -> SourceBlock:
         return msgspec.structs.replace(
@@ -176,9 +222,9 @@ def _function_spans(functions: Sequence[Function]) -> list[_Span]:
 
 
 def _loops_first(blocks: Iterable[SourceBlock]) -> list[SourceBlock]:
-    def rank(block: SourceBlock) -> tuple[int, int]:
+    def rank(block: SourceBlock) -> tuple[int, ...]:
         moved = (block.bytes_loaded or 0) + (block.bytes_stored or 0)
-        return (-(block.flops or 0), -moved) if block.is_loop else (1, 0)
+        return (CALLS_FLAG in block.flags, -(block.flops or 0), -moved) if block.is_loop else (2,)
 
     return sorted(blocks, key=rank)
 
@@ -198,7 +244,7 @@ def open_program(path: Path, name: str, syntax: str | None) -> Iterator[Program]
     """Reads ELF if the content says so, and assembly otherwise. `name` is what messages call the file."""
     with file_errors("read", name), path.open("rb") as file:
         if file.peek(len(_ELF_MAGIC)).startswith(_ELF_MAGIC):
-            yield Program(file, name)
+            yield Program(file, name, path=path)
             return
         data = file.read(MAX_ASSEMBLY_BYTES + 1)
         for magics, kind in _OTHER_BINARIES.items():
@@ -213,7 +259,7 @@ def choose_functions(programs: Sequence[Program], patterns: Sequence[str]) -> li
     """Returns the functions that the patterns match in each program. Every pattern must match somewhere."""
     chosen: list[dict[Function, None]] = [{} for _ in programs]
     for pattern in patterns:
-        matches = [matching(program.functions, pattern) for program in programs]
+        matches = [program.matching(pattern) for program in programs]
         if not any(matches):
             known = (function for program in programs for function in program.functions)
             raise no_such_function(pattern, known, " or ".join(program.name for program in programs))

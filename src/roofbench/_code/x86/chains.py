@@ -57,7 +57,7 @@ def _address(memory: iced.UsedMemory) -> Address:
     return Address(_full(memory.base), _full(memory.index), memory.scale, memory.displacement)
 
 
-def _describe(instruction: iced.Instruction) -> Step:
+def step_of(instruction: iced.Instruction) -> Step:
     info, name = info_of(instruction), MNEMONIC_NAMES[instruction.mnemonic]
     memory = transfers(instruction, info)
     reads, writes = _flags(instruction.rflags_read), _flags(instruction.rflags_modified)
@@ -87,4 +87,4 @@ def _describe(instruction: iced.Instruction) -> Step:
 
 
 def find_chain(instructions: list[iced.Instruction]) -> Chain:
-    return longest_chain(list(map(_describe, instructions)), len(instructions))
+    return longest_chain(list(map(step_of, instructions)), len(instructions))

@@ -7,6 +7,7 @@ from roofbench._code.x86.block import disassemble, fixed_loads, to_block
 from roofbench._code.x86.chains import find_chain
 from roofbench._code.x86.flow import locate, move
 from roofbench._code.x86.loop_exit import find_loop_exit
+from roofbench._code.x86.shape import find_shape
 from roofbench._code.x86.signals import explain_signal
 from roofbench._code.x86.toolchain import TOOLCHAIN
 from roofbench._code.x86.work import count_work
@@ -20,6 +21,7 @@ ISA = InstructionSet(
     explain_signal=explain_signal,
     count_work=count_work,
     find_chain=find_chain,
+    find_shape=find_shape,
     locate=locate,
     move=move,
     find_loop_exit=find_loop_exit,

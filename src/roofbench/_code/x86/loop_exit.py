@@ -5,13 +5,14 @@ monitor checks the resulting trip count by running it.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 
 import iced_x86 as iced
 from iced_x86 import ConditionCode, Mnemonic, OpKind, Register
 
 from roofbench._code.isa.registers import members
 from roofbench._code.isa.trips import CONSTANT, Linear, LoopExit
-from roofbench._code.x86.instruction import describe, general_register
+from roofbench._code.x86.instruction import describe, general_register, info_of
 
 _NOT_EQUAL = b"\x75\x00"
 _COPIES = {Mnemonic.MOV, Mnemonic.MOVSXD}
@@ -80,6 +81,31 @@ def _result(instruction: iced.Instruction, values: _Values) -> Linear | None:
     return own if mnemonic == Mnemonic.TEST and instruction.op0_register == instruction.op1_register else None
 
 
+def _written(code: bytes, instruction: iced.Instruction, result: Linear | None) -> _Values:
+    written = members(describe(code[instruction.ip : instruction.next_ip]).writes)
+    return dict.fromkeys(written, result if len(written) == 1 else None)
+
+
+def address_steps(
+    code: bytes, instructions: list[iced.Instruction]
+) -> Iterator[tuple[int, iced.UsedMemory, int]]:
+    """Yields each access whose address moves by a constant: its instruction's number, itself and the step."""
+    values: _Values = {}
+    earlier: dict[tuple[int, int], Linear | None] = {}
+    # A register that copies another lags by an iteration, so the second and third are compared.
+    for iteration in range(3):
+        for number, instruction in enumerate(instructions):
+            for rank, memory in enumerate(info_of(instruction).used_memory()):
+                address = _sum(
+                    (1, _register(memory.base, values)), (memory.scale, _register(memory.index, values))
+                )
+                step = _sum((1, address), (-1, earlier.get((number, rank))))
+                earlier[number, rank] = address
+                if iteration == 2 and step and step.keys() == {CONSTANT}:
+                    yield number, memory, step[CONSTANT]
+            values |= _written(code, instruction, _result(instruction, values))
+
+
 def _ends_in_comparison(instructions: list[iced.Instruction]) -> bool:
     """A comparison whose flags nothing reads was there for a branch."""
     for instruction in reversed(instructions):
@@ -100,8 +126,7 @@ def find_loop_exit(code: bytes, instructions: list[iced.Instruction], branch: by
         result = _result(instruction, values)
         if instruction.rflags_modified & closing.rflags_read:
             compared, adds = result, instruction.mnemonic == Mnemonic.ADD
-        written = members(describe(code[instruction.ip : instruction.next_ip]).writes)
-        values |= dict.fromkeys(written, result if len(written) == 1 else None)
+        values |= _written(code, instruction, result)
     last = instructions[-1]
     only_compares = last.mnemonic in _COMPARISONS and OpKind.MEMORY not in (last.op0_kind, last.op1_kind)
     # An addition that reaches zero carries, where a subtraction does not borrow.

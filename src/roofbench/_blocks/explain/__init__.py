@@ -1,0 +1,1 @@
+"""Finding what bounds a block, by timing variants of it."""
