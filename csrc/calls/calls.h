@@ -5,6 +5,8 @@
 #ifndef ROOFBENCH_CALLS_CALLS_H
 #define ROOFBENCH_CALLS_CALLS_H
 
+#include <stddef.h>
+
 #include "clock/contention.h"
 
 #ifdef __aarch64__
@@ -17,10 +19,16 @@ enum { RB_FLOAT_ARGUMENTS = 8, RB_STACK_ARGUMENTS = 32, RB_CALL_ROUNDS = 8 };
 /* Makes `count` calls or, if `idle`, runs the same loop without them. Returns false if a call failed. */
 typedef bool rb_call_loop(void *context, uint64_t count, bool idle);
 
+typedef bool rb_call_preparer(void *preparation);
+
 typedef struct {
     rb_call_loop *loop;
     void *context;
     bool overlaps; /* calls overlap each other and the loop, so an idle loop cannot be subtracted */
+    /* If set, it runs before each call, outside the timing, and each call is timed alone. Only long visits
+     * heed it. It returns false if it failed. */
+    rb_call_preparer *prepare;
+    void *preparation;
 } rb_callee;
 
 /* The bits of each argument, where the calling convention puts them. */
@@ -43,6 +51,10 @@ typedef struct {
 /* No function here may be called in a build without the timing code. */
 
 int rb_current_cpu(void);
+
+/* The first pushes other data out of the caches, and the second removes this data from them. */
+void rb_read_lines(const void *start, size_t size);
+void rb_flush_lines(const void *start, size_t size);
 
 /* Calibrates for the current CPU in a few milliseconds, or a few hundred under a coarse counter. Returns
  * false if the clock cannot be used or the thread moved meanwhile. */

@@ -25,3 +25,9 @@ bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t coun
                          rb_call_visit *visit) {
     abort();
 }
+void rb_read_lines(const void *start, size_t size) {
+    abort();
+}
+void rb_flush_lines(const void *start, size_t size) {
+    abort();
+}

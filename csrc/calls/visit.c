@@ -167,17 +167,33 @@ static void watch_core(rb_meter *meter, double seconds, core_readings *seen) {
     }
 }
 
+/* Returns the ticks of the calls alone, and adds their usage. */
+static double time_calls(run *current, uint64_t count, rb_usage *usage) {
+    double idle_ticks = fmin((double)time_loop(current, count, true), (double)time_loop(current, count, true));
+    rb_usage start = usage_so_far();
+    double ticks = (double)time_loop(current, count, false) - idle_ticks;
+    rb_usage used = usage_since(&start);
+    *usage = (rb_usage){usage->seconds + used.seconds, usage->own_seconds + used.own_seconds,
+                        usage->waits + used.waits, usage->preemptions + used.preemptions};
+    return ticks;
+}
+
+static double time_prepared_calls(run *current, uint64_t count, rb_usage *usage) {
+    double ticks = 0;
+    for (uint64_t call = 0; call < count && !current->failed; call++) {
+        current->failed = !current->callee->prepare(current->callee->preparation);
+        ticks += time_calls(current, 1, usage);
+    }
+    return ticks;
+}
+
 bool rb_visit_long_calls(rb_meter *meter, const rb_callee *callee, uint64_t count, double watch,
                          rb_call_visit *visit) {
     *visit = (rb_call_visit){0};
     core_readings seen = {0};
     run current = {.callee = callee};
     watch_core(meter, watch, &seen);
-    double idle_ticks =
-        fmin((double)time_loop(&current, count, true), (double)time_loop(&current, count, true));
-    rb_usage start = usage_so_far();
-    double ticks = (double)time_loop(&current, count, false) - idle_ticks;
-    visit->usage = usage_since(&start);
+    double ticks = (callee->prepare ? time_prepared_calls : time_calls)(&current, count, &visit->usage);
     if (current.failed)
         return false;
     uint32_t before = seen.rounds;

@@ -15,11 +15,12 @@ from roofbench._base.errors import (
 )
 from roofbench._base.files import FileAccessError
 from roofbench._base.status import Status
+from roofbench._base.verdict import Verdict
 from roofbench._blocks.api import iter_block_timings, time_block, time_blocks
 from roofbench._blocks.results import BlockTiming, Conditions
 from roofbench._blocks.settings import TimingOptions
-from roofbench._calls.api import time_call
-from roofbench._calls.results import CallConditions, CallTiming
+from roofbench._calls.api import compare_calls, time_call
+from roofbench._calls.results import CallConditions, CallTiming, Comparison
 from roofbench._catalog import load_model
 from roofbench._code.sources.block import SourceBlock, Symbol
 from roofbench._report.plot import plot
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from roofbench._classify.api import TableResult, classify_table
     from roofbench._classify.tally import InvalidRow
     from roofbench._code.api import assemble, list_symbols, read_blocks
+    from roofbench._compare.api import compare
     from roofbench._demo.run import demo
     from roofbench._host.ceilings.measure import measure_host
     from roofbench._programs.api import profile
@@ -54,6 +56,7 @@ else:
         "_blocks.run": ("TimingRun", "time_table"),
         "_classify.api": ("InvalidRow", "TableResult", "classify_table"),
         "_code.api": ("assemble", "list_symbols", "read_blocks"),
+        "_compare.api": ("compare",),
         "_demo.run": ("demo",),
         "_host.ceilings.measure": ("measure_host",),
         "_programs.api": ("profile",),
@@ -83,6 +86,7 @@ __all__ = [
     "CallConditions",
     "CallTiming",
     "ClusterError",
+    "Comparison",
     "Conditions",
     "CoreReport",
     "Diagnosis",
@@ -110,9 +114,12 @@ __all__ = [
     "TimingRun",
     "UnknownOptionError",
     "UnsupportedHostError",
+    "Verdict",
     "assemble",
     "chakra",
     "classify_table",
+    "compare",
+    "compare_calls",
     "demo",
     "diagnose",
     "explain",

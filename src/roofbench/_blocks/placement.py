@@ -143,17 +143,22 @@ class CoreRoof:
 
 
 def _measured_chain(row: Row, estimate: bool) -> bool:
-    """Whether a chain bounds the block: by experiment if it was explained, and otherwise by round latencies."""
+    """Whether a chain bounds the block: by experiment if it was explained, and otherwise by
+    round latencies."""
     bottleneck = row.get("bottleneck") or "unknown"
     return estimate if bottleneck == "unknown" else bottleneck == "latency"
+
+
+def is_native(row: Row) -> bool:
+    """Whether a saved block is of this host's architecture, which its clock tells."""
+    return not row.get("clock") or (row["clock"] == "cntvct") == (PACKAGE == "aarch64")
 
 
 def _analyse(row: Row) -> tuple[Work, Chain]:
     """Saved counts win, since a saved block may be another architecture's or damaged by a spreadsheet."""
     work, chain = Work(None, None, None), Chain(0, False)
-    is_native = not row.get("clock") or (row["clock"] == "cntvct") == (PACKAGE == "aarch64")
     with suppress(ValueError, UnsupportedHostError):
-        if is_native:
+        if is_native(row):
             block = decoded(bytes.fromhex(row["hex"]))
             work, chain = block.work, block.chain
     if all(row.get(name) is not None for name in COUNT_COLUMNS):

@@ -83,13 +83,13 @@ class TimingRun:
         format: Literal["roofbench", "bhive"] = "roofbench",  # noqa: A002
         symbol: str | Sequence[str] | None = None,
         syntax: Literal["att", "intel"] | None = None,
-        take: str | Sequence[str] | None = None,
-        loops: bool = False,
-        explain: bool = False,
         refresh: bool = False,
         workers: int | None = None,
         executor: Executor | None = None,
         deadline: float | None = None,
+        take: str | Sequence[str] | None = None,
+        loops: bool = False,
+        explain: bool = False,
         **options: Unpack[TimingOptions],
     ) -> None:
         require_timing()
@@ -211,7 +211,8 @@ class TimingRun:
     def _explained(
         self, jobs: Iterator[tuple[int, Job]], total: int
     ) -> Generator[tuple[int, Row], None, None]:
-        """Variants need the cores too, so timing and explaining take turns. Under a deadline, timing is first."""
+        """Variants need the cores too, so timing and explaining take turns. Under a deadline,
+        timing is first."""
         from roofbench._blocks.explain.inquiry import explain_timing
 
         while not self._is_stopped and (

@@ -1,15 +1,14 @@
-"""The public function that times calls."""
+"""The public functions that time and compare calls."""
 
-import gc
-import inspect
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
 from roofbench._base.errors import InputError
 from roofbench._base.options import DEFAULT_TOLERANCE, checked_budget, checked_tolerance, checks_option_names
 from roofbench._base.status import Status
-from roofbench._calls.results import CallConditions, CallTiming
+from roofbench._calls.results import CallConditions, CallTiming, Comparison
 from roofbench._host.processor import cpu_name
 from roofbench._host.support import require_timing
 from roofbench._native import core
@@ -26,6 +25,8 @@ def time_call(
     budget: float | None = None,
     overlap: bool = False,
     name: str | None = None,
+    setup: Callable[[], object] | None = None,
+    cold: bool = False,
 ) -> CallTiming:
     """Measures one call of `function(*args)` in steady state, by making many in this thread.
 
@@ -40,37 +41,20 @@ def time_call(
             By default 0.1, or for a slow function the time of 30 calls, up to 5 seconds.
         overlap: let the core start a native call before the last has finished, as in a plain loop.
         name: a label for the result; by default the function's own.
+        setup: runs before every call, with no arguments and outside the timing, as to refill an array.
+        cold: empty the caches before every call, after any `setup`.
     """
     require_timing()
-    from roofbench._calls.arguments import pack
+    from roofbench._calls.callees import make_callee, without_collection
     from roofbench._calls.measurement import Measurement
-    from roofbench._calls.native import recognise
 
-    if not isinstance(args, tuple | list):
-        raise InputError(f"args must be a tuple, such as (x,), not of type {type(args).__name__}")
     work, traffic = _amount("flops", flops), _amount("bytes", bytes)
     tolerance = checked_tolerance(tolerance)
     budget = None if budget is None else checked_budget(budget)
-
-    arguments = tuple(args)
-    if native := recognise(function):
-        kind, own_name = native.kind, native.name
-        callee = core.Callee.from_native(
-            native.address, pack(native, arguments), overlap, (function, arguments)
-        )
-    else:
-        _check_python_callable(function, overlap)
-        kind, own_name = "python", getattr(function, "__name__", type(function).__name__)
-        callee = core.Callee.from_python(function, arguments)
-
+    callee, kind, own_name = make_callee(function, args, overlap=overlap, setup=setup, cold=cold)
     measurement = Measurement(callee, tolerance, budget)
-    was_collecting = gc.isenabled()
-    gc.disable()  # As in timeit: a collection's cost depends on the whole process, not on the function.
-    try:
+    with without_collection():
         estimate = measurement.run()
-    finally:
-        if was_collecting:
-            gc.enable()
     seconds = estimate.seconds
     return CallTiming(
         name=str(own_name if name is None else name),
@@ -98,8 +82,47 @@ def time_call(
             rounds=estimate.rounds,
             clean_share=round(measurement.clean_share, 3),
             cpu_share=round(estimate.cpu_share, 3),
+            has_setup=setup is not None,
+            cold=bool(cold),
         ),
     )
+
+
+@checks_option_names()
+def compare_calls(
+    old: Any,
+    new: Any,
+    args: tuple[Any, ...] | list[Any] = (),
+    *,
+    tolerance: float = 0.01,
+    budget: float | None = None,
+    new_args: tuple[Any, ...] | list[Any] | None = None,
+    setup: Callable[[], object] | None = None,
+    cold: bool = False,
+) -> Comparison:
+    """Times `old(*args)` and `new(*args)` in turns, so that both meet the same neighbours.
+
+    It takes the functions that `time_call` does, and stops as soon as it has a verdict and a useful ratio.
+
+    Args:
+        tolerance: the change that matters, as a fraction. `faster` and `slower` are shown to exceed it.
+        budget: seconds after which the verdict is `inconclusive`. By default 1.5, or for slow functions
+            the time of 60 turns, up to 10 seconds.
+        new_args: the arguments of `new`, if they differ.
+        setup, cold: as for `time_call`; they apply to both functions.
+    """
+    require_timing()
+    from roofbench._calls.callees import make_callee, without_collection
+    from roofbench._calls.turns import take_turns
+
+    tolerance = checked_tolerance(tolerance)
+    budget = None if budget is None else checked_budget(budget)
+    callees = [
+        make_callee(function, arguments, setup=setup, cold=cold)[0]
+        for function, arguments in ((old, args), (new, args if new_args is None else new_args))
+    ]
+    with without_collection():
+        return take_turns(callees[0], callees[1], tolerance, budget)
 
 
 def _amount(name: str, value: Any) -> float | None:
@@ -114,19 +137,3 @@ def _intensity(flops: float | None, traffic: float | None) -> float | None:
     if flops is None or traffic is None or flops == traffic == 0:
         return None
     return flops / traffic if traffic else math.inf
-
-
-def _check_python_callable(function: Any, overlap: bool) -> None:
-    if not callable(function):
-        raise InputError(
-            f"cannot call an object of type {type(function).__name__}: pass the function itself and its "
-            "arguments apart, as in time_call(f, (x, y))"
-        )
-    lazy_kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
-    if any(is_lazy(function) for is_lazy in lazy_kinds):
-        raise InputError(
-            "calling a generator or coroutine function runs none of its body: time a function that "
-            "consumes it, such as lambda: list(f()) or lambda: asyncio.run(f())"
-        )
-    if overlap:
-        raise InputError("overlap applies only to native functions")

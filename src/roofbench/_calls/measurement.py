@@ -29,6 +29,8 @@ _SHORT_SAMPLE, _LONG_SAMPLE = 3e-5, 4e-4
 # Past this, clean probes at a sample's ends say too little about its middle.
 _MAX_GATED_SAMPLE = 1e-4
 _LOOP_STEP = 2e-8
+# A call that is timed alone has system calls around it.
+_ACCOUNTING = 2e-6
 # Sampling for this long lets the core settle, and shows a cost that only some calls pay.
 _MIN_SAMPLING = 0.02
 # A visit returns after this long, so that signals are handled and other threads get the GIL.
@@ -41,7 +43,7 @@ _CALIBRATION_ATTEMPTS = 10
 _meters: dict[int, core.Meter] = {}
 
 
-def _current_meter() -> core.Meter:
+def current_meter() -> core.Meter:
     for _ in range(_CALIBRATION_ATTEMPTS):
         if meter := _meters.get(core.current_cpu()) or core.open_meter():
             _meters[meter.cpu] = meter
@@ -52,6 +54,23 @@ def _current_meter() -> core.Meter:
     )
 
 
+def warm_up(callee: core.Callee) -> tuple[float, float, bool]:
+    """Returns the seconds of a call and of its preparation, and whether the call waited.
+
+    A first call can compile or fault pages in, so it is no sample and no part of the budget.
+    """
+    for _ in range(2):
+        preparing = 0.0
+        if callee.preparation:
+            started = time.perf_counter()
+            callee.preparation()
+            preparing = time.perf_counter() - started + _ACCOUNTING
+        usage = callee.try_calls(1)
+        if usage["seconds"] >= _MAX_VISIT_SECONDS:
+            break
+    return usage["seconds"], preparing, usage["waits"] > 0
+
+
 class Measurement:
     def __init__(self, callee: core.Callee, tolerance: float, budget: float | None) -> None:
         self._callee = callee
@@ -59,8 +78,9 @@ class Measurement:
         self._given_budget = budget
         self._spent = self._next_estimate_at = self._watched = self._clean = 0.0
         self._replans_left = _MAX_REPLANS
+        self._preparing_seconds = 0.0
         self._host_flags = ("store_bypass_disabled",) * is_store_bypass_disabled()
-        self.cpu = _current_meter().cpu
+        self.cpu = current_meter().cpu
 
     @property
     def clean_share(self) -> float:
@@ -68,7 +88,9 @@ class Measurement:
 
     @property
     def _budget(self) -> float:
-        for_slow_calls = min(_DEFAULT_CALLS * self._call_seconds, _MAX_DEFAULT_BUDGET)
+        for_slow_calls = min(
+            _DEFAULT_CALLS * (self._call_seconds + self._preparing_seconds), _MAX_DEFAULT_BUDGET
+        )
         return self._given_budget or max(_DEFAULT_BUDGET, for_slow_calls)
 
     def run(self) -> Estimate:
@@ -83,7 +105,7 @@ class Measurement:
                 return estimate
             self._next_estimate_at = self._spent + (self._spent - self._planned_at) / 8
             if self._has_samples_too_short(estimate):
-                self._start(*_plan(estimate.seconds, "waits" in estimate.flags), estimate.seconds)
+                self._start(*self._plan(estimate.seconds, "waits" in estimate.flags), estimate.seconds)
             elif "uneven" in estimate.flags:
                 self._regroup(estimate)
         if not self.is_long and not any(visit.is_gated for visit in self._visits):
@@ -93,11 +115,14 @@ class Measurement:
         return self._estimate()
 
     def _warm_up(self) -> None:
-        """A first call can compile or fault pages in, so it is no sample and no part of the budget."""
-        usage = self._callee.try_calls(1)
-        if usage["seconds"] < _MAX_VISIT_SECONDS:
-            usage = self._callee.try_calls(1)
-        self._start(*_plan(usage["seconds"], usage["waits"] > 0), usage["seconds"])
+        seconds, self._preparing_seconds, waits = warm_up(self._callee)
+        self._start(*self._plan(seconds, waits), seconds)
+
+    def _plan(self, call_seconds: float, waits: bool) -> tuple[bool, int]:
+        """Returns whether the samples are too long to be gated, and the number of calls in each."""
+        is_long = waits or call_seconds > _MAX_GATED_SAMPLE or self._callee.preparation is not None
+        each = call_seconds + self._preparing_seconds + _LOOP_STEP
+        return is_long, math.ceil((_LONG_SAMPLE if is_long else _SHORT_SAMPLE) / each)
 
     def _start(self, is_long: bool, repeats: int, call_seconds: float) -> None:
         self.is_long, self.repeats = is_long, repeats
@@ -108,11 +133,11 @@ class Measurement:
         self._next_estimate_at = self._spent + _MIN_SAMPLING
 
     def _visit(self, *, gated: bool) -> None:
-        meter = _current_meter()
+        meter = current_meter()
         self.cpu = meter.cpu
         started = time.perf_counter()
         if self.is_long:
-            watch = _WATCHED_SHARE * self.repeats * self._call_seconds
+            watch = _WATCHED_SHARE * self.repeats * (self._call_seconds + self._preparing_seconds)
             fields = self._callee.visit_long(meter, self.repeats, watch)
         else:
             max_wait = min(_MAX_VISIT_SECONDS, self._budget - self._spent) if gated else _MAX_VISIT_SECONDS
@@ -135,7 +160,7 @@ class Measurement:
         cycles = min(visit.cycles) if visit.usage.preemptions else visit.mean_cycles
         self._call_seconds = max(cycles, 1) / visit.hertz
         waits = 2 * visit.usage.waits >= (self.repeats if self.is_long else len(visit.cycles) + 1)
-        is_long, repeats = _plan(self._call_seconds, waits)
+        is_long, repeats = self._plan(self._call_seconds, waits)
         # Once the budget is spent, start again only if long calls have turned out much faster, and so cheap.
         is_affordable = self._spent < self._budget or (self.is_long and repeats > 2 * self.repeats)
         if is_affordable and (is_long != self.is_long or not repeats / 2 <= self.repeats <= 2 * repeats):
@@ -145,7 +170,7 @@ class Measurement:
     def _regroup(self, estimate: Estimate) -> None:
         """Makes samples long enough that each holds its share of the slow calls, while the budget allows."""
         repeats = _REGROUPING * self.repeats
-        sample = repeats * estimate.seconds
+        sample = repeats * (estimate.seconds + self._preparing_seconds)
         if max(2 * MIN_LONG_VISITS * sample, 1.5 * _MIN_SAMPLING) < self._budget - self._spent:
             self._replans_left = 0
             self._start(self.is_long or sample > _MAX_GATED_SAMPLE, repeats, estimate.seconds)
@@ -166,10 +191,4 @@ class Measurement:
 
     def _has_samples_too_short(self, estimate: Estimate) -> bool:
         """This happens if the function speeds up, or if the first visit was disturbed."""
-        return self.repeats * (estimate.seconds + _LOOP_STEP) < _SHORT_SAMPLE / 4
-
-
-def _plan(call_seconds: float, waits: bool) -> tuple[bool, int]:
-    """Returns whether the samples are too long to be gated, and the number of calls in each."""
-    is_long = waits or call_seconds > _MAX_GATED_SAMPLE
-    return is_long, math.ceil((_LONG_SAMPLE if is_long else _SHORT_SAMPLE) / (call_seconds + _LOOP_STEP))
+        return self.repeats * (estimate.seconds + self._preparing_seconds + _LOOP_STEP) < _SHORT_SAMPLE / 4

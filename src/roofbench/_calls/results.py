@@ -1,8 +1,9 @@
-"""What timing a call gives."""
+"""What timing and comparing calls give."""
 
 import msgspec
 
 from roofbench._base.status import Status
+from roofbench._base.verdict import Verdict
 
 
 class CallConditions(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -30,6 +31,8 @@ class CallConditions(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """The share of the watched time in which no other thread was seen on the core."""
     cpu_share: float
     """The share of the elapsed time in which the calling thread was running."""
+    has_setup: bool = False
+    cold: bool = False
 
 
 class CallTiming(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -62,3 +65,24 @@ class CallTiming(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     def relative_uncertainty(self) -> float:
         """`uncertainty` as a fraction, which applies to `seconds` and the rates as well."""
         return self.uncertainty / self.cycles
+
+
+class Comparison(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """How two functions compare, when timed in turns."""
+
+    ratio: float
+    """The new function's time over the old one's."""
+    uncertainty: float
+    """Half a 99% interval of the ratio."""
+    verdict: Verdict
+    old_seconds: float
+    """A typical call in these turns. Unlike the ratio, it depends on the neighbours."""
+    new_seconds: float
+    tolerance: float
+    turns: int
+    flags: tuple[str, ...] = ()
+    """`shared_core` if the ratio is that on a shared core; `uneven` if it counts rare slow calls."""
+    cpu: str = ""
+    """The processor's model name."""
+    clean_share: float = 0.0
+    """The share of the turns around which no other thread was seen on the core."""

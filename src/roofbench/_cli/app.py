@@ -13,6 +13,7 @@ _COMMANDS = {
     "run": "Profile a program, and put its hot loops on the roofline.",
     "demo": "Profile and time some examples, and write a report.",
     "time": "Measure the cycles per iteration of basic blocks.",
+    "compare": "Say whether a change helped: two builds, or two saved results.",
     "classify": "Find what bounds each sample, and how near the roof it is.",
     "measure": "Measure this machine's ceilings, in a few seconds.",
     "models": "List the presets, or show one model.",

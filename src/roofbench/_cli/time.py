@@ -60,7 +60,8 @@ def time(
         bool | None,
         typer.Option(
             "--loops/--no-loops",
-            help="Time only the loops, and print a line for each. A terminal gets this by default for symbols.",
+            help="Time only the loops, and print a line for each. A terminal gets this by default for "
+            "symbols.",
             show_default=False,
         ),
     ] = None,

@@ -62,9 +62,9 @@ def source_blocks(
     """The blocks of each input. Each symbol must be found in at least one of them."""
     from roofbench._code.sources.program import choose_functions
 
-    names_file, branches = len(inputs) > 1, _as_list(take or ())
+    names_file, branches = len(inputs) > 1, as_list(take or ())
     with open_programs(inputs, syntax) as programs:
-        chosen = choose_functions(programs, _as_list(symbol)) if symbol else [None] * len(programs)
+        chosen = choose_functions(programs, as_list(symbol)) if symbol else [None] * len(programs)
         found = [
             [] if functions == [] else program.blocks(functions, names_file=names_file, take=branches)
             for program, functions in zip(programs, chosen, strict=True)
@@ -95,7 +95,7 @@ def find_symbols(
 
     with open_programs(inputs, syntax) as programs:
         chosen = (
-            choose_functions(programs, _as_list(symbol)) if symbol else [one.functions for one in programs]
+            choose_functions(programs, as_list(symbol)) if symbol else [one.functions for one in programs]
         )
         return [
             (program.name, function.as_symbol())
@@ -104,6 +104,6 @@ def find_symbols(
         ]
 
 
-def _as_list(names: str | Sequence[str]) -> Sequence[str]:
+def as_list(names: str | Sequence[str]) -> Sequence[str]:
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     return [f"{name:#x}" if isinstance(name, int) else str(name) for name in listed]

@@ -10,6 +10,7 @@ cdef extern from "Python.h":
 cdef extern from "calls/calls.h":
     ctypedef bint c_bool "bool"
     ctypedef c_bool (*call_loop "rb_call_loop *")(void *context, uint64_t count, c_bool idle) noexcept
+    ctypedef c_bool (*call_preparer "rb_call_preparer *")(void *preparation) noexcept nogil
 
 
 cdef extern from "calls/calls.h" nogil:
@@ -19,6 +20,8 @@ cdef extern from "calls/calls.h" nogil:
         call_loop loop
         void *context
         c_bool overlaps
+        call_preparer prepare
+        void *preparation
 
     ctypedef struct rb_native_call:
         uint64_t address, stack_count
@@ -42,6 +45,8 @@ cdef extern from "calls/calls.h" nogil:
 
     rb_callee rb_native_callee(rb_native_call *call, c_bool overlaps)
     int rb_current_cpu()
+    void rb_read_lines(const void *start, size_t size)
+    void rb_flush_lines(const void *start, size_t size)
     c_bool rb_meter_open(rb_meter *meter)
     # A false result means that a Python callee has left its exception set.
     int rb_try_calls(const rb_callee *callee, uint64_t count, rb_usage *usage) except 0
@@ -73,6 +78,22 @@ cdef c_bool loop_python(void *context, uint64_t count, c_bool idle) noexcept:
             return False
         Py_XDECREF(result)
     return True
+
+
+cdef c_bool prepare_python(void *function) noexcept with gil:
+    cdef PyObject *result = call_bare_or_null(<PyObject *>function)
+    Py_XDECREF(result)
+    return result != NULL
+
+
+def read_lines(size_t address, size_t size):
+    with nogil:
+        rb_read_lines(<const void *>address, size)
+
+
+def flush_lines(size_t address, size_t size):
+    with nogil:
+        rb_flush_lines(<const void *>address, size)
 
 
 def current_cpu():
@@ -118,6 +139,7 @@ cdef class Callee:
     cdef python_call python
     cdef object owners
     cdef readonly bint is_native
+    cdef readonly object preparation
 
     @staticmethod
     def from_python(function, tuple arguments not None):
@@ -151,6 +173,11 @@ cdef class Callee:
         self.is_native = True
         self.callee = rb_native_callee(&self.native, overlap)
         return self
+
+    def prepare_with(self, function):
+        self.preparation = function
+        self.callee.prepare = prepare_python
+        self.callee.preparation = <void *>function
 
     def try_calls(self, uint64_t count):
         cdef rb_usage usage

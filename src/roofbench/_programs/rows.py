@@ -24,7 +24,7 @@ from roofbench._roofline.labels import FlopKind
 from roofbench._roofline.model import RooflineModel
 
 # Only this many of the hottest parts get what is slow to find.
-_STUDIED, _LISTED, _SANDBOXED = 60, 24, 12
+_STUDIED, _LISTED, _SANDBOXED, _EXPLAINED = 60, 24, 12, 3
 _FEW_SAMPLES = 25
 _EXTRAPOLATED = 1.25
 # A counter or a jump takes about this long, and an update must wait about this long for the one before.

@@ -6,14 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from roofbench._base.errors import InputError
-from roofbench._base.tables import unescape_formulas
 from roofbench._base.wording import counted
 from roofbench._code.isa.work import FLOPS_BY_PRECISION
 from roofbench._programs.results import Profile, own_roofs
 from roofbench._programs.roofs import choose_models, is_this_host, nearest_level
 from roofbench._programs.table import COLUMNS, KINDS, RESULT_COLUMNS
+from roofbench._readers.saved import typed_rows
 from roofbench._readers.source import Request, Source
-from roofbench._readers.tables.decimals import DecimalMark, find_decimal_mark, parse_numbers
 from roofbench._readers.tables.names import find_column
 from roofbench._roofline.ceilings import choose_level
 from roofbench._roofline.model import RooflineModel
@@ -28,33 +27,8 @@ def is_profile(names: list[str]) -> bool:
 
 
 def saved_rows(source: Source) -> pl.DataFrame:
-    """The table with our columns under their own names and types, and without rows such as totals."""
-    frame = source.frame.collect()
-    frame = frame.rename({column: name for name in COLUMNS if (column := find_column(name, frame.columns))})
-    texts = [name for name in frame.columns if name in COLUMNS and frame.schema[name] == pl.String]
-    numbers = [name for name in texts if COLUMNS[name] is not str]
-    mark: DecimalMark = "point"
-    if source.text:
-        mark = find_decimal_mark(
-            source.name, frame.lazy(), numbers, points_are_plain=source.text.points_are_plain
-        )
-    frame = frame.with_columns(
-        unescape_formulas(frame[name].str.strip_chars().replace("", None)) for name in texts
-    )
-    is_row = frame["kind"].cast(pl.String).str.to_lowercase().is_in(KINDS).fill_null(False)
-    for name in numbers:
-        values = parse_numbers(frame[name], mark).fill_nan(None)
-        if len(bad := (is_row & frame[name].is_not_null() & values.is_null()).arg_true()):
-            row, cell = bad[0] + source.first_row, frame[name][bad[0]]
-            raise InputError(f"{source.name}, row {row:,}: {name} holds {cell!r:.40}, which is no number")
-        frame = frame.with_columns(values.alias(name))
-    own = [name for name in frame.columns if name in COLUMNS]
-    return frame.filter(is_row).with_columns(
-        pl.col(name).cast(pl.Float64).fill_nan(None).round().cast(pl.Int64, strict=False)
-        if COLUMNS[name] is int
-        else pl.col(name).cast(COLUMNS[name])
-        for name in own
-    )
+    """The table without rows such as totals."""
+    return typed_rows(source, COLUMNS, pl.col("kind").cast(pl.String).str.to_lowercase().is_in(KINDS))
 
 
 def read_profile(result: Profile, request: Request) -> list[Source]:

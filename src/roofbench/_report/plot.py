@@ -32,9 +32,9 @@ def plot(
     """Draws a model's roofs, or compares several models, with points under them.
 
     Args:
-        points: timed blocks or calls, a `Profile`, a `TableResult`, a frame such as that of `time_table`, a
-            `KernelRooflinePoint`, a tuple of intensities and achieved rates, a list of these, or a
-            mapping from names to them. Timings and frames are placed under the first model.
+        points: timed blocks or calls, a `Profile`, a `TableResult`, a frame as from `time_table` or
+            `compare`, a `KernelRooflinePoint`, a tuple of intensities and achieved rates, a list of these,
+            or a mapping from names to them. Timings and frames are placed under the first model.
         precision, level: draw only these roofs, and place calls and frames of samples under them.
         output: receives the picture: .png, .svg, .pdf, or .html for a page with hover, zoom and summaries.
     """

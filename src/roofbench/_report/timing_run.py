@@ -71,7 +71,8 @@ def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool, as_loo
         say(f"{counted(run.timed, 'loop' if as_loops else 'block')}: {counts}")
     if left_out := blocks_left_out(run):
         say(
-            f"Left out {counted(left_out, 'block')} outside innermost loops; --no-loops shows all, with their code."
+            f"Left out {counted(left_out, 'block')} outside innermost loops; --no-loops shows all, with "
+            f"their code."
         )
     _warn_of_statuses(statuses, as_bhive)
     if run.model and other_machines:

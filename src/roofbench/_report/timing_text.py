@@ -22,7 +22,8 @@ _BOUND_SENTENCES = {
     "compute": "compute-bound, at {} of the roof",
     "memory": "bound by L1 bandwidth, at {} of the roof",
     "dependency": "bound by a dependency chain between iterations, at {} of the roof",
-    "neither": "far below both roofs, at {}: neither peak compute nor bandwidth limits it; --explain finds what does",
+    "neither": "far below both roofs, at {}: neither peak compute nor bandwidth limits it; --explain "
+    "finds what does",
 }
 _CLEARLY_ABOVE_ROOF = 1.1
 
@@ -95,7 +96,8 @@ def explanation_lines(row: Row) -> Iterator[str]:
 def explained_code(row: Row, code: Sequence[str]) -> list[str]:
     chain, savings = (row["chain"] or "").split(), row["cycles_saved"].split()
     lines = [
-        f"{saved if saved == '-' else format(float(saved), '.2f'):>6}  {'*' * (str(number) in chain):^5}  {text}"
+        f"{saved if saved == '-' else format(float(saved), '.2f'):>6}  "
+        f"{'*' * (str(number) in chain):^5}  {text}"
         for number, (saved, text) in enumerate(zip(savings, code, strict=True))
     ]
     return [" saves  chain  instruction", *lines]

@@ -13,7 +13,8 @@ from roofbench._host.processor import widest_vector_bits
 
 _WORTHWHILE = 0.9
 _FIXED = {
-    Bottleneck.MULTIPLY: "The integer multipliers are full: vectorise, or use shifts and additions for constants.",
+    Bottleneck.MULTIPLY: "The integer multipliers are full: vectorise, or use shifts and additions for "
+    "constants.",
     Bottleneck.SHUFFLE: "The shuffle units are full: lay the data out so that lanes need no rearranging.",
 }
 
@@ -64,7 +65,7 @@ def _memory(kind: Bottleneck, facts: Facts) -> str:
 def _front_end(facts: Facts) -> str:
     cycles = facts.timing.cycles or 0
     if facts.aligned and facts.aligned < _WORTHWHILE * cycles:
-        return f"Fetching it is the limit: align the loop to 64 bytes, where it takes {facts.aligned:.3g} cycles."
+        return f"Fetch is the limit: aligned to 64 bytes, the loop takes {facts.aligned:.3g} cycles."
     is_loop = facts.timing.conditions and facts.timing.conditions.mode == "loop"
     fewer = "unroll it" if is_loop else "use fewer instructions"
     return f"The core cannot issue its instructions faster: {_widening(facts)}{fewer}."

@@ -23,7 +23,8 @@ def explain(
     """Finds what bounds a block or loop on this core, by timing variants of it.
 
     The bottleneck is `unknown` if the block has no `ok` figure, or if no answer could be confirmed; `advice`
-    then says why. `deadline` is the seconds for all variants, and the other options are those of `time_block`.
+    then says why. `deadline` is the seconds for all variants, and the other options are those of
+    `time_block`.
     """
     if isinstance(block, list | tuple):
         raise InputError("explain takes one block: choose one of the list, or call time_table(explain=True)")

@@ -1,7 +1,7 @@
 """Stand-ins for AArch64 instructions, from which a block's variants are built."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import cycle
 
 from roofbench._code.aarch64.chains import steps_of
@@ -20,7 +20,7 @@ _SOURCES, _RESULTS = (1, 2, 3), range(12, 28)
 _LOAD_BASES, _STORE_BASES = (4, 5, 6, 7), (8, 9, 10, 11)
 _REGISTER_NUMBER = re.compile(r"(?<![\w#.])([xwbhsdqvz])\d+|\b(?:sp|fp|lr)\b")
 _SYSTEM = re.compile(r"m[rs][rs]|[di][sm]b|hint|yield|sys\w*|[di]c|(pac|aut|xpac)\w+|prf\w+")
-_unit_by_name = by_mnemonic(
+_unit_by_name: Callable[[str], Unit | None] = by_mnemonic(
     {
         r"[fsu]divr?|fsqrt": Unit.DIVIDE,
         r"(zip|uzp|trn)[12]|ext|tb[lx]|dup|ins|[su]?xtl2?|xtn2?|[su]unpk\w+": Unit.SHUFFLE,
@@ -90,7 +90,7 @@ class BlockRewriter:
         )
 
     def _independent(
-        self, number: int, results: dict[bool, Iterator[int]], bases: dict[Part, Iterator[int]]
+        self, number: int, results: Mapping[bool, Iterator[int]], bases: Mapping[Part, Iterator[int]]
     ) -> int:
         word, statement, parts = self._words[number], self._statements[number], self.operations[number].parts
         if not statement.registers:

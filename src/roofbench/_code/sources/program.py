@@ -72,6 +72,12 @@ class Program:
         with elf_errors(self.name):
             return find_functions(self._elf)
 
+    @property
+    def all_functions(self) -> list[Function] | None:
+        """None if the file's regions, or all its code, stand in their place."""
+        declared = [each for each in self.functions if each.symbol.kind == FUNCTION or not self._is_assembly]
+        return declared if declared and not self._regions else None
+
     def matching(self, pattern: str) -> list[Function]:
         if self._path and ADDRESS.fullmatch(pattern):
             with elf_errors(self.name):
@@ -108,7 +114,7 @@ class Program:
     def _default_spans(self) -> list[_Span]:
         if self._regions:
             return self._region_spans()
-        declared = [each for each in self.functions if each.symbol.kind == FUNCTION or not self._is_assembly]
+        declared = self.all_functions or []
         if len({function.address for function in declared}) > 1:
             names = some_names([function.name for function in declared])
             raise InputError(f"choose a symbol, or '*' for all: {self.name} has the functions {names}")

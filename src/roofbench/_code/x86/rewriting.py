@@ -1,6 +1,6 @@
 """Stand-ins for x86-64 instructions, from which a block's variants are built."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -65,6 +65,7 @@ _VEX_TRANSFERS = {
 }
 # Loads and stores each get half a page, so that none is mistaken for another by its low address bits.
 _AREA_BYTES, _ARRAY_SPACING = 2048, 9 * 64
+_SMALL_OFFSET = 64
 _IGNORED_PREFIX = b"\x2e"
 
 
@@ -145,13 +146,13 @@ class BlockRewriter:
     def move(self, number: int, target: int, sources: Sequence[int]) -> bytes | None:
         if Register.RAX <= target <= Register.R15:
             general = [each for each in sources if Register.RAX <= each <= Register.R15]
+            low = _member(Register.EAX, target - Register.RAX)
             if target == Register.RSP:
                 return b""
             if not general and target - Register.RAX in members(self._block.zeroed):
-                low = target - Register.RAX + Register.EAX
                 return _pair(Code.XOR_R32_RM32, low, low)
             if not general and target - Register.RAX in members(self._block.roles.offsets):
-                return _encoded(Instruction.create_reg_u32(Code.MOV_R32_IMM32, target - 16, 64))
+                return _encoded(Instruction.create_reg_u32(Code.MOV_R32_IMM32, low, _SMALL_OFFSET))
             return _pair(Code.MOV_R64_RM64, target, general[0] if general else Register.RSP)
         if Register.ZMM0 <= target <= Register.ZMM31:
             constants = [each for each in range(Register.ZMM0, Register.ZMM16) if each not in self._changing]
@@ -159,7 +160,7 @@ class BlockRewriter:
             if vectors:
                 return self._vector_move(target - Register.ZMM0, vectors[0] - Register.ZMM0)
             if target < Register.ZMM16:
-                low = target - Register.ZMM0 + Register.XMM0
+                low = _member(Register.XMM0, target - Register.ZMM0)
                 if self._is_vex:
                     return _encoded(
                         Instruction.create_reg_reg_reg(Code.VEX_VXORPS_XMM_XMM_XMMM128, low, low, low)
@@ -199,7 +200,7 @@ class BlockRewriter:
         return (offset + rank * _ARRAY_SPACING + (copy * size if walks else 0)) % _AREA_BYTES
 
     def _independent(
-        self, number: int, parts: Part, results: dict[str, Iterator[int]], displacement: int
+        self, number: int, parts: Part, results: Mapping[str, Iterator[int]], displacement: int
     ) -> bytes:
         own = self._instructions[number]
         accesses = parts & (Part.LOAD | Part.STORE)
@@ -211,14 +212,14 @@ class BlockRewriter:
         for at in range(own.op_count):
             if own.op_kind(at) != OpKind.MEMORY:
                 continue
-            first = _REGISTER_FOR_MEMORY.get(_operand_kind(own, at).partition("_")[0])
+            stand_in = _REGISTER_FOR_MEMORY.get(_operand_kind(own, at).partition("_")[0])
             if own.mnemonic == Mnemonic.LEA:
                 _rename_sum(new)
-            elif accesses or first is None:
+            elif accesses or stand_in is None:
                 _point(new, _STORED if Part.STORE in self.operations[number].parts else _LOADED, displacement)
             else:
                 new.set_op_kind(at, OpKind.REGISTER)
-                new.is_broadcast, new.segment_prefix, explicit[at] = False, Register.NONE, first
+                new.is_broadcast, new.segment_prefix, explicit[at] = False, Register.NONE, stand_in
         info, sources = info_of(own), {kind: cycle(pool) for kind, pool in _SOURCES.items()}
         for at, register in explicit.items():
             first, kind = _family(register)
@@ -243,7 +244,7 @@ class BlockRewriter:
         return resets
 
     def _transfer(
-        self, own: Instruction, part: Part, results: dict[str, Iterator[int]], displacement: int
+        self, own: Instruction, part: Part, results: Mapping[str, Iterator[int]], displacement: int
     ) -> bytes:
         size = memory_bytes(info_of(own).used_memory()[0].memory_size)
         vectors = _VEX_TRANSFERS if self._is_vex else _LEGACY_TRANSFERS

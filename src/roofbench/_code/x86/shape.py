@@ -1,6 +1,7 @@
 """The vector width of an x86-64 loop, and the elements that an iteration moves on by."""
 
 import re
+from collections.abc import Set
 
 import iced_x86 as iced
 from iced_x86 import MemorySizeExt, Register, RegisterExt
@@ -18,7 +19,7 @@ _UNTYPED = re.compile(
 _LANE_BYTES = 16
 
 
-def _vectors(instruction: iced.Instruction, accesses: set[int]) -> set[int]:
+def _vectors(instruction: iced.Instruction, accesses: Set[object]) -> set[int]:
     used = [each.register for each in info_of(instruction).used_registers() if each.access in accesses]
     return {RegisterExt.number(each) for each in used if Register.XMM0 <= each <= Register.ZMM31}
 

@@ -1,6 +1,7 @@
 """Which kind of unit runs an x86-64 instruction."""
 
 import re
+from collections.abc import Callable
 
 import iced_x86 as iced
 from iced_x86 import OpKind, Register
@@ -22,7 +23,7 @@ _GENERAL = (
     r"|(CMOV|SET)[A-Z]{1,3}|BT[CRS]?|BS[FR]|(POP|[LT]Z)CNT|BLS\w+|BZHI|BEXTR|PDEP|PEXT|CRC32|MOV([SZ]XD?)?"
     r"|CBW|CWDE?|CDQE?|CQO"
 )
-_unit_by_name = by_mnemonic(
+_unit_by_name: Callable[[str], Unit | None] = by_mnemonic(
     {
         r"V?(DIV|SQRT)[PS][SDH]|I?DIV|FI?DIVR?P?|FSQRT": Unit.DIVIDE,
         r"I?MULX?": Unit.MULTIPLY,

@@ -70,6 +70,7 @@ class Cloud:
         self.left_out: Counter[str] = Counter()  # by reason
         self.noisy = 0  # timings that missed their tolerance
         self.captions: list[str] = []
+        self.arrows: list[tuple[Sample, Sample]] = []  # from an old place to a new one
         self.notable: list[str] = []  # the names to label if not all can be
         self.without_flops: NDArray[np.int64] = np.zeros(_ROWS, np.int64)  # by bytes/s
         self.without_traffic: NDArray[np.int64] = np.zeros(_ROWS, np.int64)  # by FLOP/s

@@ -51,6 +51,7 @@ _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _BACKING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
 _LABEL: dict[str, Any] = {"bbox": _BACKING, "in_layout": False, "clip_on": True, **_LITERAL}
+_ARROW: dict[str, Any] = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 3, "shrinkB": 3}
 _LEADER: dict[str, Any] = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
 
 
@@ -122,6 +123,9 @@ def _draw_markers(axes: Axes, scene: Scene) -> None:
     if scene.links:
         left, right, rate = zip(*scene.links, strict=True)
         axes.hlines(rate, left, right, GREY, linewidth=0.6, alpha=opacity**2, zorder=4.8)
+    for arrow in scene.arrows:
+        start, end = (scene.markers[number].place(scene.view) for number in arrow)
+        axes.annotate("", end, start, arrowprops=_ARROW, zorder=4.9)
     groups = defaultdict(list)
     for marker in scene.markers:
         groups[not marker.is_hollow, marker.shape, marker.colour].append(marker.place(scene.view))

@@ -175,7 +175,14 @@ function labels(view, width, height) {
   const places = [...ridgePlaces, ...named];
   const points = scene.point_labels.map((label, index) => ({ label, place: places[index] }));
   points.sort((one, other) => other.label.fits - one.label.fits);
-  return [...scene.roof_labels.flatMap(roofLabel), ...points.flatMap(pointLabel)];
+  const arrows = scene.arrows.map((ends) => {
+    const [[ax, ay], [x, y]] = ends.map((number) => markerPlace(scene.markers[number], view));
+    return {
+      text: "", x, y, ax, ay, axref: "x", ayref: "y", showarrow: true, arrowhead: 2, arrowwidth: 1.2,
+      arrowcolor: scene.ink, standoff: 5, startstandoff: 5,
+    };
+  });
+  return [...scene.roof_labels.flatMap(roofLabel), ...points.flatMap(pointLabel), ...arrows];
 }
 
 // Hover

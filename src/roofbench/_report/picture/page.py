@@ -77,6 +77,7 @@ def _scene_json(scene: Scene) -> str:
         "view": scene.view._asdict(),
         "markers": markers,
         "full_names": [name and printable(name) for name in full_names],
+        "arrows": scene.arrows,
         "is_crowded": scene.is_crowded,
         "density": scene.density and {key: array.tolist() for key, array in scene.density._asdict().items()},
     }

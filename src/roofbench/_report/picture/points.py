@@ -18,6 +18,7 @@ from roofbench._programs.results import Profile, hottest, own_roofs
 from roofbench._programs.roofs import per_thread
 from roofbench._readers.tables import frames
 from roofbench._report.picture.cloud import About, Cloud
+from roofbench._report.picture.comparison import add_comparison, is_comparison
 from roofbench._report.picture.tables import add_table
 from roofbench._roofline.batch import BatchResult
 from roofbench._roofline.ceilings import only_precision
@@ -94,7 +95,7 @@ def _placed(
         elif isinstance(item, Profile):
             if item.model:  # Otherwise nothing was counted.
                 result.append((key, classify_items([hottest(item, _LEAST_DRAWN_SHARE)], models[0], choices)))
-        elif frames.recognise(item) and not _has_coordinates(item):
+        elif frames.recognise(item) and not _has_coordinates(item) and not is_comparison(item):
             result.append((key, classify_items([item], models[0], choices)))
         else:
             result.append((key, item))
@@ -124,6 +125,8 @@ def gather(
     for key, item in placed:
         if isinstance(item, TableResult):
             add_table(cloud, item, key, drawn)
+        elif is_comparison(item):
+            add_comparison(cloud, item, models[0])
         elif isinstance(item, tuple) and not _has_coordinates(item):
             _add_pair(cloud, item[0], item[1], key)
         elif np.ndim(item.arithmetic_intensity):

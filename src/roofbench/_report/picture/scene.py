@@ -98,6 +98,7 @@ class Scene(NamedTuple):
     axes_size: tuple[int, int]  # for which the labels were placed
     roof_labels: Sequence[labels.RoofLabel] = ()  # one for each roof
     point_labels: Sequence[labels.PointLabel] = ()  # one for each of the `labelled_points`
+    arrows: Sequence[tuple[int, int]] = ()  # from one marker to another
 
     def labelled_points(self) -> list[tuple[float, float]]:
         ridges = [(ridge.intensity, ridge.rate) for ridge in self.ridges]
@@ -257,6 +258,12 @@ def _with_labels(scene: Scene) -> Scene:
     return scene._replace(roof_labels=roof_labels, point_labels=point_labels)
 
 
+def _arrows(cloud: Cloud, markers: Sequence[Marker]) -> list[tuple[int, int]]:
+    numbers = {(marker.intensity, marker.rate): number for number, marker in enumerate(markers)}
+    pairs = ((numbers.get(old[:2]), numbers.get(new[:2])) for old, new in cloud.arrows)
+    return [(old, new) for old, new in pairs if old is not None and new is not None and old != new]
+
+
 def compose(roofs: Roofs, cloud: Cloud, title: str | None) -> Scene:
     markers, links, legend = _markers_and_legend(cloud.samples(), roofs)
     density = cloud.density()
@@ -273,5 +280,6 @@ def compose(roofs: Roofs, cloud: Cloud, title: str | None) -> Scene:
         legend=[LegendEntry(*machine) for machine in roofs.machine_colours] + legend,
         note=_note(cloud),
         axes_size=_AXES_SIZE_WITH_BAR if density else AXES_SIZE,
+        arrows=_arrows(cloud, markers),
     )
     return _with_labels(scene)

@@ -1,0 +1,1 @@
+"""Comparing two builds, or two saved results."""
