@@ -1,4 +1,4 @@
-"""The suite that docs/calls.md shows, under asv itself."""
+"""The suite that docs/compare.md shows, under asv itself."""
 
 import json
 import os
@@ -10,14 +10,17 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs" / "calls.md"
+PAGE = Path(__file__).parents[2] / "docs" / "compare.md"
 
 
 @pytest.mark.usefixtures("timing_host", "x86_host")
-def test_asv_records_the_cycles_of_a_block_and_of_a_call(quickly, tmp_path):
+def test_asv_records_a_loop_and_a_long_call_even_on_a_busy_host(quickly, tmp_path):
     pytest.importorskip("asv")
-    if not shutil.which("git"):
-        pytest.skip("asv needs git")
+    if not (shutil.which("git") and shutil.which("cc")):
+        pytest.skip("it needs git and cc")
+    source = "double dot(long n, double *x, double *y) { double s = 0; while (n--) s += *x++ * *y++; return s; }"
+    library = tmp_path / "libkernels.so"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True)
 
     section = PAGE.read_text().partition("## Tracking cycles with asv")[2]
     (tmp_path / "benchmarks").mkdir()
@@ -27,7 +30,7 @@ def test_asv_records_the_cycles_of_a_block_and_of_a_call(quickly, tmp_path):
         json.dumps({"version": 1, "repo": ".", "environment_type": "virtualenv", "branches": ["HEAD"]})
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment["HOME"] = str(tmp_path)
+    environment |= {"HOME": str(tmp_path), "KERNELS": str(library)}
 
     def run(*command):
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
@@ -61,7 +64,7 @@ def test_asv_records_the_cycles_of_a_block_and_of_a_call(quickly, tmp_path):
     suite = json.loads((tmp_path / "results" / "benchmarks.json").read_text())
     (saved,) = (path for path in tmp_path.glob("results/*/*.json") if path.name != "machine.json")
     results = json.loads(saved.read_text())["results"]
-    assert set(results) == {"cycles.Kernels.track_multiply", "cycles.Kernels.track_strlen"}
+    assert set(results) == {"cycles.Dot.track_loop", "cycles.Dot.track_call_in_dram"}
     for name, ((cycles,), *_) in results.items():
-        assert suite[name]["unit"] == "cycles"
-        assert not cycles <= 0  # NaN is what the example records on a busy machine.
+        assert suite[name]["unit"] == "cycles per element"
+        assert 0 < cycles < 1000

@@ -133,6 +133,8 @@ def test_other_threads_matter_only_to_a_call_that_could_use_them():
 class Simulated:
     """A callee on a quiet machine, with a clock that only its calls move."""
 
+    preparation = None
+
     def __init__(self, seconds):
         self.seconds, self.now, self.calls = seconds, 0, 0
 
@@ -172,7 +174,7 @@ def simulate(monkeypatch):
     def run(seconds, budget=None):
         callee = Simulated(seconds)
         monkeypatch.setattr(measurement, "time", SimpleNamespace(perf_counter=lambda: callee.now))
-        monkeypatch.setattr(measurement, "_current_meter", lambda: SimpleNamespace(cpu=0))
+        monkeypatch.setattr(measurement, "current_meter", lambda: SimpleNamespace(cpu=0))
         monkeypatch.setattr(measurement, "OtherThreads", lambda: SimpleNamespace(recent_share=lambda: 0))
         return measurement.Measurement(callee, 0.02, budget).run(), callee
 

@@ -43,7 +43,7 @@ PROFILE = {
 
 
 def _write_tables(folder):
-    for name in ("kernels.csv", "samples.csv"):
+    for name in ("kernels.csv", "samples.csv", "before.csv", "after.csv"):
         (folder / name).write_text(KERNELS)
     pl.read_csv(folder / "samples.csv").write_parquet(folder / "samples.parquet")
     model = rb.RooflineModel("example", {"fp64": 1e15}, {"dram": 1e13})
@@ -64,6 +64,8 @@ def _write_code(folder):
     if shutil.which("cc"):
         for name, option in (("k.o", "-c"), ("lib.so", "-shared"), ("libkernels.so", "-shared")):
             subprocess.run(["cc", "-O2", "-fPIC", option, "dot.c", "-o", name], cwd=folder, check=True)
+        for name in ("old.so", "new.so"):
+            shutil.copy(folder / "lib.so", folder / name)
 
 
 def _write_traces(folder):

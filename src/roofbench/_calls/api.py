@@ -106,19 +106,19 @@ def compare_calls(
 
     Args:
         tolerance: the change that matters, as a fraction. `faster` and `slower` are shown to exceed it.
-        budget: seconds after which the verdict is `inconclusive`. By default 1.5, or for slow functions
-            the time of 60 turns, up to 10 seconds.
+        budget: seconds after which the verdict is `inconclusive`. By default 3, or for slow functions
+            the time of 200 turns, up to 10 seconds.
         new_args: the arguments of `new`, if they differ.
         setup, cold: as for `time_call`; they apply to both functions.
     """
     require_timing()
-    from roofbench._calls.callees import make_callee, without_collection
+    from roofbench._calls.callees import copies_of, make_callee, without_collection
     from roofbench._calls.turns import take_turns
 
     tolerance = checked_tolerance(tolerance)
     budget = None if budget is None else checked_budget(budget)
     callees = [
-        make_callee(function, arguments, setup=setup, cold=cold)[0]
+        copies_of(function, arguments, make_callee(function, arguments, setup=setup, cold=cold)[0])
         for function, arguments in ((old, args), (new, args if new_args is None else new_args))
     ]
     with without_collection():

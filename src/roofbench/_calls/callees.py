@@ -2,8 +2,11 @@
 
 import gc
 import inspect
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import repeat
+from types import FunctionType
 from typing import Any
 
 from roofbench._base.errors import InputError
@@ -11,6 +14,8 @@ from roofbench._calls.arguments import pack
 from roofbench._calls.eviction import evicting
 from roofbench._calls.native import recognise
 from roofbench._native import core
+
+_COPIES_KEPT = 512
 
 
 def make_callee(
@@ -36,6 +41,24 @@ def make_callee(
     if preparation := evicting(arguments, setup) if cold else setup:
         callee.prepare_with(preparation)
     return callee, kind, name
+
+
+def copies_of(function: Any, args: Any, callee: core.Callee) -> Iterator[core.Callee]:
+    """Yields a Python function at ever new addresses; any other callee stays as it is.
+
+    Two equal functions can differ by a tenth, by where their code lies. Copies turn that bias into noise.
+    """
+    if not isinstance(function, FunctionType):
+        yield from repeat(callee)
+    kept: deque[core.Callee] = deque(maxlen=_COPIES_KEPT)  # A freed copy would give the next its address.
+    while True:
+        code, name = function.__code__.replace(), function.__name__
+        copy = FunctionType(code, function.__globals__, name, function.__defaults__, function.__closure__)
+        copy.__kwdefaults__ = function.__kwdefaults__
+        kept.append(core.Callee.from_python(copy, tuple(args)))
+        if callee.preparation:
+            kept[-1].prepare_with(callee.preparation)
+        yield kept[-1]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import math
 import random
 import statistics
 import time
+from collections.abc import Iterator
 
 from roofbench._base.verdict import Verdict, judge
 from roofbench._calls.measurement import current_meter, warm_up
@@ -14,9 +15,9 @@ from roofbench._native import core
 
 # Times are in seconds. Neighbours come and go in milliseconds, so shorter samples meet the same ones.
 _SAMPLE = 1e-4
-# A shorter call first runs once untimed, to get back the caches that the other function has used.
-_LONGEST_REWARMED = 2e-3
-_DEFAULT_BUDGET, _DEFAULT_TURNS, _MAX_DEFAULT_BUDGET = 1.5, 60, 10.0
+# A shorter call first runs untimed, to get back the caches and to let the interpreter specialise it.
+_LONGEST_REWARMED, _MOST_REWARMING_CALLS = 2e-3, 64
+_DEFAULT_BUDGET, _DEFAULT_TURNS, _MAX_DEFAULT_BUDGET = 3.0, 200, 10.0
 # The first shows costs that only some calls pay. After the second, a verdict needs no precise ratio.
 _LEAST_SAMPLING, _ENOUGH_SAMPLING = 0.1, 0.6
 # Each look at the turns so far is a chance to be misled, so stopping early takes a wider interval.
@@ -26,9 +27,9 @@ _SHORTEST_CALL = 1e-10
 
 
 class _Side:
-    def __init__(self, callee: core.Callee) -> None:
-        self._callee = callee
-        self.call_seconds, self._preparing_seconds, _ = warm_up(callee)
+    def __init__(self, copies: Iterator[core.Callee]) -> None:
+        self._copies = copies
+        self.call_seconds, self._preparing_seconds, _ = warm_up(next(copies))
         self.repeats = 1
         # Single short calls are too coarse to size a sample.
         while self.seconds < _SAMPLE / 2:
@@ -42,9 +43,10 @@ class _Side:
     def sample(self) -> tuple[float, bool, bool]:
         """Returns a call's seconds, whether the core seemed unshared, and whether the thread
         was preempted."""
-        if self._callee.preparation is None and self.call_seconds < _LONGEST_REWARMED:
-            self._callee.try_calls(1)
-        while not (visit := self._callee.visit_long(current_meter(), self.repeats, 0))["cycles"]:
+        callee = next(self._copies)
+        if self.call_seconds + self._preparing_seconds < _LONGEST_REWARMED:
+            callee.visit_long(current_meter(), min(self.repeats, _MOST_REWARMING_CALLS), 0)
+        while not (visit := callee.visit_long(current_meter(), self.repeats, 0))["cycles"]:
             pass  # The clock's own samples were disturbed.
         seconds = max(visit["mean_cycles"] / visit["hertz"], _SHORTEST_CALL)
         return seconds, visit["clean_share"] == 1, visit["usage"]["preemptions"] > 0
@@ -70,9 +72,9 @@ def _is_settled(turns: list[Turn], tolerance: float, spent: float) -> bool:
 
 
 def take_turns(
-    old_callee: core.Callee, new_callee: core.Callee, tolerance: float, budget: float | None
+    old_copies: Iterator[core.Callee], new_copies: Iterator[core.Callee], tolerance: float, budget: float | None
 ) -> Comparison:
-    old, new = _Side(old_callee), _Side(new_callee)
+    old, new = _Side(old_copies), _Side(new_copies)
     if old.repeats <= 2 * new.repeats and new.repeats <= 2 * old.repeats:
         old.repeats = new.repeats  # What a sample costs beside its calls then cancels.
     for_slow_calls = min(_DEFAULT_TURNS * (old.seconds + new.seconds), _MAX_DEFAULT_BUDGET)

@@ -54,6 +54,7 @@ def compare(
         str | None,
         typer.Option("--model", "-m", metavar="MODEL", help="The roofs for --plot; by default, host-1."),
     ] = None,
+    precision: Annotated[str | None, typer.Option(metavar="NAME", help="The only compute ceiling to draw.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
 ) -> None:
     """Say whether a change helped.
@@ -94,7 +95,7 @@ def compare(
     else:
         print_comparison(frame)
     if picture:
-        write_picture(picture, model or "host-1", frame, more=[comparison_table(frame)])
+        write_picture(picture, model or "host-1", frame, precision=precision, more=[comparison_table(frame)])
     if limit is None:
         return
     paired, ratio, doubt = frame.drop_nulls("verdict"), pl.col("ratio"), pl.col("uncertainty")

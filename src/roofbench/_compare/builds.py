@@ -57,6 +57,8 @@ def compare_builds(
 ) -> list[Change]:
     old, new = _pieces(files, symbol, syntax)
     pairs = list(pair_functions(old, new, by_name_only=False))
+    if not symbol:  # Linkers add small functions of their own, which would crowd the loops.
+        pairs = [pair for pair in pairs if any(each and each.is_loop for each in pair[1:])] or pairs
     if not pairs:
         raise InputError(f"there are no loops to compare in {files[0].name} and {files[1].name}")
     blocks: list[Any] = list(dict.fromkeys(piece.origin for _, *sides in pairs for piece in sides if piece))

@@ -153,14 +153,16 @@ def _add_l1_cycles(pairs: Sequence[tuple[Part, Row]]) -> None:
         with tolerating_damage():
             if len(chosen) < _SANDBOXED and (block := loop_block(part)):
                 chosen.append((block, row))
-    timed = list(zip(chosen, time_in_l1([block for block, _ in chosen]), strict=False))
-    for (block, row), timing in timed:
-        row["l1_cycles_per_iteration"] = timing.cycles
+    for (block, row), timing in zip(chosen, time_in_l1([block for block, _ in chosen]), strict=False):
+        row["l1_cycles_per_iteration"], row["sandboxed"] = timing.cycles, (block, timing)
         row["flags"][CHAIN_FLAG] = CHAIN_FLAG in block.flags
         is_doubtful = timing.status != Status.OK or bool({*timing.flags} - {CHAIN_FLAG})
         row["flags"]["l1_uncertain"] = timing.cycles is not None and is_doubtful
-    core_bound = [((block, timing), row) for (block, row), timing in timed if is_core_bound(row)][:_EXPLAINED]
-    for (_, row), found in zip(core_bound, explain_loops([loop for loop, _ in core_bound]), strict=True):
+
+
+def _add_bottlenecks(rows: Sequence[Row]) -> None:
+    core_bound = list(filter(is_core_bound, rows))[:_EXPLAINED]
+    for row, found in zip(core_bound, explain_loops([row["sandboxed"] for row in core_bound]), strict=True):
         row["bottleneck"] = found.bottleneck.value
         if found.bottleneck != "unknown":
             row["advice"], row["flags"][CHAIN_FLAG] = found.advice, found.bottleneck == "latency"
@@ -177,6 +179,7 @@ def _place(pairs: Sequence[tuple[Part, Row]], given: RooflineModel | None) -> di
         for row in own if (hertz := clock_hertz(model)) else ():
             row["cycles"] = row["seconds"] * (hertz or 0)
             row["cycles_per_iteration"] = row["iterations"] and row["cycles"] / row["iterations"]
+    _add_bottlenecks([row for _, row in counted])
     for index, (part, row) in enumerate(counted):
         row["diagnosis"] = diagnose_row(row, part.trips() if index < _STUDIED else None)
     return models

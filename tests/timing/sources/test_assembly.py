@@ -88,7 +88,7 @@ def test_regions_nest_and_may_stay_open():
     ]
 
 
-def test_only_innermost_loops_without_calls_are_loops():
+def test_only_innermost_loops_are_loops():
     blocks = rb.assemble(
         "outer: inc r8\n"
         "few: addss xmm0, xmm1; jnz few\n"
@@ -100,9 +100,11 @@ def test_only_innermost_loops_without_calls_are_loops():
     assert [(block.hex, block.flops, block.is_loop) for block in blocks] == [
         (*codes("addps xmm2, xmm1; mulps xmm3, xmm1; inc r11"), 8, True),
         (*codes("addss xmm0, xmm1"), 1, True),
+        (*codes("inc r9"), 0, True),
         *((*codes(f"inc {register}"), 0, False) for register in ("r8", "r9", "r10")),
     ]
-    assert ["one_path" in block.flags for block in blocks[:2]] == [True, False]
+    assert ["one_path" in block.flags for block in blocks[:3]] == [True, False, False]
+    assert ["makes_calls" in block.flags for block in blocks[:3]] == [False, False, True]
 
 
 @pytest.mark.usefixtures("each_assembler")

@@ -47,9 +47,10 @@ def _latency(facts: Facts) -> str:
             "Each load waits for an address from the one before: walk several chains at once, or use arrays."
         )
     ways = math.ceil(0.95 * (facts.timing.cycles or 0) / facts.lifted) if facts.lifted else 2
+    times = f"{ways} times" if ways > 2 else "twice"
     names = {facts.instructions[number].text.split()[0] for number in chain}
     if all(any(word in name for word in ("add", "sub", "mla", "min", "max")) for name in names):
-        return f"Each sum waits for the one before: use {max(ways, 2)} times as many accumulators."
+        return f"Each sum waits for the one before: use at least {times} as many accumulators."
     return (
         f"Each iteration waits for the one before: shorten the chain, or interleave {max(ways, 2)} of them."
     )

@@ -21,7 +21,8 @@ from roofbench._report.picture.cloud import About, Cloud
 from roofbench._report.picture.comparison import add_comparison, is_comparison
 from roofbench._report.picture.tables import add_table
 from roofbench._roofline.batch import BatchResult
-from roofbench._roofline.ceilings import only_precision
+from roofbench._roofline.ceilings import find_level, only_precision
+from roofbench._roofline.labels import MemoryLevel
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
 
@@ -135,6 +136,8 @@ def gather(
             _add_point(cloud, item, key)
     precisions = [label for table in tables for label in table.precisions]
     levels = [label for table in tables for label in table.levels]
+    if any(is_comparison(item) and item["unit"].str.starts_with("cycles").any() for _, item in placed):
+        levels += filter(None, [find_level(models[0], MemoryLevel.L1)])
     read_only = [label for table in tables for label in read_only_levels(table)]
     users_tables = [one for one in given if isinstance(one[1], TableResult | Profile)]
     return Gathered(cloud, models, precisions, levels, read_only, users_tables)
