@@ -1,9 +1,11 @@
 """How fast code runs, how fast it could run, and what bounds it."""
 
+from roofbench._base import startup as _startup  # noqa: F401  # isort: skip (It must precede slow imports.)
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from roofbench import presets
+from roofbench._base import forks as _forks  # noqa: F401 (It must see every fork.)
 from roofbench._base.errors import (
     ClusterError,
     InputError,

@@ -13,13 +13,14 @@ from roofbench._base.options import checks_option_names
 from roofbench._roofline.cgp import model_from_cgp
 from roofbench._roofline.ert import report_from_document
 from roofbench._roofline.model import RooflineModel, model_from_document
+from roofbench._roofline.rocprof import rocprof_model
 
 _HOST = re.compile(r"host(?:[-_]([0-9]{1,9}))?", re.IGNORECASE)
 
 
 @checks_option_names()
 def load_model(name: RooflineModel | StrPath, *, refresh: bool = False) -> RooflineModel:
-    """A preset by name, this machine, or a model from roofbench's, ERT's or cgp's JSON.
+    """A preset by name, this machine, roofbench's, ERT's or cgp's JSON, or rocprof's roofline.csv.
 
     `host` and `host-N` (N threads) are measured once and cached; `refresh` measures them again. They and
     the presets win over a file of the same name, which `./name` or a `Path` reaches. A model is returned
@@ -41,6 +42,8 @@ def load_model(name: RooflineModel | StrPath, *, refresh: bool = False) -> Roofl
         except InputError:
             if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises for an overlong name)
                 raise
+    if os.fspath(name).lower().endswith(".csv") and (measured := rocprof_model(name)):
+        return measured
     with json_document(name) as document:
         return _model_from_any(document)
 

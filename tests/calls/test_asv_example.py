@@ -18,9 +18,13 @@ def test_asv_records_a_loop_and_a_long_call_even_on_a_busy_host(quickly, tmp_pat
     pytest.importorskip("asv")
     if not (shutil.which("git") and shutil.which("cc")):
         pytest.skip("it needs git and cc")
-    source = "double dot(long n, double *x, double *y) { double s = 0; while (n--) s += *x++ * *y++; return s; }"
+    source = (
+        "double dot(long n, double *x, double *y) { double s = 0; while (n--) s += *x++ * *y++; return s; }"
+    )
     library = tmp_path / "libkernels.so"
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True)
+    subprocess.run(
+        ["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True
+    )
 
     section = PAGE.read_text().partition("## Tracking cycles with asv")[2]
     (tmp_path / "benchmarks").mkdir()

@@ -17,7 +17,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Other people's programs, and what builds or tests roofbench itself.
 NOT_OURS = re.compile(r"(\w+=\S+ )*(make|pip|uv|git|cd|ncu|mpirun|asv|dask|cibuildwheel|cmake) ")
 TIMES = re.compile(
-    r"roofbench (run|time|compare|measure|doctor|demo)|rb\.(profile|time_|explain|compare|iter_block|measure_|assemble|read_blocks)"
+    r"roofbench (run|time|compare|measure|doctor|demo)"
+    r"|rb\.(profile|time_|explain|compare|iter_block|measure_|assemble|read_blocks)"
     r"|\bhost\b|^cc "
 )
 SCHEDULER = "tcp://HOST:8786"

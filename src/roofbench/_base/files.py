@@ -16,11 +16,12 @@ from roofbench._base.errors import InputError, RoofbenchError
 
 StrPath = str | os.PathLike[str]
 
+STANDARD_INPUT = "-"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _LONGEST_STEM = 48  # A character takes up to four bytes, and a file's name at most 255.
 _TOKEN_BYTES = 4
-_STANDARD_OUTPUT = 1
+_INPUT_DESCRIPTOR, _STANDARD_OUTPUT = 0, 1
 
 
 class FileAccessError(RoofbenchError, OSError):
@@ -35,6 +36,8 @@ def path_text(path: StrPath) -> str:
 @contextmanager
 def file_errors(action: str, path: StrPath) -> Iterator[None]:
     """Turns the system's errors into one that names the user's path."""
+    if "\0" in os.fspath(path):
+        raise InputError(f"cannot {action} {os.fspath(path)!r}: a path cannot hold a NUL")
     try:
         yield
     except RoofbenchError:
@@ -50,7 +53,11 @@ def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[object] = 
     """
     taken = {_identity(_STANDARD_OUTPUT): "the file that standard output goes to"}
     paths = (path for path in inputs if isinstance(path, str | os.PathLike))
-    taken |= {_identity(path): f"the input {os.fspath(path)}" for path in paths}
+    for path in paths:
+        if path == STANDARD_INPUT:
+            taken[_identity(_INPUT_DESCRIPTOR)] = "the file that standard input comes from"
+        else:
+            taken[_identity(path)] = f"the input {os.fspath(path)}"
     for output in (path for path in outputs if path is not None):
         with file_errors("write", output):
             if (target := _replaced_file(output)) is None:

@@ -2,23 +2,34 @@
 
 import gzip
 import io
+import re
 import shutil
 import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
 from roofbench._base.errors import InputError
-from roofbench._base.files import StrPath, file_errors, path_text
+from roofbench._base.files import STANDARD_INPUT, StrPath, file_errors, path_text
 
-STANDARD_INPUT = "-"
 GZIP_MAGIC = b"\x1f\x8b"
-_HEAD_BYTES = 1 << 20
+LONGEST_LINE, LARGEST_COPY = 16 << 20, 16 << 30
+_HEAD_BYTES = _CHUNK_BYTES = 1 << 20
+_PROBE_BYTES = 1 << 16
+
+
+def overlong_line(name: str) -> InputError:
+    return InputError(f"{name} has a line of over {LONGEST_LINE >> 20} MiB, the limit")
+
+
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, _CHUNK_BYTES), b"")
 
 
 class InputFile:
@@ -31,12 +42,12 @@ class InputFile:
         self.path, self.is_copy = Path(given).absolute(), False
         with file_errors("read", self.name):
             if given == STANDARD_INPUT:
-                self._copy(sys.stdin.buffer)
+                self._copy(_chunks(sys.stdin.buffer))
             elif not self.path.is_file():
                 with self.path.open("rb") as stream:
                     if not (self.path.is_fifo() or stream.isatty() or not stream.peek(1)):
                         raise InputError(f"{self.name} is a device, not a file; give - for standard input")
-                    self._copy(stream)
+                    self._copy(_chunks(stream))
 
     @cached_property
     def is_gzip(self) -> bool:
@@ -53,6 +64,10 @@ class InputFile:
     @cached_property
     def head_text(self) -> str:
         return self.head.decode("utf-8-sig", "replace")
+
+    @property
+    def is_whole_in_head(self) -> bool:
+        return len(self.head) < _HEAD_BYTES
 
     def forget_head(self) -> None:
         """Frees the start of the content, which adds up to gigabytes over thousands of files."""
@@ -78,17 +93,63 @@ class InputFile:
         ):
             yield text
 
-    def path_for_polars(self, *, reads_gzip: bool = True) -> Path:
-        """Polars opens only paths that are UTF-8, and only some of its readers unpack gzip."""
-        if path_text(self.path) != str(self.path) or (self.is_gzip and not reads_gzip):
+    def path_for_polars(self, *, has_lines: bool = True) -> Path:
+        """Polars opens only paths that are UTF-8, and holds a gzip file, or any one line, whole in memory."""
+        if path_text(self.path) != str(self.path) or self.is_gzip:
             with self.open() as stream:
-                self._copy(stream)
-            self.is_gzip = False
+                self.replace_content(self._short_lines(_chunks(stream)) if has_lines else _chunks(stream))
+        elif has_lines and not self.is_whole_in_head:
+            with self.open() as stream:
+                if self._may_have_a_long_line(stream):
+                    stream.seek(0)
+                    deque(self._short_lines(_chunks(stream)), maxlen=0)
         return self.path
 
-    def _copy(self, stream: IO[bytes]) -> None:
+    def replace_content(self, chunks: Iterable[bytes]) -> None:
+        """From now on the input is a temporary file with this content."""
+        with file_errors("copy", self.name):
+            self._copy(chunks)
+        self.is_gzip = False
+        self.forget_head()
+
+    def _may_have_a_long_line(self, stream: IO[bytes]) -> bool:
+        """Looks only at a few places, of which a line over the limit must cover one."""
+        for start in range(0, self.path.stat().st_size - _PROBE_BYTES, LONGEST_LINE // 2):
+            stream.seek(start)
+            if not re.search(b"[\r\n]", stream.read(_PROBE_BYTES)):
+                return True
+        return False
+
+    def _short_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        length = 0
+        for chunk in chunks:
+            last = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+            length = length + len(chunk) if last < 0 else len(chunk) - last
+            if length > LONGEST_LINE:
+                raise overlong_line(self.name)
+            yield chunk
+
+    def _copy(self, chunks: Iterable[bytes]) -> None:
+        path = self._temporary_path()
+        room = min(LARGEST_COPY, shutil.disk_usage(tempfile.gettempdir()).free // 2)
+        with path.open("wb") as copy:
+            for chunk in chunks:
+                if not copy.tell() and len(chunk) == _CHUNK_BYTES == chunk.count(0):
+                    raise InputError(f"{self.name} holds nothing but zero bytes")
+                if copy.tell() + len(chunk) > room:
+                    raise InputError(
+                        f"{self.name} needs a temporary copy of over {room / 2**30:.3g} GiB; the limit is "
+                        f"{LARGEST_COPY >> 30} GiB or half of TMPDIR's free space. Give it as a plain file"
+                    )
+                copy.write(chunk)
+        self.path, self.is_copy = path, True
+
+    def _temporary_path(self) -> Path:
+        """On Linux the file has no name, so that no signal can leave it behind."""
+        if (descriptors := Path("/proc/self").resolve() / "fd").is_dir():
+            nameless = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, nameless.close)
+            return descriptors / str(nameless.fileno())
         folder = tempfile.mkdtemp(prefix="roofbench-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        self.path, self.is_copy = Path(folder, "input"), True
-        with self.path.open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
+        return Path(folder, "input")

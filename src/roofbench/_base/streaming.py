@@ -9,6 +9,8 @@ from typing import BinaryIO
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from roofbench._base.forks import require_polars_threads
+
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -19,6 +21,7 @@ def error_cause(error: BaseException) -> str:
 
 def batches_of(frame: pl.LazyFrame, rows: int | None = None) -> Iterator[pl.DataFrame]:
     """In order. An empty frame gives one empty batch, so that its schema is not lost."""
+    require_polars_threads()
     batches = iter(frame.collect_batches(chunk_size=rows))
     yield next(batches, pl.DataFrame(schema=frame.collect_schema()))
     yield from batches

@@ -15,7 +15,7 @@ from roofbench._code.isa.native import PACKAGE, decoded
 from roofbench._code.isa.work import UNCOUNTED_FLAG, Work
 from roofbench._roofline.ceilings import find_level, find_precision, universal_ceiling
 from roofbench._roofline.labels import FlopKind, MemoryLevel, fma_label, read_label, vector_label
-from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.model import RooflineModel, require_flops
 from roofbench._roofline.placement import lacks_a_roof, place
 from roofbench._roofline.point import Bound, Points
 
@@ -63,6 +63,7 @@ class CoreRoof:
     """One core's ceilings, and their clock rate. `cpu` is the processor for a model that names none."""
 
     def __init__(self, model: RooflineModel, cpu: str | None = None) -> None:
+        require_flops(model, "a block")
         level, hertz = find_level(model, MemoryLevel.L1), clock_hertz(model)
         if (threads := model.metadata.get("threads", 1)) != 1:
             raise InputError(f"a block runs on one core, but this model is for {threads} threads: use host-1")

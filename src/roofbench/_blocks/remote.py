@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import NamedTuple
 
-from roofbench._base.errors import RoofbenchError, UnsupportedHostError
+from roofbench._base.errors import ClusterError, RoofbenchError, UnsupportedHostError
 from roofbench._base.executors import Tasks
 from roofbench._base.status import NotTimeableError
 from roofbench._blocks import pool
@@ -34,6 +34,7 @@ _GIVE_UP_SECONDS, _MAX_MOVES = 1.0, 3
 _MIN_BLOCKS, _MAX_BLOCKS, _GROWTH = 8, 512, 4
 # These limit the tasks in flight, and the blocks read past an unfinished one, for each slot of the executor.
 _TASKS_PER_SLOT, _WINDOW_PER_SLOT = 2, 8 * _MAX_BLOCKS
+CLAIM_PATIENCE_SECONDS = 60
 _STOP_CHECK_SECONDS, _LEAST_TASK_SECONDS = 0.1, 0.2
 
 _contended_cpus: set[int] = set()  # on a worker, the CPUs where the latest task gave up
@@ -52,6 +53,7 @@ class _Outcome(NamedTuple):
     timings: dict[int, BlockTiming]  # by index in the task's jobs; empty if no core was free
     has_given_up: bool
     state: CoreState | None
+    had_core: bool = True
 
 
 class _Entry(NamedTuple):
@@ -74,7 +76,7 @@ def _run_task(task: _Task) -> _Outcome:
             timings, has_given_up = ({}, False) if cpu is None else _time_on(cpu, task, progress, ends_at)
     except RoofbenchError as error:
         raise type(error)(f"on the worker {host_name()}: {error}") from error
-    return _Outcome(timings, has_given_up, next(iter(progress.states), None))
+    return _Outcome(timings, has_given_up, next(iter(progress.states), None), cpu is not None)
 
 
 def _time_on(
@@ -122,7 +124,7 @@ class _Dispatcher:
         self._sent: dict[int, list[_Entry]] = {}  # by the first place
         self._progress, self._ends_at = progress, ends_at
         self._states: deque[CoreState] = deque(maxlen=tasks.slots)
-        self._is_exhausted = False
+        self._is_exhausted, self._last_claim = False, time.monotonic()
         self.finished: deque[tuple[int, BlockTiming]] = deque()
 
     @property
@@ -167,10 +169,21 @@ class _Dispatcher:
             )
             self._tasks.submit(chunk[0].place, task)
 
+    def _note_claim(self, outcome: _Outcome) -> None:
+        """A frozen process keeps its claims, where a live one gives them up after every task."""
+        if outcome.had_core:
+            self._last_claim = time.monotonic()
+        elif time.monotonic() - self._last_claim > CLAIM_PATIENCE_SECONDS:
+            raise ClusterError(
+                f"no worker has had a free core for {CLAIM_PATIENCE_SECONDS} s. Another process holds their "
+                "locks, and may be stopped; `lslocks` there names it"
+            )
+
     def collect(self) -> None:
         for place, outcome in self._tasks.finished(_STOP_CHECK_SECONDS):
-            timings, has_given_up, state = outcome
+            timings, has_given_up, state, _ = outcome
             chunk = self._sent.pop(place)
+            self._note_claim(outcome)
             self.finished += ((chunk[index].number, timing) for index, timing in timings.items())
             left = [entry for index, entry in enumerate(chunk) if index not in timings]
             self._unsent += (entry._replace(moves=entry.moves + has_given_up) for entry in left)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from roofbench._base.forks import require_polars_threads
 from roofbench._base.status import Status
 from roofbench._blocks.results import BlockTiming
 from roofbench._code.isa.chains import CHAIN_FLAG
@@ -160,6 +161,7 @@ def row_batches(
     """At least one, so that a table without rows still has its columns."""
     import polars as pl
 
+    require_polars_threads()
     schema, unread = pl.Schema(columns(with_roofline=with_roofline, explained=explained)), iter(rows)
     yield pl.from_dicts(list(islice(unread, _ROWS_AT_ONCE)), schema)
     while batch := list(islice(unread, _ROWS_AT_ONCE)):

@@ -9,6 +9,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from roofbench._base.errors import UnsupportedHostError
+from roofbench._base.resources import limits_in_force
 from roofbench._blocks import pool
 from roofbench._blocks.child import ChildLostError
 from roofbench._blocks.lanes import Answer, Lane, MonitorLane
@@ -175,7 +176,9 @@ class _Batch:
         self._unsent.extendleft(load.jobs.items())
         self._losses += 1
         if self._losses > _MAX_LOST_LANES + self._max_lanes:
-            raise UnsupportedHostError("the process that monitors the sandbox keeps dying before it answers")
+            raise UnsupportedHostError(
+                f"the process that monitors the sandbox keeps dying before it answers{limits_in_force()}"
+            )
 
     def close(self) -> None:
         for load in self._loads:

@@ -72,7 +72,10 @@ def _is_settled(turns: list[Turn], tolerance: float, spent: float) -> bool:
 
 
 def take_turns(
-    old_copies: Iterator[core.Callee], new_copies: Iterator[core.Callee], tolerance: float, budget: float | None
+    old_copies: Iterator[core.Callee],
+    new_copies: Iterator[core.Callee],
+    tolerance: float,
+    budget: float | None,
 ) -> Comparison:
     old, new = _Side(old_copies), _Side(new_copies)
     if old.repeats <= 2 * new.repeats and new.repeats <= 2 * old.repeats:

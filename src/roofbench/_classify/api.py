@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -13,12 +12,14 @@ import polars as pl
 
 from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import StrPath, check_outputs
+from roofbench._base.forks import FORK_CURE, forks_its_workers, require_polars_threads
 from roofbench._base.options import TABLE_FORMATS, checks_option_names, one_of, output_format
 from roofbench._base.streaming import POLARS_ERRORS, batches_of
 from roofbench._base.wording import counted
 from roofbench._catalog import load_model
 from roofbench._classify.guard import shortfall
 from roofbench._classify.mixes import levels_with_loads
+from roofbench._classify.other_rows import UncountedCellsError
 from roofbench._classify.passes import MOST_UNASKED_GROUPS, Pass, Stream, classified_rows, placed_batches
 from roofbench._classify.streams import (
     Choices,
@@ -26,13 +27,14 @@ from roofbench._classify.streams import (
     own_model,
     prepare,
     with_any_numbers,
+    with_cells_counted,
     with_plain_numbers,
 )
 from roofbench._classify.tally import InvalidRow, group_table, limit_table
 from roofbench._readers.formats import open_sources, table_errors
 from roofbench._readers.source import Request
 from roofbench._readers.tables.decimals import DecimalMark
-from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.model import RooflineModel, positive_number
 from roofbench._roofline.point import Bound
 from roofbench._roofline.summary import Summary
 
@@ -63,6 +65,7 @@ class TableResult:
     @property
     def rows(self) -> pl.LazyFrame:
         """The table with `KernelRooflinePoint`'s fields as columns. Collecting it reads the input again."""
+        require_polars_threads()
         return classified_rows(self._streams)
 
     @property
@@ -95,23 +98,28 @@ def classify_table(
     *,
     output: StrPath | None = None,
     executor: Executor | None = None,
-    columns: Mapping[str, str | None] | None = None,
+    columns: Mapping[str, str | float | None] | None = None,
     by: str | None = None,
     decimal: DecimalMark | None = None,
+    clock_hertz: float | None = None,
+    sheet: str | None = None,
 ) -> TableResult:
     """Places samples on a roofline and sums them up, in one streaming pass.
 
     Args:
-        path_or_frame: a table, an Nsight Compute export or a Chakra trace; a pandas or Polars frame; a
+        path_or_frame: a table, a profiler's file or a Chakra trace; a pandas or Polars frame; a
             `BlockTiming`, a `CallTiming` or a `Profile`; or a list of any of these.
         model: anything that `load_model` takes. A file that holds its device's peaks needs none.
         precision: for rows that name none; or the only one to count, of FLOPs given by precision.
         level: by default every level that the table has bytes for, L1 for timed blocks, or else main memory.
         output: a file for the classified rows, in the format of its suffix.
         executor: classifies the batches, in place of this process.
-        columns: the column for a role, as in {"time (ms)": "elapsed"}, or None for no column.
+        columns: the column for a role, as in {"time (ms)": "elapsed"}, or None for no column. A sum such as
+            "read + written", or a constant, can stand for a column.
         by: the column whose values name the groups; by default one such as `kernel` or `name`.
         decimal: "point" or "comma", where the numbers do not tell.
+        clock_hertz: turns a column of cycles into time; by default the table's own rates, or the model's.
+        sheet: the sheet of a workbook, if several hold samples.
     """
     if decimal is not None:
         one_of("decimal", decimal, "point", "comma")
@@ -124,9 +132,15 @@ def classify_table(
     items = path_or_frame if isinstance(path_or_frame, list | tuple) else [path_or_frame]
     check_outputs([output], [*items, model])
     given = None if model is None else load_model(model)
-    result = classify_items(
-        items, given, Choices(precision, level, columns or {}, by, decimal), output, executor
-    )
+    hertz = None if clock_hertz is None else positive_number(clock_hertz, "clock_hertz")
+    named = {role: None if name is None else str(name) for role, name in (columns or {}).items()}
+    choices = Choices(precision, level, named, by, decimal, clock_hertz=hertz, sheet=sheet)
+    if executor is not None and forks_its_workers(executor):
+        warn_caller(
+            f"the executor's workers are forked, so the rows are classified here instead. {FORK_CURE}"
+        )
+        executor = None
+    result = classify_items(items, given, choices, output, executor)
     for warning in result.warnings:
         warn_caller(warning)
     return result
@@ -140,23 +154,44 @@ def classify_items(
     executor: Executor | None = None,
 ) -> TableResult:
     named = [*filter(None, choices.columns.values())]
-    sources = open_sources(items, Request(given, choices.precision, named, choices.level))
+    sources = open_sources(items, Request(given, choices.precision, named, choices.level, choices.sheet))
     model = given or own_model(sources)
 
-    def run(streams: list[Stream]) -> TableResult:
-        done = Pass(streams, output, needs_groups=choices.by is not None)
+    # A pass may have to start again, and rows that went down a pipe cannot be taken back.
+    can_start_over = output is None or Path(output).is_file() or not Path(output).exists()
+
+    def one_pass(streams: list[Stream], to: StrPath | None) -> Pass:
+        done = Pass(streams, to, needs_groups=choices.by is not None)
         done.run(executor)
+        return done
+
+    def run(streams: list[Stream]) -> TableResult:
+        done = one_pass(streams, output if can_start_over else None)
+        ends = {position: sums for position, sums in done.tally.sums.items() if sums.ends_in_sum}
+        totals = {position: sums.last_number for position, sums in ends.items() if sums.looks_like_total}
+        if totals or not can_start_over:
+            streams = [one.with_other_rows(total_row=totals.get(at)) for at, one in enumerate(streams)]
+            done = one_pass(streams, output)
+        for position in ends.keys() - totals.keys():
+            table, label = streams[position].source.name, ends[position].last_label
+            doubt = f"its last row, {label!r:.40}, is the sum of the others; if it is a total, name it Total"
+            done.tally.warnings[f"{table}: {doubt}"] += 1
         used = {stream.classifier.ceilings.model for stream in streams}
         return _result(used.pop() if len(used) == 1 else model, streams, done)
 
     with table_errors(sources):
         streams, decimal = prepare(sources, model, choices), choices.decimal
-        # The quick attempt may fail halfway, and rows that went down a pipe cannot be taken back.
-        can_start_over = output is None or Path(output).is_file() or not Path(output).exists()
-        if can_start_over and any(may_have_plain_numbers(stream, decimal) for stream in streams):
-            with suppress(*POLARS_ERRORS):
-                return run([with_plain_numbers(stream, decimal) for stream in streams])
-        return run([with_any_numbers(stream, decimal) for stream in streams])
+        # The quickest attempt fails at a cell that is not a plain number, or at a row that may be short.
+        for is_counted in (False, True):
+            streams = list(map(with_cells_counted, streams)) if is_counted else streams
+            if any(may_have_plain_numbers(stream, decimal) for stream in streams):
+                try:
+                    return run([with_plain_numbers(stream, decimal) for stream in streams])
+                except UncountedCellsError:
+                    continue
+                except POLARS_ERRORS:
+                    break
+        return run([with_any_numbers(with_cells_counted(stream), decimal) for stream in streams])
 
 
 def captions(table: TableResult) -> list[str]:

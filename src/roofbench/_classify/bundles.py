@@ -30,11 +30,14 @@ def classify_bundle(
         batch = batch.with_columns(pl.Series(ROW_NUMBER, np.arange(len(batch))))
         owners = np.repeat(np.arange(len(files)), [len(file.rows) for file in files])
         names = pl.Series([file.classifier.name for file in files])[owners]
+        starts = np.searchsorted(owners, range(len(files))).tolist()
         with suppress(InputError):
             rows, tally = files[0].classifier(
-                batch, with_rows=with_rows, with_groups=with_groups, files=names
+                batch, with_rows=with_rows, with_groups=with_groups, files=names, starts=starts
             )
-            if not (tally.invalid or tally.notes.total() or tally.warnings.total()):
+            has_total = any(sums.ends_in_sum for sums in tally.sums.values())
+            if not (tally.invalid or tally.notes.total() or tally.warnings.total() or has_total):
+                tally.sums = {}
                 return rows, tally
     parts, tally = [], Tally()
     for file in files:

@@ -1,6 +1,8 @@
 """Classifies one batch of a table's rows. It is a pure function of the batch, so it can run anywhere."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -10,9 +12,10 @@ from roofbench._classify.mixes import MIX_COLUMNS, levels_with_loads, with_mixes
 from roofbench._classify.other_rows import ROW_NUMBER, OtherRows
 from roofbench._classify.row_warnings import row_warnings
 from roofbench._classify.tally import INVALID_ROWS_KEPT, InvalidRow, Keys, Tally, count_rows
+from roofbench._classify.totals import Sums, summed_columns, sums_of
 from roofbench._readers.tables.cells import Cells, Fault, quoted, read_cells
-from roofbench._readers.tables.columns import Layout
 from roofbench._readers.tables.decimals import DecimalMark
+from roofbench._readers.tables.layout import Layout
 from roofbench._readers.tables.quantities import derive
 from roofbench._roofline.ceilings import find_precision
 from roofbench._roofline.placement import Placed, lacks_a_roof, place
@@ -42,7 +45,9 @@ class Classifier:
     @property
     def needed_columns(self) -> set[str | None]:
         labels = self.other_rows.label_columns if self.other_rows else ()
-        read = (self.layout.precision_column, *self.layout.numeric_columns)
+        read: tuple[str | None, ...] = (self.layout.precision_column, *self.layout.numeric_columns)
+        if self.other_rows:
+            read += self.other_rows.last_column, self.other_rows.spare_column
         return {ROW_NUMBER, self.by, *_DESCRIPTIVE_COLUMNS, *MIX_COLUMNS, *labels, *read}
 
     def for_source(self, name: str, position: int) -> "Classifier":
@@ -61,10 +66,12 @@ class Classifier:
         with_groups: bool = False,
         with_tally: bool = True,
         files: pl.Series | None = None,
+        starts: Sequence[int] = (0,),
     ) -> tuple[pl.DataFrame, Tally]:
         """The output's rows, if they are wanted, and what they add up to.
 
-        If the batch joins several files, `files` gives the name for each row number.
+        If the batch joins several files, `files` gives the name for each row number, and `starts` the first
+        number of each.
         """
         tally = Tally()
         known_keys: dict[str, Keys] = {}
@@ -75,6 +82,10 @@ class Classifier:
             batch = batch.with_columns(owner.alias(self.file_column))
         with np.errstate(all="ignore"):
             cells = read_cells(batch, self.layout, self.mark)
+            if self.other_rows:
+                cells.faults[:0] = self.other_rows.faults(batch, cells)
+                if with_tally and len(batch):
+                    tally.sums = self._sums(batch, cells, self.other_rows, starts)
             points = self._points(batch, cells)
             placed = self._place(points, cells.faults, len(batch), summarize=with_tally)
             reasons = _reasons(cells.faults, placed)
@@ -93,6 +104,23 @@ class Classifier:
         kept = {column.name: column for column in [*batch.get_columns(), *cells.parsed]}
         dropped = {ROW_NUMBER, "bound_level", "bound_precision", *added}
         return pl.DataFrame({name: kept[name] for name in kept if name not in dropped} | added), tally
+
+    def _sums(
+        self, batch: pl.DataFrame, cells: Cells, other_rows: OtherRows, starts: Sequence[int]
+    ) -> dict[int, Sums]:
+        columns, numbers = summed_columns(cells.given), batch[ROW_NUMBER]
+        firsts = (
+            numbers.search_sorted(pl.Series(starts, dtype=numbers.dtype), "left").to_list()
+            if len(starts) > 1
+            else [0]
+        )
+        return {
+            self.position + rank: sums_of(
+                [each[first:end] for each in columns], numbers[end - 1], other_rows.last_label(batch[:end])
+            )
+            for rank, (first, end) in enumerate(pairwise([*firsts, len(batch)]))
+            if end - first > 2 or len(starts) == 1
+        }
 
     def _points(self, batch: pl.DataFrame, cells: Cells) -> Points:
         points = derive(cells.given, self.ceilings.parts, self.ceilings.levels)

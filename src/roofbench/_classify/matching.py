@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from roofbench._base.errors import InputError
-from roofbench._readers.tables.columns import Column, Layout
 from roofbench._readers.tables.headers import OF_TRAFFIC, OF_WORK, Quantity, Role
+from roofbench._readers.tables.layout import Column, Layout
 from roofbench._readers.tables.names import column_option, find_column
 from roofbench._readers.tables.quantities import derivable
 from roofbench._roofline.ceilings import (

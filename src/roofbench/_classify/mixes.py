@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from roofbench._classify.matching import Ceilings
-from roofbench._readers.tables.columns import Layout
 from roofbench._readers.tables.decimals import DecimalMark, parse_numbers
+from roofbench._readers.tables.layout import Layout
 from roofbench._roofline.labels import FlopKind
 from roofbench._roofline.point import Points, Values
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -45,6 +45,18 @@ class Stream:
     classifier: Classifier
     form: int
     """Streams of one form have the same columns in the same roles, under the same ceilings."""
+
+    @property
+    def own_rows(self) -> int | None:
+        """Its position, if its classifier knows some rows by number and so can serve no other source."""
+        rows = self.classifier.other_rows
+        return self.classifier.position if rows and (rows.short_rows or rows.total_row is not None) else None
+
+    def with_other_rows(self, **changes: Any) -> Stream:
+        rows = self.classifier.other_rows
+        return replace(
+            self, classifier=replace(self.classifier, other_rows=rows and replace(rows, **changes))
+        )
 
     def numbered(self, *, all_columns: bool) -> pl.LazyFrame:
         # Only if it reads every column of a CSV file does Polars notice a row with too many cells.
@@ -141,7 +153,7 @@ class Pass:
             return []
         runs = groupby(
             zip(streams, frames, strict=True),
-            lambda pair: (pair[0].form, pair[0].classifier.mark, pair[1].dtypes),
+            lambda pair: (pair[0].form, pair[0].classifier.mark, pair[1].dtypes, pair[0].own_rows),
         )
         bundles = ([WholeFile(one.classifier, rows) for one, rows in run] for _, run in runs)
         return [_Task(files[0].classifier, with_rows, self.has_groups, files) for files in bundles]

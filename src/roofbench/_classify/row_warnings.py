@@ -7,8 +7,8 @@ import polars as pl
 
 from roofbench._classify.matching import Ceilings
 from roofbench._readers.tables.cells import Cells
-from roofbench._readers.tables.columns import Layout
 from roofbench._readers.tables.headers import Quantity
+from roofbench._readers.tables.layout import Layout
 from roofbench._roofline.placement import unassigned_share
 from roofbench._roofline.point import Points
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from roofbench._classify.totals import Sums
 from roofbench._native.core import GROUP_SUMS, sum_by_key
 from roofbench._roofline.placement import Placed
 from roofbench._roofline.point import Bound, Values
@@ -47,6 +48,8 @@ class Tally:
     """Both `notes` and `warnings` count the rows to which each text applies."""
     groups: list[pl.DataFrame] = field(default_factory=list)
     """Partial sums, which are merged into the first from time to time."""
+    sums: dict[int, Sums] = field(default_factory=dict)
+    """Of each user's table, by its position."""
 
     def add(self, other: Tally) -> None:
         self.summary += other.summary
@@ -57,6 +60,8 @@ class Tally:
         self.invalid = sorted(self.invalid + other.invalid)[:INVALID_ROWS_KEPT]
         self.notes += other.notes
         self.warnings += other.warnings
+        for position, own in other.sums.items():
+            self.sums[position] = self.sums[position].plus(own) if position in self.sums else own
         self.groups += other.groups
         if sum(map(len, self.groups[1:])) > _MOST_UNMERGED_GROUPS + sum(map(len, self.groups[:1])):
             self.groups = [_merged(self.groups)]

@@ -20,7 +20,7 @@ from roofbench._cli.streams import survive_closed_pipe
 from roofbench._report.messages import say
 from roofbench._report.plot import write_picture
 from roofbench._roofline.model import RooflineModel
-from roofbench._roofline.units import parse_rate, parse_share
+from roofbench._roofline.units import parse_peak, parse_rate, parse_share
 
 
 def classify(
@@ -28,8 +28,8 @@ def classify(
         list[str],
         typer.Argument(
             metavar="FILE",
-            help="Tables (CSV, TSV, JSON Lines, Parquet), Nsight Compute exports or Chakra traces; - for "
-            "standard input.",
+            help="Tables (CSV, TSV, JSON, Parquet, xlsx); the output of Nsight Compute, LIKWID, "
+            "rocprofiler-compute or the PyTorch profiler; or Chakra traces. - is standard input.",
         ),
     ],
     model: Annotated[
@@ -47,7 +47,8 @@ def classify(
         ),
     ] = None,
     peak: Annotated[
-        str | None, typer.Option(metavar="RATE", help="In place of a model: peak compute, as in 15TFLOP/s.")
+        str | None,
+        typer.Option(metavar="RATE", help="In place of a model: peak compute, as in 15TFLOP/s or 5GLUP/s."),
     ] = None,
     bandwidth: Annotated[
         str | None, typer.Option(metavar="RATE", help="With --peak: memory bandwidth, as in 900GB/s.")
@@ -55,9 +56,15 @@ def classify(
     column: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ROLE=NAME", help="The column for a role, as in 'time (ms)=elapsed'. Repeatable."
+            metavar="ROLE=NAME",
+            help="A role's column, as in 'time (ms)=elapsed'; or a sum or constant, as in bytes=in+out. "
+            "Repeatable.",
         ),
     ] = None,
+    clock: Annotated[
+        str | None, typer.Option(metavar="RATE", help="Turns a column of cycles into time, as in 3GHz.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     decimal: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where numbers do not tell.")
     ] = None,
@@ -89,14 +96,15 @@ def classify(
 
     with bad_usage():
         least = None if fail_under is None else parse_share(fail_under, "--fail-under")
+        hertz = None if clock is None else parse_rate(clock, "Hz")
     columns = _columns(column or [])
     roofline = None
     if model is None and peak is not None and bandwidth is not None:
         with bad_usage("--peak"):
-            compute = {precision or "peak": parse_rate(peak, "FLOP/s")}
+            rate, unit = parse_peak(peak)
         with bad_usage("--bandwidth"):
             memory = {level or "dram": parse_rate(bandwidth, "B/s")}
-        roofline = RooflineModel("the given roofline", compute, memory)
+        roofline = RooflineModel("the given roofline", {precision or "peak": rate}, memory, work_unit=unit)
     elif peak is not None or bandwidth is not None:
         raise typer.BadParameter("give either --model, or both --peak and --bandwidth")
     check_table_and_picture(output, picture, [*files, model])
@@ -116,6 +124,8 @@ def classify(
             columns=columns,
             by=by,
             decimal=decimal,
+            clock_hertz=hertz,
+            sheet=sheet,
         )
     report_classification(result, as_json=as_json)
     if picture:

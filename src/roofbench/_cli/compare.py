@@ -54,7 +54,9 @@ def compare(
         str | None,
         typer.Option("--model", "-m", metavar="MODEL", help="The roofs for --plot; by default, host-1."),
     ] = None,
-    precision: Annotated[str | None, typer.Option(metavar="NAME", help="The only compute ceiling to draw.")] = None,
+    precision: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The only compute ceiling to draw.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
 ) -> None:
     """Say whether a change helped.

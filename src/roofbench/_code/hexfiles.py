@@ -8,10 +8,11 @@ from itertools import chain, islice
 from roofbench._base.delimited import Row, find_header
 from roofbench._base.errors import InputError
 from roofbench._base.files import file_errors
-from roofbench._base.inputs import InputFile
+from roofbench._base.inputs import LONGEST_LINE, InputFile, overlong_line
+from roofbench._base.wording import words
 from roofbench._code.hexcode import LONGEST_TEXT
 
-_HEADER_NAMES = ("hex", "code", "block")
+_HEADER_NAMES = ("hex", "code", "machine code", "machinecode", "encoding", "opcodes", "block")
 _LINES_ABOVE_HEADER = 10
 _SEPARATOR = re.compile(r"[,;\t]")
 # This is one block with separators between its bytes, and not a row of cells.
@@ -30,9 +31,11 @@ def _lines(file: InputFile) -> Iterator[str]:
         while line := text.readline(LONGEST_TEXT + 1):
             if "\0" in line:
                 raise InputError(f"{file.name} is not UTF-8 text: it is binary, compressed or UTF-16")
-            rest = line
+            rest, length = line, len(line)
             while rest and not rest.endswith("\n"):
-                rest = text.readline(LONGEST_TEXT)
+                length += len(rest := text.readline(LONGEST_TEXT))
+                if length > LONGEST_LINE:
+                    raise overlong_line(file.name)
             if line.replace('"', "").strip(",; \t\n\xa0") and not _NOT_DATA.match(line):
                 yield line.rstrip("\n")
 
@@ -48,8 +51,25 @@ def _first_cell(line: str) -> str:
 
 
 def _hex_column(row: Row) -> int | None:
-    names = [cell.lower() for cell in row.cells]
+    names = [words(cell) for cell in row.cells]
     return next((names.index(name) for name in _HEADER_NAMES if name in names), None)
+
+
+def _refuse_identifiers(file: InputFile, lines: list[str], column: int) -> None:
+    """Small numbers such as 50 are also hex. They are taken for labels if another column is plainly code."""
+    rows = [
+        [cell.strip(' "') for cell in _SEPARATOR.split(line)]
+        for line in lines
+        if not _BYTE_LIST.fullmatch(line)
+    ]
+    rows = [cells for cells in rows if column < len(cells) and re.search(r"\d", cells[column])]
+    if rows and all(re.fullmatch(r"\d{1,6}", cells[column]) for cells in rows):
+        for other in zip(*rows, strict=False):
+            if all(map(_HEX.fullmatch, other)) and re.search("[a-f]", "".join(other), re.IGNORECASE):
+                raise InputError(
+                    f"{file.name} has labels or row numbers, such as {rows[0][column]}, where blocks were "
+                    f"expected, and {other[0]:.30} in another column: name the blocks' column hex"
+                )
 
 
 def _cells(file: InputFile) -> Iterator[str]:
@@ -63,7 +83,10 @@ def _cells(file: InputFile) -> Iterator[str]:
         separators=",;\t",
     )
     column = header and _hex_column(header)
-    body = chain(head[header.end :] if header and column is not None else head, lines)
+    rows = head[header.end :] if header and column is not None else head
+    if not (header and column is not None and words(header.cells[column]) == "hex"):
+        _refuse_identifiers(file, rows, column or 0)
+    body = chain(rows, lines)
     if header is None or column is None or len(header.cells) == 1:
         yield from map(_first_cell, body)
         return

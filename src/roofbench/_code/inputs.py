@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from roofbench._base.errors import InputError
-from roofbench._base.files import StrPath
-from roofbench._base.inputs import STANDARD_INPUT, InputFile
+from roofbench._base.files import STANDARD_INPUT, StrPath
+from roofbench._base.inputs import InputFile
 from roofbench._code.sources.block import SourceBlock, Symbol, names_branch
 
 if TYPE_CHECKING:
     from roofbench._code.sources.program import Program
 
 _ASSEMBLY_SUFFIXES = (".s", ".asm")
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".f", ".f90", ".rs", ".go", ".zig")
+# A mnemonic and a register start the line, or follow a listing's figures. In a table they would follow
+# a cell.
+_ASSEMBLY_LINE = re.compile(
+    r"^(?:[^\n,;\"#]*[:│][^\n,;\"#]*?[^\w,;\"#]|[ \t]*)"
+    r"[a-z]\w{1,15}[ \t]+(?:%?(?:[re][a-ds][xip]|r\d\d?d?|[xyz]mm\d+)|[xwvdq]\d+)[,.]",
+    re.MULTILINE,
+)
+_SNIFFED_LETTERS = 1 << 13
 _BINARY_STARTS = (b"\x7fELF", b"!<arch>\n")
 
 
@@ -36,8 +46,16 @@ def open_file(path: StrPath) -> InputFile:
 
 
 def holds_code(file: InputFile) -> bool:
-    """Whether its name or its first bytes say that it is assembly or a binary, and so not hex."""
-    return file.name.lower().endswith(_ASSEMBLY_SUFFIXES) or file.head.startswith(_BINARY_STARTS)
+    """Whether its name or its start says that it is assembly or a binary, and so not hex."""
+    if file.name.lower().endswith(_ASSEMBLY_SUFFIXES) or is_source_code(file.name):
+        return True
+    return file.head.startswith(_BINARY_STARTS) or bool(
+        _ASSEMBLY_LINE.search(file.head_text[:_SNIFFED_LETTERS])
+    )
+
+
+def is_source_code(name: str) -> bool:
+    return name.lower().endswith(_SOURCE_SUFFIXES)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
+from roofbench._base.forks import require_polars_threads
 from roofbench._base.verdict import judge
 
 TABLE_KIND = "comparison"
@@ -72,5 +73,6 @@ def _row(change: Change, tolerance: float) -> dict[str, object]:
 
 def to_frame(changes: Iterable[Change], tolerance: float) -> pl.DataFrame:
     """What has no partner comes last, and has no verdict."""
+    require_polars_threads()
     rows = [_row(change, tolerance) for change in changes]
     return pl.from_dicts(sorted(rows, key=lambda row: "verdict" not in row), pl.Schema(COLUMNS))

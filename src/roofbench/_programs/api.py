@@ -14,7 +14,7 @@ from roofbench._host.support import require_timing
 from roofbench._programs.outputs import own_path
 from roofbench._programs.results import Profile
 from roofbench._programs.table import TABLE_KIND
-from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.model import RooflineModel, require_flops
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -73,6 +73,8 @@ def profile_so_far(
         check_outputs([own_path(output)], [program, model])
     # `host` stands for this machine, whose roofs depend on how many threads ran.
     given = None if model is None or model == "host" else load_model(model)
+    if given:
+        require_flops(given, "a profile")
     return run_passes(command, passes if count else 0, given, forwarded)
 
 

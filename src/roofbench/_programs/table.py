@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from roofbench._base.forks import require_polars_threads
 from roofbench._code.isa.work import FLOPS_BY_PRECISION, FLOPS_BY_WIDTH
 from roofbench._roofline.point import Bound
 
@@ -38,5 +39,6 @@ COLUMNS: dict[str, type] = {
 def to_frame(rows: Sequence[dict[str, object]]) -> "pl.DataFrame":
     import polars as pl
 
+    require_polars_threads()
     frame = pl.DataFrame({name: [row.get(name) for row in rows] for name in COLUMNS}, COLUMNS)
     return frame.cast({"bound": pl.Enum([bound.label for bound in Bound])}).fill_nan(None)

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from roofbench._base.errors import InputError
-from roofbench._base.inputs import STANDARD_INPUT, InputFile
+from roofbench._base.files import STANDARD_INPUT
+from roofbench._base.forks import require_polars_threads
+from roofbench._base.inputs import InputFile
 from roofbench._base.streaming import POLARS_ERRORS, error_cause
 from roofbench._blocks.results import BlockTiming
 from roofbench._calls.results import CallTiming
 from roofbench._programs.results import Profile
-from roofbench._readers import nsight, profiles, timings, traces, unsupported
+from roofbench._readers import likwid, nsight, profiles, rocprof, timings, traces, unsupported
 from roofbench._readers.source import Request, Source
-from roofbench._readers.tables import delimited, frames, json_rows, parquet
+from roofbench._readers.tables import delimited, frames, json_rows, parquet, workbooks
 
 Reader = tuple[Callable[[Any], bool], Callable[[Any, Request], Source]]
 
@@ -27,7 +29,10 @@ FILE_READERS: list[Reader] = [
     (parquet.recognise, parquet.read),
     (traces.recognise, traces.read),
     (nsight.recognise, nsight.read),
+    (likwid.recognise, likwid.read),
+    (workbooks.recognise, workbooks.read),
     (unsupported.recognise, unsupported.read),
+    (rocprof.recognise, rocprof.read),
     (json_rows.recognise, json_rows.read),
     (delimited.recognise, delimited.read),
 ]
@@ -64,6 +69,7 @@ def _as_our_results(source: Source, request: Request) -> list[Source]:
 
 
 def open_source(item: object, request: Request) -> Source:
+    require_polars_threads()
     if isinstance(item, str | os.PathLike):
         return _open_file(item, request)
     for recognise, read in OBJECT_READERS:
@@ -78,6 +84,8 @@ def open_source(item: object, request: Request) -> Source:
 def _open_file(path: str | os.PathLike[str], request: Request) -> Source:
     if not os.path.lexists(path) and os.path.exists(first := f"{os.fspath(path)}.0.et"):  # noqa: PTH110
         raise InputError(f"{Path(path)} is the prefix of a workload; name the ranks' files, such as {first}")
+    if os.path.isfile(counters := os.path.join(path, rocprof.COUNTERS_FILE)):  # noqa: PTH113, PTH118
+        path = counters
     file = InputFile(path)
     read = next(read for recognise, read in FILE_READERS if recognise(file))
     try:

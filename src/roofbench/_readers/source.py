@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +23,7 @@ class Request(NamedTuple):
     column_names: Sequence[str] = ()
     """Columns that the header must hold, which help to find it."""
     level: str | None = None
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Source:
     frame: pl.LazyFrame
     model: RooflineModel | None = None
     """The device's own ceilings, if the file holds them."""
+    hardware: Hashable = None
+    """Files with equal values are from one kind of device, so their ceilings differ only by its clocks."""
     notes: tuple[str, ...] = ()
     """How the file was read; shown with the summary."""
     warnings: tuple[str, ...] = ()

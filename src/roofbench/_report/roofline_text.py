@@ -15,7 +15,15 @@ def print_presets(models: Mapping[str, RooflineModel], *, as_json: bool) -> None
         documents = {name: model_to_document(model) for name, model in models.items()}
         print(json_text(envelope("presets", {"models": documents})), end="")
         return
-    shown = [Precision.FP64, Precision.FP32, Precision.FP16, Precision.BF16, Precision.FP8, Precision.INT8]
+    shown = [
+        Precision.FP64,
+        Precision.FP32,
+        Precision.FP16,
+        Precision.BF16,
+        Precision.FP8,
+        Precision.INT8,
+        Precision.FP4,
+    ]
     rows = [
         [
             name,
@@ -36,8 +44,12 @@ def print_model(model: RooflineModel, *, as_json: bool) -> None:
         print(json_text(model_to_document(model)), end="")
         return
     compute = [
-        [precision, compute_rate(peak, precision), f"{model.ridge_point(precision):.4g} FLOP/byte"]
-        for precision, peak in model.peak_compute.items()
+        [
+            precision,
+            compute_rate(model, precision),
+            f"{model.ridge_point(precision):.4g} {model.work_unit}/byte",
+        ]
+        for precision in model.peak_compute
     ]
     memory = [
         [f"{level} (main memory)" if level == model.main_memory else level, format_rate(rate, "B/s")]

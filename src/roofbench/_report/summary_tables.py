@@ -9,6 +9,7 @@ from roofbench._base.wording import counted
 from roofbench._report.messages import printable
 from roofbench._report.names import shorten_apart
 from roofbench._roofline.labels import compute_unit, read_label
+from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
 from roofbench._roofline.units import format_rate, format_seconds
 
@@ -29,8 +30,8 @@ class TextTable(NamedTuple):
     has_long_names: bool = False
 
 
-def compute_rate(rate: float, precision: str) -> str:
-    return format_rate(rate, compute_unit(precision))
+def compute_rate(model: RooflineModel, precision: str) -> str:
+    return format_rate(model.peak_compute[precision], compute_unit(precision, model.work_unit))
 
 
 def summary_lines(result: TableResult) -> list[str]:
@@ -38,14 +39,16 @@ def summary_lines(result: TableResult) -> list[str]:
     from roofbench._classify.api import read_only_levels  # It loads Polars, which `models` does not need.
 
     model, total = result.model, result.summary.total
-    ceilings = [f"{label} {compute_rate(model.peak_compute[label], label)}" for label in result.precisions]
+    ceilings = [f"{label} {compute_rate(model, label)}" for label in result.precisions]
     ceilings += [f"{label} {format_rate(model.peak_bandwidth[label], 'B/s')}" for label in result.levels]
     ceilings += [
         f"{read_label(level)} {format_rate(model.peak_read_bandwidth[level], 'B/s')}"
         for level in read_only_levels(result)
     ]
     if len(result.precisions) == len(result.levels) == 1:
-        ceilings.append(f"ridge at {model.ridge_point(*result.precisions, *result.levels):.4g} FLOP/byte")
+        ceilings.append(
+            f"ridge at {model.ridge_point(*result.precisions, *result.levels):.4g} {model.work_unit}/byte"
+        )
     return [f"{counted(total, 'sample')} on {model.target}", ", ".join(ceilings), *result.notes]
 
 

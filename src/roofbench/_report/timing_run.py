@@ -81,10 +81,12 @@ def _follow(run: TimingRun, to_file: bool, as_bhive: bool, as_json: bool, as_loo
 
 @contextmanager
 def _stop_on_signals(run: TimingRun) -> Iterator[None]:
-    """Turns Ctrl-C and SIGTERM into a request to stop, so that every result reaches the journal."""
+    """Turns Ctrl-C, SIGTERM and SIGHUP into a request to stop, so that every result reaches the journal."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup
+                    continue
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: run.stop()))
         yield
 

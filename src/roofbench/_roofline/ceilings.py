@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from roofbench._base.errors import InputError
 from roofbench._base.wording import words
 from roofbench._roofline.labels import (
+    MATRIX_FP32,
     VECTOR_FP16,
     FlopKind,
     MemoryLevel,
@@ -18,6 +19,7 @@ from roofbench._roofline.labels import (
     named_precision,
     standard_label,
     vector_label,
+    wide_sum_label,
 )
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ _TYPE_NAMES = {
     r"float|(float|f) ?32": Precision.FP32,
     r"(float|f) ?16": Precision.FP16,
     r"(float|fp) ?8( e\dm\d\w*)?": Precision.FP8,
+    r"(float|fp) ?4( e\dm\d.*)?|(nv|mx)fp4": Precision.FP4,
     r"[is]8": Precision.INT8,
 }
 # A machine without these matrix units does the work on its vector units, so nothing is assumed.
@@ -39,6 +42,15 @@ _SUBSTITUTES = {
     Precision.FP16: (VECTOR_FP16, Precision.BF16, Precision.FP32),
     Precision.BF16: (Precision.FP16, VECTOR_FP16, Precision.FP32),
     Precision.FP8: (Precision.FP16, VECTOR_FP16, Precision.BF16, Precision.FP32),
+    Precision.FP6: (Precision.FP8, Precision.FP16, VECTOR_FP16, Precision.BF16, Precision.FP32),
+    Precision.FP4: (
+        Precision.FP6,
+        Precision.FP8,
+        Precision.FP16,
+        VECTOR_FP16,
+        Precision.BF16,
+        Precision.FP32,
+    ),
     Precision.INT8: (Precision.FP16, VECTOR_FP16, Precision.BF16, Precision.FP32),
 }
 
@@ -131,13 +143,15 @@ def lower_ceiling(model: RooflineModel, label: str, kind: FlopKind) -> str:
 def nearest_precision(model: RooflineModel, precision: Precision) -> tuple[str, str | None]:
     """A ceiling for an operator that must be given a time, and a warning if it is a substitute.
 
-    The operators that compute bounds are matrix products, which have only FMAs.
+    The operators that compute bounds are matrix products. They have only FMAs, run on any matrix units that
+    take fp32, and accumulate in fp32 as PyTorch does by default.
     """
     plain, warns = _WITHOUT_MATRIX_UNITS.get(precision, precision), False
     label = find_precision(model, precision) or find_precision(model, plain) or universal_ceiling(model)
     if not label:
         substitutes = filter(None, (find_precision(model, other) for other in _SUBSTITUTES[plain]))
         label, warns = next(substitutes, min(model.peak_compute, key=model.peak_compute.__getitem__)), True
-    label = fma_label(label) if fma_label(label) in model.peak_compute else label
+    for_products = fma_label(label), wide_sum_label(label), *[MATRIX_FP32] * (label == Precision.FP32)
+    label = next((other for other in for_products if other in model.peak_compute), label)
     warning = f"{plain} is missing from {model.target}, so such work is placed under {label}"
     return label, warning if warns else None

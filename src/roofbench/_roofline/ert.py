@@ -10,11 +10,12 @@ from typing import Annotated, Any
 import msgspec
 
 from roofbench._base.documents import json_document, write_document
-from roofbench._base.errors import InputError
+from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import frozen_json
 from roofbench._roofline.labels import (
     CACHE_LEVEL,
+    FLOP,
     MemoryLevel,
     Precision,
     is_neutral,
@@ -27,6 +28,7 @@ from roofbench._roofline.units import scaled
 Lines = dict[str, tuple[list[float], list[float]]]
 
 _GIGA = 9
+_LEAST_MEMORY_BYTES = 256 << 20
 # How far past the last ridge point HPC MultiBench draws a compute ceiling.
 _RIGHT_MARGIN = 20
 _RAW_HOSTNAME = re.compile(r"HOSTNAME\s+\(?'?([^\s',]+)")
@@ -114,6 +116,7 @@ class ErtReport:
     def to_model(self) -> RooflineModel:
         """The highest roof of each precision takes its standard name; the others keep their labels."""
         names = _compute_names(self.gflops_per_sec)
+        self._warn_of_small_memory()
         return RooflineModel(
             self._target(),
             {names[label]: scaled(peak, _GIGA) for label, peak in self.gflops_per_sec.items()},
@@ -122,6 +125,7 @@ class ErtReport:
             metadata={**self.metadata, "ert_spec": self.spec},
             precisions_overlap=self.metadata.get("PRECISIONS_OVERLAP"),
             peak_read_bandwidth=self.metadata.get("READ_BYTES_PER_SEC"),
+            work_unit=self.metadata.get("WORK_UNIT", FLOP),
         )
 
     @classmethod
@@ -134,6 +138,8 @@ class ErtReport:
         # ERT's readers would take a further line for a further level.
         if "READ_BYTES_PER_SEC" in metadata or model.peak_read_bandwidth:
             metadata["READ_BYTES_PER_SEC"] = model.peak_read_bandwidth
+        if "WORK_UNIT" in metadata or model.work_unit != FLOP:
+            metadata["WORK_UNIT"] = model.work_unit
         spec = metadata.pop("ert_spec", _empty_spec())
         return cls(
             {_ert_label(label): scaled(peak, -_GIGA) for label, peak in model.peak_compute.items()},
@@ -141,6 +147,19 @@ class ErtReport:
             spec=spec,
             metadata=metadata,
         )
+
+    def _warn_of_small_memory(self) -> None:
+        """ERT calls the last level that it meets DRAM, even if its largest array fitted a cache."""
+        match self.metadata.get("CONFIG"):
+            case {"ERT_MEMORY_MAX": [size, *_] | size} if (
+                str(size).isdecimal() and int(size) < _LEAST_MEMORY_BYTES
+            ):
+                warn_caller(
+                    f"{self._target()}: ERT_MEMORY_MAX was {int(size) / 2**20:g} MiB, which may never "
+                    f"have left "
+                    f"the caches, so the roof for {self._main_memory()} may be a cache's. Run ERT with "
+                    f"1 GiB or more"
+                )
 
     def _main_memory(self) -> str:
         """ERT lists main memory last, but people append links such as PCIe."""

@@ -15,6 +15,8 @@ class Precision(StrEnum):
     BF16 = "bf16"
     FP8 = "fp8"
     INT8 = "int8"
+    FP6 = "fp6"
+    FP4 = "fp4"
 
 
 class MemoryLevel(StrEnum):
@@ -37,7 +39,8 @@ class FlopKind(StrEnum):
     OTHER = "other"
 
 
-VECTOR_FP16 = "fp16_vector"
+FLOP = "FLOP"
+VECTOR_FP16, MATRIX_FP32 = "fp16_vector", "fp32_matrix"
 CACHE_LEVEL = re.compile(r"[lL]\d")
 
 _PRECISION_WORDS = {precision.value: precision for precision in Precision} | {
@@ -63,6 +66,11 @@ def fma_label(precision: str) -> str:
 def vector_label(precision: str) -> str:
     """The lower ceiling for work that leaves the matrix units idle."""
     return f"{precision}_vector"
+
+
+def wide_sum_label(precision: str) -> str:
+    """The lower ceiling for products that accumulate in fp32, as GeForce cards have."""
+    return f"{precision}_acc32"
 
 
 def read_label(level: str) -> str:
@@ -91,8 +99,9 @@ def named_precision(label: str) -> Precision | None:
     return precision
 
 
-def compute_unit(label: str) -> str:
-    return "OP/s" if label in (Precision.INT8, vector_label(Precision.INT8)) else "FLOP/s"
+def compute_unit(label: str, work_unit: str = FLOP) -> str:
+    is_integer = label in (Precision.INT8, vector_label(Precision.INT8))
+    return "OP/s" if is_integer and work_unit == FLOP else f"{work_unit}/s"
 
 
 def is_neutral(label: str) -> bool:

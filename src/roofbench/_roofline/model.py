@@ -19,12 +19,14 @@ from roofbench._base.options import checks_option_names
 from roofbench._native.core import classify_sample
 from roofbench._roofline.batch import BatchResult, classify_arrays, summarize_arrays
 from roofbench._roofline.ceilings import choose_level, choose_precision, find_label, missing_ceiling
-from roofbench._roofline.labels import MemoryLevel, Precision, standard_label
+from roofbench._roofline.labels import FLOP, MemoryLevel, Precision, standard_label
 from roofbench._roofline.point import Bound, KernelRooflinePoint
 from roofbench._roofline.summary import Summary
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+_LONGEST_UNIT = 16
 
 
 @dataclass(frozen=True, init=False)
@@ -51,6 +53,8 @@ class RooflineModel:
 
     It bounds points whose loads and stores are known.
     """
+    work_unit: str
+    """What `peak_compute` counts: FLOP, or other work such as OP or LUP. Only tables hold other work."""
 
     @checks_option_names()
     def __init__(
@@ -63,9 +67,12 @@ class RooflineModel:
         metadata: Mapping[str, Any] | None = None,
         precisions_overlap: bool | None = None,
         peak_read_bandwidth: Mapping[str, float] | Mapping[MemoryLevel, float] | None = None,
+        work_unit: str = FLOP,
     ) -> None:
         if not isinstance(target, str):
             raise InputError(f"target must be text, not {target!r}")
+        if not (isinstance(work_unit, str) and work_unit.isalpha() and len(work_unit) <= _LONGEST_UNIT):
+            raise InputError(f"work_unit must be a short word, such as OP or LUP, not {work_unit!r}")
         compute = _labelled(peak_compute, "peak_compute", Precision)
         bandwidth = _labelled(peak_bandwidth, "peak_bandwidth", MemoryLevel)
         if not all(0 < peak / rate < math.inf for peak in _span(compute) for rate in _span(bandwidth)):
@@ -84,6 +91,7 @@ class RooflineModel:
             peak_compute=compute,
             peak_bandwidth=bandwidth,
             main_memory=main,
+            work_unit=FLOP if work_unit.upper() in (FLOP, "FLOPS") else work_unit,
             metadata=metadata,
             precisions_overlap=overlaps_by_default(metadata)
             if precisions_overlap is None
@@ -95,9 +103,11 @@ class RooflineModel:
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of the first release lacks the last two fields."""
+        """A pickle of the first release lacks the last three fields."""
         overlap = overlaps_by_default(state["metadata"])
-        vars(self).update({"precisions_overlap": overlap, "peak_read_bandwidth": FrozenDict(), **state})
+        vars(self).update(
+            {"precisions_overlap": overlap, "peak_read_bandwidth": FrozenDict(), "work_unit": FLOP, **state}
+        )
 
     def __hash__(self) -> int:
         return hash(
@@ -181,6 +191,13 @@ class RooflineModel:
         return {}
 
 
+def require_flops(model: RooflineModel, what: str) -> None:
+    if model.work_unit != FLOP:
+        raise InputError(
+            f"{what} counts FLOPs, but the ceilings of {model.target} are in {model.work_unit}/s"
+        )
+
+
 def overlaps_by_default(metadata: Mapping[str, Any]) -> bool:
     """Only a CPU's model has a clock rate, and a CPU's precisions share its FMA pipes."""
     return "clock_hertz" not in metadata
@@ -250,6 +267,7 @@ class ModelDocument(msgspec.Struct):
     metadata: dict[str, Any] = {}
     precisions_overlap: bool | None = None
     peak_read_bandwidth: dict[str, Any] | None = None
+    work_unit: str = FLOP
 
     def to_model(self) -> RooflineModel:
         return RooflineModel(**msgspec.structs.asdict(self))
@@ -259,6 +277,8 @@ def model_to_document(model: RooflineModel) -> dict[str, Any]:
     content = {field.name: getattr(model, field.name) for field in fields(model)}
     if not model.peak_read_bandwidth:
         del content["peak_read_bandwidth"]
+    if model.work_unit == FLOP:
+        del content["work_unit"]
     return envelope("model", content)
 
 

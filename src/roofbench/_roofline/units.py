@@ -8,7 +8,7 @@ from typing import Literal
 
 from roofbench._base.errors import InputError
 
-RateUnit = Literal["FLOP/s", "B/s"]
+RateUnit = Literal["FLOP/s", "B/s", "Hz"]
 
 _PREFIXES = ["", "k", "M", "G", "T", "P", "E"]
 _NUMBER = r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(?P<prefix>(?i:[kMGTPE]))?"
@@ -16,8 +16,13 @@ _NUMBER = r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*(?P<prefix>(?
 _RATE_PATTERNS = {
     "FLOP/s": _NUMBER + r"(?i:(?:FL)?OPS?(?:/s(?:ec)?)?)?",
     "B/s": _NUMBER + r"(?:(?P<binary>i)?(?:B|(?i:bytes?))(?i:/s(?:ec)?|ps)?)?",
+    "Hz": _NUMBER + "(?i:Hz)?",
 }
-_EXAMPLES = {"FLOP/s": "15TFLOP/s or 1.5e13", "B/s": "900GB/s, 840GiB/s or 9e11 (B is bytes; b is refused)"}
+_EXAMPLES = {
+    "Hz": "3GHz or 2.4e9",
+    "FLOP/s": "15TFLOP/s or 1.5e13",
+    "B/s": "900GB/s, 840GiB/s or 9e11 (B is bytes; b is refused)",
+}
 
 
 def scaled(value: float, power_of_ten: int) -> float:
@@ -34,6 +39,18 @@ def parse_rate(text: str, unit: RateUnit) -> float:
         if 0 < rate < math.inf:
             return rate
     raise InputError(f"{text!r} is not a positive rate such as {_EXAMPLES[unit]}")
+
+
+def parse_peak(text: str) -> tuple[float, str]:
+    """Returns a rate of work, and its unit: FLOP, or another as in 5GLUP/s."""
+    found = re.fullmatch(r"(.*?\d\.?\s*[kKMGTP]?)([A-Za-z]{2,16}?)(?:s?/s(?:ec)?|S)", text.strip())
+    if not found or re.fullmatch(r"(?i)[kmgtpe]?flop", found[2]):
+        return parse_rate(text, "FLOP/s"), "FLOP"
+    if re.fullmatch(r"(?i)[kmgtpe]?op", found[2]):
+        return parse_rate(text, "FLOP/s"), "OP"
+    if re.fullmatch(r"(?i)[kmgtp]?(i?b|bytes?|bits?)p?", found[2]):
+        raise InputError(f"{text!r} is a bandwidth, and not a rate of work such as 15TFLOP/s")
+    return parse_rate(found[1], "FLOP/s"), found[2]
 
 
 def format_rate(rate: float, unit: str, digits: int = 5) -> str:

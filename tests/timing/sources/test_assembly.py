@@ -126,7 +126,7 @@ def test_only_innermost_loops_are_loops():
         ("# LLVM-EXEGESIS-DEFREG RAX ten", "not a hexadecimal"),
         ("# LLVM-EXEGESIS-MEM-DEF a 4096", "NAME BYTES HEX"),
         ("# LLVM-EXEGESIS-MEM-MAP a 65536", "defines 'a'"),
-        ("# LLVM-EXEGESIS-MEM-DEF a 4096 010203\n# LLVM-EXEGESIS-MEM-MAP a 65536", "asm:2: .* the limit"),
+        ("# LLVM-EXEGESIS-MEM-DEF a 8 01" + "\n# LLVM-EXEGESIS-MEM-MAP a 65536" * 33, "asm:34: .* the limit"),
         ("# LLVM-EXEGESIS-DEFINE RAX", "none of DEFREG"),
     ],
 )

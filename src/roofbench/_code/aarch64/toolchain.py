@@ -1,5 +1,6 @@
 """How assemblers and ELF files write AArch64 code."""
 
+import re
 import struct
 
 from roofbench._base.errors import InputError
@@ -63,4 +64,9 @@ TOOLCHAIN = Toolchain(
     elf_machine="EM_AARCH64",
     relocate=_relocate,
     bare_word_relocations={_LITERAL},
+    names_register=lambda operand: bool(re.match(r"\s*[xwbhsdqvz]\d", operand)),
+    markers=(bytes.fromhex("e10d80d2d503201f"), bytes.fromhex("c11b80d2d503201f")),
+    listed_branch=re.compile(r"(?:bl?|bc?\.\w+|b(?:eq|ne|[lg][te]|h[is]|l[os]|c[cs]|mi|pl)|[ct]bn?z)\b"),
+    listed_forms=lambda text: [re.sub(r"^(adrp?\s.*|ldr\s[^[]*), (0x)?[0-9a-f]+ <.*>$", r"\1, .", text)],
+    marks_data=True,
 )

@@ -42,6 +42,14 @@ class Toolchain:
     elf_machine: str
     relocate: Callable[[bytearray, int, Reference], None]  # fills in a field, unless its kind is unknown
     bare_word_relocations: Set[int]  # the kinds emitted for an unknown word, such as a mistyped register
+    names_register: Callable[[str], bool]  # whether an operand starts with one
+    markers: tuple[bytes, bytes]  # with which IACA or OSACA begins and ends a region
+    listed_branch: Pattern[str]  # matches an instruction's mnemonic if it is a branch or a call
+    listed_forms: Callable[[str], list[str]] = lambda text: [text]  # the statements that are listed alike
+    lengthened: Callable[[Sequence[bytes], int], bytes | None] = lambda forms, size: None
+    has_semicolon_comments: Callable[[str], bool] = lambda text: False
+    translate: Callable[[str, str, bool], str] = lambda text, name, is_foreign: text  # from other assemblers
+    marks_data: bool = False  # Its assemblers mark the data that lies among code.
 
 
 class Decoded(Generic[_T]):

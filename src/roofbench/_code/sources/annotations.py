@@ -121,8 +121,10 @@ class StartValues:
         if len(words) == 1:
             self.memory.append((range(address, address + size), words[0][1]))
         else:
-            # More repeats than this are over the limit in any case.
-            self.memory += memory_values(address, (pattern * 8 * MAX_MEMORY_VALUES)[:size])
+            runs = memory_values(address, (pattern * 8 * MAX_MEMORY_VALUES)[:size])
+            if len(runs) > MAX_MEMORY_VALUES:  # Its first word then stands for all.
+                runs, self.is_complete = [(range(address, address + size), words[0][1])], False
+            self.memory += runs
         if len(self.memory) > MAX_MEMORY_VALUES:
             raise InputError(
                 f"this makes over {MAX_MEMORY_VALUES} runs of equal 64-bit words, the limit; "

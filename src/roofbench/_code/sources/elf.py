@@ -4,7 +4,7 @@ import errno
 import struct
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
@@ -70,8 +70,8 @@ def elf_errors(name: str) -> Iterator[None]:
 class Elf:
     """Use it inside `elf_errors`, while the stream is open."""
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, name: str, renamed: Mapping[str, str] = {}) -> None:
+        self._stream, self._renamed = stream, renamed
         self.file = file = ELFFile(stream)
         isa = native_isa()
         self._toolchain = isa.toolchain
@@ -133,7 +133,9 @@ class Elf:
             elif section == SHN_INDICES.SHN_UNDEF or section >= SHN_INDICES.SHN_LORESERVE:
                 section = None
             text = names[name : names.index(0, name)].decode(errors="replace")
-            symbols.append(ElfSymbol(text, info & 15, info >> 4 == 0, section, value, size))
+            symbols.append(
+                ElfSymbol(self._renamed.get(text, text), info & 15, info >> 4 == 0, section, value, size)
+            )
         return symbols
 
     def address(self, symbol: ElfSymbol) -> int:

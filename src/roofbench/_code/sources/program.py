@@ -12,11 +12,11 @@ import msgspec
 
 from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import file_errors
+from roofbench._code.inputs import is_source_code
 from roofbench._code.isa.flow import CALLS_FLAG, Piece, cut, without_data
 from roofbench._code.isa.native import native_isa
 from roofbench._code.linked.binutils import demangled
 from roofbench._code.sources.annotations import StartValues, find_regions
-from roofbench._code.sources.assembler import assemble_object
 from roofbench._code.sources.block import SourceBlock, names_branch
 from roofbench._code.sources.elf import FUNCTION, RESOLVER, Elf, elf_errors
 from roofbench._code.sources.functions import (
@@ -31,8 +31,10 @@ from roofbench._code.sources.functions import (
     some_names,
 )
 from roofbench._code.sources.lines import loop_lines
+from roofbench._code.sources.markers import marked_ranges, without_markers
+from roofbench._code.sources.pasted import Assembled, assemble_text
 from roofbench._code.sources.pieces import LINE_BYTES, block_of
-from roofbench._code.sources.text import Note, prepare
+from roofbench._code.sources.text import NOT_COMPILED
 
 MAX_ASSEMBLY_BYTES = 64 << 20
 MAX_CODE_BYTES = 4 << 20
@@ -56,16 +58,17 @@ class _Span(NamedTuple):
 
 class Program:
     def __init__(
-        self, stream: BinaryIO, name: str, notes: list[Note] | None = None, path: Path | None = None
+        self, stream: BinaryIO, name: str, assembled: Assembled | None = None, path: Path | None = None
     ) -> None:
-        """A stream that was assembled here has `notes`, and any other has a `path`."""
+        """A stream that was not `assembled` here has a `path`."""
         self.name, self._stream, self._path = name, stream, path
         self._isa = native_isa()
         with elf_errors(name):
-            self._elf = Elf(stream, name)
-        self._is_assembly = notes is not None
-        self._regions = find_regions(notes or [], name)
-        self._start = StartValues(notes or [], name)
+            self._elf = Elf(stream, name, assembled.names if assembled else {})
+        notes = assembled.notes if assembled else []
+        self._is_assembly, self._is_listing = bool(assembled), bool(assembled and assembled.is_listing)
+        self._regions = find_regions(notes, name)
+        self._start = StartValues(notes, name)
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -76,7 +79,7 @@ class Program:
     def all_functions(self) -> list[Function] | None:
         """None if the file's regions, or all its code, stand in their place."""
         declared = [each for each in self.functions if each.symbol.kind == FUNCTION or not self._is_assembly]
-        return declared if declared and not self._regions else None
+        return declared if declared and not (self._regions or self._marked_spans) else None
 
     def matching(self, pattern: str) -> list[Function]:
         if self._path and ADDRESS.fullmatch(pattern):
@@ -114,6 +117,8 @@ class Program:
     def _default_spans(self) -> list[_Span]:
         if self._regions:
             return self._region_spans()
+        if self._marked_spans:
+            return self._marked_spans
         declared = self.all_functions or []
         if len({function.address for function in declared}) > 1:
             names = some_names([function.name for function in declared])
@@ -129,6 +134,21 @@ class Program:
         return [
             _Span(name, index, section.address, section.size, is_named=False)
             for name, (index, section) in zip(numbered([self.name] * len(sections)), sections, strict=True)
+        ]
+
+    @cached_property
+    def _marked_spans(self) -> list[_Span]:
+        with elf_errors(self.name):
+            found = [
+                (index, marked)
+                for index, section in enumerate(self._elf.sections)
+                if section.is_code and section.size <= MAX_CODE_BYTES
+                for marked in marked_ranges(self._elf.contents(index), section.address)
+            ]
+        names = numbered([self.name] * len(found))
+        return [
+            _Span(name, index, marked.start, len(marked), is_named=False)
+            for name, (index, marked) in zip(names, found, strict=True)
         ]
 
     def _check_operands(self) -> None:
@@ -163,7 +183,9 @@ class Program:
     def _pieces(self, span: _Span, take: Sequence[str]) -> list[Piece]:
         code = self._elf.code(span.section, span.address, span.size)
         data = self._elf.marked_data(span.section, span.address, span.size)
-        instructions = without_data(self._isa.locate(code, span.address), data)
+        instructions = without_markers(self._isa.locate(code, span.address), code, span.address)
+        # A listing's bytes are all code, though an assembler marks them as data.
+        instructions = without_data(instructions, [] if self._is_listing else data)
         taken = {
             each.address
             for each in (instructions if take else ())
@@ -191,7 +213,7 @@ class Program:
                 piece = piece._replace(flags=(*piece.flags, "alignment_assumed"))
             label = name if is_whole else f"{name}+{piece.address - span.address:#x}"
             yield msgspec.structs.replace(
-                self._annotated(block_of(self._elf, label, piece)),
+                self._annotated(block_of(self._elf, label, piece, lacks_data=self._is_listing)),
                 function=plain.get(span.name.partition("#")[0], span.name) if span.is_function else None,
                 source=lines.get(piece.closing.address) if piece.is_loop and piece.closing else None,
                 branches=tuple(f"{span.name}+{at - span.address:#x}" for at in piece.choices),
@@ -236,13 +258,8 @@ def _loops_first(blocks: Iterable[SourceBlock]) -> list[SourceBlock]:
 
 
 def from_text(text: str, name: str, syntax: str | None, folder: Path = Path()) -> Program:
-    if syntax not in (None, "att", "intel"):
-        raise InputError(f"syntax must be 'att' or 'intel', not {syntax!r}")
-    if "\0" in text:
-        raise InputError(f"{name} is neither ELF nor UTF-8 text: it is binary, compressed or UTF-16")
-    text = io.StringIO(text, newline=None).read()
-    statements, notes = prepare(text, name, syntax)
-    return Program(io.BytesIO(assemble_object(statements, name, text.split("\n"), folder)), name, notes)
+    assembled = assemble_text(text, name, syntax, folder)
+    return Program(io.BytesIO(assembled.content), name, assembled)
 
 
 @contextmanager
@@ -256,6 +273,8 @@ def open_program(path: Path, name: str, syntax: str | None) -> Iterator[Program]
         for magics, kind in _OTHER_BINARIES.items():
             if data.startswith(magics):
                 raise InputError(f"{name} is {kind}")
+        if is_source_code(name):
+            raise InputError(f"{name} {NOT_COMPILED}")
         if len(data) > MAX_ASSEMBLY_BYTES:
             raise InputError(f"{name} is over {MAX_ASSEMBLY_BYTES >> 20} MiB, the limit for assembly")
         yield from_text(data.decode("utf-8-sig", "surrogateescape"), name, syntax, path.parent)

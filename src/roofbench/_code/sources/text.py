@@ -10,26 +10,31 @@ MARK_PREFIX = "__roofbench_line_"
 
 _TOKENS = (
     r"""(?P<literal>"(?:\\.|[^"\\\n])*"|'\\?.'?)"""
-    r"|/\*(?P<long>(?s:.*?))\*/|(?:{hash_comment}|//|^[ \t]*;(?=;*[ \t]))(?P<short>.*)"
-    r"|(?P<space>[^\S \t\n]|\u200b)|(?P<llvm_only>^[ \t]*\.addrsig.*)"
+    r"|/\*(?P<long>(?s:.*?))\*/|(?:{hash_comment}|//|{semicolon})(?P<short>.*)"
+    r"|(?P<space>[^\S \t\n]|\u200b)|(?P<dropped>^[ \t]*(?:\.addrsig|```).*)"
 )
-_NOTE = re.compile(r"[\s#*]*(LLVM-(?:MCA|EXEGESIS)-\S+)(.*)")
+_NOTE = re.compile(r"[\s#*;]*(LLVM-(?:MCA|EXEGESIS)-\S+|OSACA-(?:BEGIN|END))(.*)")
 _PREPROCESSOR = re.compile(r'^[ \t]*#(?:include[ \t]*["<]|define[ \t]+\w|endif\b)', re.MULTILINE)
+_C_CODE = re.compile(r"\)\s*\{|^\s*return\b.*;|^\s*(for|while) \(", re.MULTILINE)
+_PREFIX_OR_DIRECTIVE = re.compile(r"\s*(?:[\w.$]+:\s*)*(?:rep\w*|lock|\..*)?\s*")
+NOT_COMPILED = "is source code: compile it first, as with `cc -O2 -c`, and give the object file"
 
 
 class Note(NamedTuple):
-    """A comment meant for llvm-mca or llvm-exegesis."""
+    """A comment meant for llvm-mca, OSACA or llvm-exegesis."""
 
     line: int
     keyword: str
     text: str
-    mark: str  # the label that replaces it, if it is for llvm-mca
+    mark: str  # the label that replaces it, if it bounds a region
 
 
-def prepare(text: str, name: str, syntax: str | None) -> tuple[str, list[Note]]:
-    """Takes out comments, since assemblers disagree on them, and some would renumber the lines."""
+def without_comments(text: str, name: str, *, semicolons_end_lines: bool) -> tuple[str, list[Note]]:
+    """Assemblers disagree on comments, and some would renumber the lines. A leading `;` always starts one."""
     if found := _PREPROCESSOR.search(text):
         line = text.count("\n", 0, found.start()) + 1
+        if _C_CODE.search(text):
+            raise InputError(f"{name} {NOT_COMPILED}")
         raise InputError(f"{name}:{line}: this needs the C preprocessor; give the output of `cc -E` instead")
     notes: list[Note] = []
     counted, line = 0, 1
@@ -41,12 +46,27 @@ def prepare(text: str, name: str, syntax: str | None) -> tuple[str, list[Note]]:
         replacement = " "
         if note := _NOTE.match(token["long"] or token["short"] or ""):
             counted, line = token.start(), line + text.count("\n", counted, token.start())
-            notes.append(Note(line, note[1], note[2].strip(), f"{MARK_PREFIX}{line}_{len(notes)}"))
-            replacement = f";{notes[-1].mark}: " if note[1].startswith("LLVM-MCA") else " "
+            keyword = note[1].replace("OSACA", "LLVM-MCA")
+            notes.append(Note(line, keyword, note[2].strip(), f"{MARK_PREFIX}{line}_{len(notes)}"))
+            replacement = f";{notes[-1].mark}: " if keyword.startswith("LLVM-MCA") else " "
         return replacement + "\n" * token[0].count("\n")
 
-    toolchain = native_isa().toolchain
-    statements = re.sub(
-        _TOKENS.format(hash_comment=toolchain.hash_comment), replace, text, flags=re.MULTILINE
-    )
-    return toolchain.choose_syntax(statements + "\n", syntax), notes
+    semicolon = ";" if semicolons_end_lines else r"^[ \t]*;"
+    tokens = _TOKENS.format(hash_comment=native_isa().toolchain.hash_comment, semicolon=semicolon)
+    return re.sub(tokens, replace, text, flags=re.MULTILINE), notes
+
+
+def doubtful_tails(statements: str) -> dict[int, str]:
+    """What follows a `;` that may have been meant to start a comment, by line.
+
+    A text of one line, or one that joins instructions as `a; b` throughout, leaves no doubt.
+    """
+    lines = {number: line for number, line in enumerate(statements.split("\n"), 1) if line.strip()}
+    parts = {number: re.sub(r'"(?:\\.|[^"\\])*"', "", line).partition(";") for number, line in lines.items()}
+    tails = {
+        number: (head, tail.strip())
+        for number, (head, _, tail) in parts.items()
+        if tail.strip() and MARK_PREFIX not in tail and not _PREFIX_OR_DIRECTIVE.fullmatch(head)
+    }
+    is_habit = 2 * len(tails) >= len(lines) and not any(head[-1].isspace() for head, _ in tails.values())
+    return {} if is_habit or len(lines) == 1 else {number: tail for number, (_, tail) in tails.items()}

@@ -4,6 +4,7 @@ import re
 import struct
 
 from roofbench._code.isa.interface import Reference, Toolchain
+from roofbench._code.x86 import dialects, listed
 
 _REGISTER = re.compile(
     r"[re]?(?:[abcd]x|[sd]i|[sb]p)|[abcd][lh]|(?:[sd]i|[sb]p)l|r(?:[89]|1[0-5])[dwb]?|rip|[xyzt]?mm\d+|k[0-7]|st",
@@ -13,6 +14,7 @@ _PREFIXED_REGISTER = re.compile(rf"%(?:{_REGISTER.pattern}|[fg]s)\b", re.IGNOREC
 _INTEL_OPERAND = re.compile(
     rf"\[|\bptr\b|(?<=\w)[ \t]+(?:{_REGISTER.pattern})\b|\bpush[ \t]+-?\d", re.IGNORECASE
 )
+_REGISTER_FIRST = re.compile(rf"\s*(?:\$\w+,\s*)?[%\[(*]*(?:{_REGISTER.pattern}|[dq]word)\b", re.IGNORECASE)
 _STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 _BARE_INTEL_DIRECTIVE = re.compile(r"\.intel_syntax(?=[ \t]*(?:;|$))", re.MULTILINE)
 
@@ -63,4 +65,11 @@ TOOLCHAIN = Toolchain(
     elf_machine="EM_X86_64",
     relocate=_relocate,
     bare_word_relocations=_ABSOLUTE,
+    names_register=lambda operand: bool(_REGISTER_FIRST.match(operand)),
+    markers=(bytes.fromhex("bb6f000000646790"), bytes.fromhex("bbde000000646790")),
+    listed_branch=listed.BRANCH,
+    listed_forms=listed.listed_forms,
+    lengthened=listed.lengthened,
+    has_semicolon_comments=dialects.has_semicolon_comments,
+    translate=dialects.translate,
 )

@@ -38,7 +38,7 @@ def is_nsight(head: str) -> bool:
         head.startswith(_REPORT_MAGIC)
         or _COMPLAINT.match(head) is not None
         or _PROFILER_LINE.search(head) is not None
-        or any(_as_header(line, 0) for line in head.split("\n"))
+        or any(_as_header(line, 0) for line in re.split("[\r\n]", head))
     )
 
 
@@ -49,7 +49,7 @@ def find_header(path: Path, name: str) -> Header:
             if number == 0 and line.startswith(_REPORT_MAGIC):
                 raise InputError(f"{name} is an Nsight Compute report; export it first:\n  {EXPORT_COMMAND}")
             if header := _as_header(line, number):
-                return _checked(header, line, name)
+                return _checked(header, name)
             if not complaint and _COMPLAINT.match(line):
                 complaint = f" ({line.strip():.300})"
     raise InputError(
@@ -61,7 +61,7 @@ def find_header(path: Path, name: str) -> Header:
 def _as_header(line: str, lines_above: int) -> Header | None:
     if not _KERNEL_NAME.search(line):
         return None
-    first_line = line.lstrip("\ufeff").partition("\r")[0]
+    first_line = line.lstrip("\ufeff").rstrip()
     separator = max(",;\t|", key=first_line.count)
     try:
         cells = next(csv.reader([first_line], delimiter=separator, skipinitialspace=True), [])
@@ -77,9 +77,7 @@ def _as_header(line: str, lines_above: int) -> Header | None:
     )
 
 
-def _checked(header: Header, line: str, name: str) -> Header:
-    if "\r" in line.rstrip():
-        raise InputError(f"{name} ends its lines with a carriage return alone; save it with LF or CRLF")
+def _checked(header: Header, name: str) -> Header:
     if "invocations" in header.columns:
         raise InputError(
             f"{name} holds Nsight Compute's summary of each kernel, not its launches. "

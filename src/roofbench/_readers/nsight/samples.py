@@ -13,6 +13,7 @@ from roofbench._readers.nsight.export import read_export
 from roofbench._readers.nsight.header import COLLECT_COMMAND, EXPORT_COMMAND
 from roofbench._readers.nsight.names import (
     COUNT,
+    PEAK,
     TENSOR_ACTIVITY,
     TENSOR_INSTRUCTIONS,
     instruction_counter,
@@ -20,7 +21,7 @@ from roofbench._readers.nsight.names import (
 from roofbench._readers.nsight.tensor import VOLTA, VOLTA_FLOPS_PER_INSTRUCTION, TensorWork, tensor_work
 from roofbench._readers.nsight.work import Traffic, VectorWork, half_lanes, traffic, vector_work
 from roofbench._readers.source import Source
-from roofbench._roofline.labels import Precision
+from roofbench._roofline.labels import Precision, wide_sum_label
 from roofbench._roofline.model import RooflineModel
 
 _SUFFIXES = {"amount": ("flops", "bytes"), "rate": ("throughput", "bandwidth")}
@@ -38,9 +39,12 @@ class _Reading(NamedTuple):
         """The precisions whose FLOPs the file counts in full."""
         return [label for label in self.vector.work | self.tensor.work if label not in self.vector.missing]
 
-    def columns(self) -> dict[str, pl.Series]:
+    def columns(self, model: RooflineModel | None) -> dict[str, pl.Series]:
         of_work, of_traffic = _SUFFIXES[self.form]
         by_precision = self.vector.work | self.tensor.work
+        for label, values in self.tensor.wide_sums.items():
+            if model and wide_sum_label(label) in model.peak_compute:
+                by_precision |= {wide_sum_label(label): values, label: (by_precision[label] - values).clip(0)}
         work = {f"{label}_{of_work}": values for label, values in by_precision.items()}
         return work | {f"{label}_{of_traffic}": values for label, values in self.traffic.moved.items()}
 
@@ -64,7 +68,7 @@ def nsight_source(path: Path, name: str, model: RooflineModel | None) -> Source:
     )
 
     labels = device_labels(launches)
-    numbers = ({} if seconds is None else {"seconds": seconds}) | reading.columns()
+    numbers = ({} if seconds is None else {"seconds": seconds}) | reading.columns(model)
     flags = {
         "tensor_uncounted": reading.tensor.is_uncounted,
         "tensor_sparse": reading.tensor.is_sparse,
@@ -99,8 +103,18 @@ def nsight_source(path: Path, name: str, model: RooflineModel | None) -> Source:
     caption = ""
     if (uncounted := reading.tensor.is_uncounted).any():
         caption = f"Work on tensor cores is not counted in {_some(uncounted)}, which may lie far too low."
+    # What a device can do in a cycle does not change with its clocks.
+    per_cycle = frozenset(
+        (key, values.max()) for key, values in counters.metrics.items() if key.endswith(PEAK)
+    )
     return Source(
-        name, frame.lazy(), own, notes, tuple(f"{name}: {warning}" for warning in warnings), caption
+        name,
+        frame.lazy(),
+        own,
+        hardware=(device, per_cycle),
+        notes=notes,
+        warnings=tuple(f"{name}: {warning}" for warning in warnings),
+        caption=caption,
     )
 
 

@@ -17,6 +17,7 @@ VOLTA_FLOPS_PER_INSTRUCTION = 512
 _PATH = re.compile(rf"{TENSOR_OPS}(?:op_([a-z]+)_)?src_(\w+?)(?:_dst_([a-z0-9]+))?(?:_sparsity_(on|off))?")
 # Other source types keep their names. Turing, which has the first of these, knows neither bf16 nor tf32.
 _PRECISIONS = {"fp16_bf16_tf32": "fp16", "fp64": "fp64_matrix", "fp4_fp6_fp8": "fp8", "fp4_fp6": "fp6"}
+_USUAL = {*Precision} - {Precision.FP6, Precision.FP4}
 _NEVER_SPARSE = {"fp64_matrix", "int1"}
 _PEAK: Form = "peak"
 
@@ -34,11 +35,13 @@ class TensorWork(NamedTuple):
     peaks: dict[str, pl.Series]
     is_sparse: pl.Series
     is_uncounted: pl.Series
+    wide_sums: dict[str, pl.Series]
+    """The part of each precision's work that is known to accumulate in fp32."""
 
 
 def tensor_work(counters: Counters, form: Form, is_volta: pl.Series) -> TensorWork:
     is_sparse = pl.repeat(False, len(is_volta), eager=True)
-    work, peaks = {}, {}
+    work, peaks, wide_sums = {}, {}, {}
     for precision, paths in _paths(counters).items():
         counts = {
             path: found for path, name in paths.items() if (found := counters.get(name, form)) is not None
@@ -47,13 +50,17 @@ def tensor_work(counters: Counters, form: Form, is_volta: pl.Series) -> TensorWo
             continue
         whole, sparse = _covered(counts, _Path()), _sparse(counts)
         # The roofline sections hold many exotic types that a program never uses.
-        if precision not in set(Precision) and not is_positive(whole.fill_nan(1)).any():
+        if precision not in _USUAL and not is_positive(whole.fill_nan(1)).any():
             continue
         work[precision] = whole
         if sparse is not None:
             # The counters include the zeros that sparse instructions skip, and the roofs are dense.
             is_sparse = is_sparse | is_positive(sparse - whole / 100)
             work[precision] = whole - sparse.fill_null(0) / 2
+        if any(path.destination == "fp32" for path in counts):
+            wide_sums[precision] = (
+                work[precision] * _covered(counts, _Path(destination="fp32")) / whole
+            ).fill_nan(0)
         if (peak := _dense_peak(counters, precision, paths, counts)) is not None:
             peaks[precision] = peak
 
@@ -73,7 +80,7 @@ def tensor_work(counters: Counters, form: Form, is_volta: pl.Series) -> TensorWo
                 is_uncounted |= is_positive(sign.fill_nan(1))
         for counted in work.values():
             is_uncounted &= ~is_positive(counted.fill_nan(1))
-    return TensorWork(work, peaks, is_sparse, is_uncounted)
+    return TensorWork(work, peaks, is_sparse, is_uncounted, wide_sums)
 
 
 def _paths(counters: Counters) -> dict[str, dict[_Path, str]]:

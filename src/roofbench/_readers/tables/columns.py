@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, NoReturn
 
@@ -11,90 +10,110 @@ import polars as pl
 
 from roofbench._base.errors import InputError
 from roofbench._base.wording import words
-from roofbench._readers.tables.choices import ColumnChoices, apply_choices, unit_advice
+from roofbench._readers.tables.agreement import by_agreement
+from roofbench._readers.tables.choices import (
+    CYCLES_ROLE,
+    ColumnChoices,
+    apply_choices,
+    overruled,
+    unit_advice,
+)
+from roofbench._readers.tables.cycles import clock_column, cycles_column
+from roofbench._readers.tables.first_rows import FirstRows
 from roofbench._readers.tables.headers import (
     OF_TRAFFIC,
     OF_WORK,
     Meaning,
     Quantity,
     Role,
+    Term,
+    in_flops,
     meaning_of,
-    unit_name,
 )
-from roofbench._readers.tables.names import as_written, column_option, describe_header
+from roofbench._readers.tables.layout import Column, Layout
+from roofbench._readers.tables.names import as_written, column_option, describe_header, find_column
 from roofbench._readers.tables.quantities import derivable
+from roofbench._roofline.labels import FLOP
+from roofbench._roofline.units import format_rate
 
 _OUR_FIGURES = re.compile(r"achieved_throughput|\w+_intensity")
 _CALLS = re.compile(r"((num|number of|of|n) ?)?(calls|invocations|launches|instances)|call count")
 _COUNTS = (Quantity.FLOPS, Quantity.BYTES, Quantity.SECONDS)
 
 
-class Column(NamedTuple):
-    name: str
-    scale: Fraction
-    is_chosen: bool = False
-    is_ours: bool = False
-    """An earlier run wrote it, perhaps under other options."""
+class Context(NamedTuple):
+    """What the model and the user add to a table's headers."""
+
+    labels: Sequence[str]
+    """The model's names for its ceilings."""
+    work_unit: str = FLOP
+    clock_hertz: float | None = None
+    models_clock_hertz: float | None = None
 
 
-@dataclass
-class Layout:
-    names: list[str]
-    roles: dict[Role, tuple[Column, ...]] = field(default_factory=dict)
-    """Where a role has several columns, each row takes the first that is not empty."""
-    precision_column: str | None = None
-    rows_choose_levels: bool = False
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def numeric_columns(self) -> list[str]:
-        return list(dict.fromkeys(column.name for columns in self.roles.values() for column in columns))
-
-    @property
-    def is_earlier_output(self) -> bool:
-        return "distance_to_ridge" in self.names
-
-    def scopes(self, quantities: tuple[Quantity, ...]) -> list[str]:
-        return list(
-            dict.fromkeys(scope for quantity, scope in self.roles if scope and quantity in quantities)
-        )
-
-    def describe(self) -> str:
-        roles = sorted(
-            self.roles.items(), key=lambda item: (list(Quantity).index(item[0][0]), item[0][1] or "")
-        )
-        read = (
-            f"{first.name!r:.40} as {unit_name(quantity, first.scale)}"
-            for (quantity, _), (first, *_) in roles
-            if not first.is_ours or first.name in ("arithmetic_intensity", "achieved_throughput")
-        )
-        return f"Read {', '.join(read)}."
-
-
-def find_layout(table: str, schema: pl.Schema, choices: ColumnChoices, labels: Sequence[str]) -> Layout:
-    """`labels` are the model's names for its ceilings."""
-    found = {}
+def find_layout(
+    table: str, frame: pl.LazyFrame, schema: pl.Schema, choices: ColumnChoices, context: Context
+) -> Layout:
+    """`schema` has the frame's columns that may play a role. Rows are read only to settle an open meaning."""
+    found, unit = dict[str, Meaning](), context.work_unit
     for name, dtype in schema.items():
         is_timestamp = dtype.is_temporal() and dtype != pl.Duration
-        if not is_timestamp and (meaning := meaning_of(as_written(name), labels)):
-            found[name] = meaning
-    meanings = apply_choices(table, found, choices, schema.names(), labels)
+        if not is_timestamp and (meaning := meaning_of(in_flops(as_written(name), unit), context.labels)):
+            is_other_work = unit not in (FLOP, "OP") and "flop" in name.lower()
+            found |= {} if is_other_work else {name: meaning}
+    meanings = apply_choices(
+        table, _with_directions_summed(found), choices, schema.names(), context.labels, unit
+    )
     for name, meaning in meanings.items():
-        if schema[name] == pl.Duration:
+        if schema.get(name) == pl.Duration:
             meanings[name] = meaning._replace(scale=Fraction(1))
-    return _Finder(table, schema, meanings).layout()
+    cycles = next((name for role, name in choices.items() if words(role) == CYCLES_ROLE), "")
+    return _Finder(table, schema, FirstRows(frame), meanings, context).layout(cycles)
+
+
+def _with_directions_summed(meanings: Mapping[str, Meaning]) -> dict[str, Meaning]:
+    """Bytes read and written stand for the traffic where no column has it whole."""
+    result = {name: meaning for name, meaning in meanings.items() if not meaning.direction}
+    covered = {meaning.scope for meaning in result.values() if meaning.quantity in OF_TRAFFIC[:2]}
+    for role in dict.fromkeys(meaning.role for meaning in meanings.values() if meaning.direction):
+        parts = {name: one for name, one in meanings.items() if one.direction and one.role == role}
+        terms = tuple(Term(name, one.scale) for name, one in parts.items() if one.scale)
+        is_pair = len(terms) == len(parts) == len({one.direction for one in parts.values()}) == 2
+        if is_pair and not (role[1] in covered or (role[1] is None and covered)):
+            result[" + ".join(parts)] = Meaning(*role, terms=terms)
+    return result
 
 
 class _Finder:
-    def __init__(self, table: str, schema: pl.Schema, meanings: Mapping[str, Meaning]) -> None:
-        self._table, self._schema = table, schema
+    def __init__(
+        self, table: str, schema: pl.Schema, sample: FirstRows, meanings: dict[str, Meaning], context: Context
+    ) -> None:
+        self._table, self._schema, self._context = table, schema, context
+        self._time_advice = "name one with --column 'time (ms)=NAME'"
+        self._layout = Layout(schema.names(), work_unit=context.work_unit)
+        for name, one in meanings.items():
+            if one.scale is None and sample.has_units(name, one.quantity, context.work_unit):
+                meanings[name] = one._replace(scale=Fraction(1), has_units_in_cells=True)
+        ours = {
+            name: one for name, one in meanings.items() if self._is_ours(name, one) or one.has_units_in_cells
+        }
+        meanings = (
+            by_agreement({name: meanings[name] for name in meanings if name not in ours}, sample.numbers)
+            | ours
+        )
+        self._layout.rests_on_rows = sample.was_read
         self._meanings = {name: one for name, one in meanings.items() if one.scale is not None}
         self._unitless = {name: one for name, one in meanings.items() if one.scale is None}
-        self._layout = Layout(schema.names())
 
-    def layout(self) -> Layout:
+    def layout(self, chosen_cycles: str | None) -> Layout:
+        """`chosen_cycles` is empty if the user named no column of cycles, and None if there is to be none."""
         self._settle_counts_or_rates()
+        if chosen_cycles:
+            self._add_cycles(chosen_cycles)
+        for name in overruled(self._meanings):
+            del self._meanings[name]
+        if chosen_cycles == "" and not derivable(one.role for one in self._meanings.values())[1]:
+            self._add_cycles(None)
         by_role: dict[Role, list[str]] = defaultdict(list)
         for name, meaning in self._meanings.items():
             by_role[meaning.role].append(name)
@@ -104,6 +123,33 @@ class _Finder:
         self._check_totals_against_means()
         self._name_unknown_parts()
         return self._layout
+
+    def _is_ours(self, name: str, meaning: Meaning) -> bool:
+        return self._layout.is_earlier_output and bool(_OUR_FIGURES.fullmatch(name)) and not meaning.is_chosen
+
+    def _add_cycles(self, chosen: str | None) -> None:
+        """The clock rate is the user's; or else that of each row; or else the model's."""
+        names = self._layout.names
+        if chosen and not find_column(chosen, names):
+            self._refuse(f"has no column {chosen!r} for cycles; {describe_header(names)}")
+        if not (found := cycles_column([chosen] if chosen else names) or (chosen and (chosen, Fraction(1)))):
+            return
+        name, given = find_column(found[0], names) or "", self._context.clock_hertz
+        clock = None if given else clock_column(names)
+        hertz = clock[1] if clock else given or self._context.models_clock_hertz
+        if not hertz:
+            self._time_advice = f"to use {name!r}, give the clock rate, as in --clock 3GHz"
+            return
+        self._layout.clock_column = clock and clock[0]
+        self._layout.notes.append(
+            f"Cycles are taken at {repr(clock[0]) if clock else format_rate(float(hertz), 'Hz')}."
+        )
+        self._meanings = {
+            other: one for other, one in self._meanings.items() if one.quantity != Quantity.SECONDS
+        }
+        self._meanings[name] = Meaning(
+            Quantity.SECONDS, scale=found[1] / Fraction(hertz), is_chosen=bool(chosen)
+        )
 
     def _warn(self, what: str) -> None:
         self._layout.warnings.append(f"{self._table}{what}")
@@ -122,8 +168,11 @@ class _Finder:
             quantities = {quantity for quantity, _ in sure}
             has_byte_rate = Quantity.BANDWIDTH in quantities and Quantity.BYTES not in quantities
             options = [column_option(role, name, meaning.scope) for role in ("flops", "rate")]
+            has_twin = any(other.scope == meaning.scope and other.scale != 1 for other in unsure.values())
             if rate in sure or (count in sure and meaning.scale != 1):
                 is_rate = rate not in sure
+            elif meaning.scale == 1 and has_twin:
+                is_rate = False
             elif as_count != as_rate or not as_rate[0]:
                 is_rate = as_rate > as_count
             elif meaning.scale == 1:
@@ -143,8 +192,7 @@ class _Finder:
 
     def _assign(self, role: Role, names: list[str]) -> None:
         quantity, scope = role
-        ours = [name for name in names if self._layout.is_earlier_output and _OUR_FIGURES.fullmatch(name)]
-        ours = [name for name in ours if not self._meanings[name].is_chosen]
+        ours = [name for name in names if self._is_ours(name, self._meanings[name])]
         theirs = [name for name in names if name not in ours]
         theirs = [name for name in theirs if not self._meanings[name].is_weak] or theirs
         if len(theirs) > 1:
@@ -158,11 +206,14 @@ class _Finder:
             return
         columns = []
         for name in theirs + ours:
-            dtype, meaning = self._schema[name], self._meanings[name]
-            is_time = dtype == pl.Duration and quantity == Quantity.SECONDS
-            if not (dtype.is_numeric() or dtype in (pl.String, pl.Null) or is_time):
-                raise InputError(f"{self._table}: the column {name!r} holds {dtype}, not numbers")
-            columns.append(Column(name, meaning.scale or Fraction(1), meaning.is_chosen, name in ours))
+            meaning = self._meanings[name]
+            for part in filter(None, [term.column for term in meaning.terms] or [name]):
+                dtype = self._schema[part]
+                is_time = dtype == pl.Duration and quantity == Quantity.SECONDS
+                if not (dtype.is_numeric() or dtype in (pl.String, pl.Null) or is_time):
+                    raise InputError(f"{self._table}: the column {part!r} holds {dtype}, not numbers")
+            scale, needs_units = meaning.scale or Fraction(1), meaning.has_units_in_cells
+            columns.append(Column(name, scale, meaning.is_chosen, name in ours, meaning.terms, needs_units))
         self._layout.roles[role] = tuple(columns)
 
     def _check_completeness(self) -> None:
@@ -174,20 +225,21 @@ class _Finder:
             if meaning.role not in roles and (meaning.scope or meaning.quantity == Quantity.SECONDS):
                 self._warn(f": left out {name!r}, of unclear unit; {unit_advice(name, meaning)}")
         if not has_intensity:
+            unit = self._context.work_unit
             self._refuse(
-                "needs columns that give an intensity, such as flops, bytes and seconds, or "
-                f"arithmetic_intensity and GFLOP/s; {describe_header(self._layout.names)}. "
-                "Say which is which with --column ROLE=NAME"
+                f"needs columns that give an intensity, such as {unit.lower()}s, bytes and seconds, or "
+                f"arithmetic_intensity and G{unit}/s; {describe_header(self._layout.names)}. "
+                "Say which is which with --column ROLE=NAME, where a sum or a constant can stand for the name"
             )
         if not has_rate:
             self._warn(
                 " has no column for a time or a rate, so there are bounds but no efficiencies; "
-                "name one with --column 'time (ms)=NAME'"
+                + self._time_advice
             )
 
     def _check_totals_against_means(self) -> None:
         """A profiler's summary has some figures for one call, and others for all."""
-        used = {name: self._meanings[name] for name in self._layout.numeric_columns}
+        used = {each.name: self._meanings[each.name] for own in self._layout.roles.values() for each in own}
         if any(one.is_chosen for one in used.values()):
             return
         by_basis = {one.basis: name for name, one in used.items() if one.quantity in _COUNTS}
@@ -201,6 +253,6 @@ class _Finder:
         """Beside `l2_bytes`, a `texture_bytes` is most likely a level too."""
         for quantities, ending in ((OF_TRAFFIC, " bytes"), (OF_WORK, " flops")):
             unknown = [name for name in self._layout.names if words(name).endswith(ending)]
-            unknown = [name for name in unknown if name not in self._meanings]
+            unknown = [name for name in unknown if name not in self._meanings and not meaning_of(name)]
             if unknown and self._layout.scopes(quantities):
                 self._warn(f": left out {', '.join(map(repr, unknown))}, for which the model has no ceiling")

@@ -11,6 +11,7 @@ DecimalMark = Literal["point", "comma"]
 
 _MARKS: dict[DecimalMark, str] = {"point": ".", "comma": ","}
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}_"
+UNIT_AT_END = r"([0-9.,])\s*([\pL][\pL/]*)$"
 _ROWS_TO_DECIDE = 20_000
 
 
@@ -63,7 +64,7 @@ def _gather(
     names = frame.collect_schema().names()
     queries = []
     for number, column in enumerate(columns):
-        text = pl.nth(names.index(column)).str.strip_chars()
+        text = pl.nth(names.index(column)).str.strip_chars().str.replace(UNIT_AT_END, "$1")
         point, comma = (text.str.contains(_pattern(mark)) & text.str.contains("[0-9]") for mark in _MARKS)
         both = point & comma & text.str.contains("[.,]")
         queries += [

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from roofbench._base.wording import words
 from roofbench._readers.source import Request, Source
 from roofbench._readers.tables.headers import meaning_of, unit_meaning
 from roofbench._readers.tables.names import distinct_names, find_column
+from roofbench._readers.tables.ragged import Ragged, find_ragged
 
 _NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?\s*")
 _DECIMAL_COMMA = re.compile(r"-?(\d+,\d{1,2}|0,\d+) ?%?")
@@ -35,6 +36,14 @@ class Delimited:
     points_are_plain: bool
     """Whether 1.234 is a fraction unless other cells say not."""
     lines_above_data: int
+    ragged: Ragged | None = None
+    """None until the whole file has been looked at, which a large one is only if a row gives cause."""
+
+    def surveyed(self) -> "Delimited":
+        if self.ragged:
+            return self
+        found = find_ragged(self.path, self.separator, self.line_end, self.lines_above_data, len(self.names))
+        return replace(self, ragged=found)
 
     def scan(self, numeric_columns: Collection[str] = ()) -> pl.LazyFrame:
         """Other columns stay text: inference would turn a name like 31e4 into a number."""
@@ -48,6 +57,7 @@ class Delimited:
             separator=self.separator,
             eol_char=self.line_end,
             raise_if_empty=False,
+            truncate_ragged_lines=bool(self.ragged and self.ragged.has_only_long_comments),
             missing_columns="insert",  # Otherwise a short first row would set the width.
         )
 
@@ -60,7 +70,7 @@ class Delimited:
             )
             try:
                 for cells in reader:
-                    if len(cells) > len(self.names):
+                    if len(cells) > len(self.names) and not cells[0].startswith("#"):
                         return (
                             f"line {line:,} has {len(cells)} cells under a header of {len(self.names)}; "
                             f"a cell that holds {self.separator!r} needs quotes with no space before them, "
@@ -83,6 +93,11 @@ def recognise(_file: InputFile) -> bool:
 
 def read(file: InputFile, request: Request) -> Source:
     form = _inspect(file.path_for_polars(), file.name, file.head_text, request.column_names)
+    head_lines = file.head.split(form.line_end.encode())[form.lines_above_data :]
+    if file.is_whole_in_head or any(line.startswith(b"#") for line in head_lines):
+        separators = {line.count(form.separator.encode()) for line in head_lines if line}
+        is_even = file.is_whole_in_head and b'"' not in file.head and separators <= {len(form.names) - 1}
+        form = replace(form, ragged=Ragged((), False)) if is_even else form.surveyed()
     return Source(file.name, form.scan(), is_users_table=True, first_row=form.lines_above_data + 1, text=form)
 
 
@@ -98,7 +113,7 @@ def _inspect(path: Path, name: str, head: str, chosen_names: Sequence[str]) -> D
         raise InputError(f"{name} is empty")
     if "\N{REPLACEMENT CHARACTER}" in "".join(header.cells):
         raise InputError(f"{name}: line {header.start + 1} is not UTF-8; save the file as UTF-8")
-    rows = list(rows_from(lines, header.end, header.separator))
+    rows = [row for row in rows_from(lines, header.end, header.separator) if not row.cells[0].startswith("#")]
     cells, end = header.cells, header.end
     if rows and all(len(row.cells) == len(cells) + 1 and not row.cells[-1] for row in rows[:-1] or rows):
         cells = [*cells, ""]

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from roofbench._base.wording import words
-from roofbench._roofline.labels import named_precision
+from roofbench._roofline.labels import FLOP, named_precision
 
 
 class Quantity(StrEnum):
@@ -29,6 +29,13 @@ Role = tuple[Quantity, str | None]
 """A quantity, and the precision or level that it is for."""
 
 
+class Term(NamedTuple):
+    column: str | None
+    """None for a constant."""
+    factor: Fraction
+    """Converts the column to SI units, or is the constant in them."""
+
+
 class Meaning(NamedTuple):
     quantity: Quantity
     scope: str | None = None
@@ -41,6 +48,11 @@ class Meaning(NamedTuple):
     """A name such as `mb` yields to any other column in its role."""
     is_chosen: bool = False
     basis: Literal["total", "mean"] | None = None
+    direction: Literal["read", "write"] | None = None
+    """It is only that part of the traffic."""
+    terms: tuple[Term, ...] = ()
+    """It is no column, but the sum of these."""
+    has_units_in_cells: bool = False
 
     @property
     def role(self) -> Role:
@@ -62,7 +74,8 @@ _QUALIFIER = rf"(?:total|num|number of|achieved|effective|measured|actual|self|r
 _PREFIX = r"(?P<prefix>kilo|mega|giga|tera|peta|[kmgtp])"
 _PER_SECOND = r"(?P<per_second> ?per ?(s|sec|second)| s| sec|ps)"
 _FLOP_UNIT = re.compile(rf"{_PREFIX}? ?(fl)?op(?P<plural>s)?{_PER_SECOND}?")
-_BYTE_UNIT = re.compile(rf"({_PREFIX}(?P<binary>i)? ?)?(b|bytes?){_PER_SECOND}?")
+_BYTE_UNIT = re.compile(rf"({_PREFIX}(?P<binary>i)? ?)?(b|bytes?|(?P<bits>bits?)){_PER_SECOND}?")
+_DIRECTIONS = {"read": r"reads?|rd|loads?|loaded|ld", "write": r"writes?|written|wr|stores?|stored|st"}
 _INTENSITY_UNIT = re.compile(r"(flops?|ops?|f) ?((per)? ?bytes?|per b)")
 BITS = re.compile(r"(?<![A-Za-z])[KMGT]i?b(?=ps|/|\b|_)")
 _TIME_UNITS = {
@@ -75,10 +88,8 @@ _TIME_UNITS = {
 # As whole headers, these are more often a dimension or an operator.
 _AMBIGUOUS_HEADERS = {"s", "b", "t", "op", "top", "pop", "fb", "moved", "accessed"}
 _LEVELS = r"l[1-5]d?(?: cache)?|llc|dram|hbm|ddr|pcie|shared|smem|lds"
-_PRECISIONS = (
-    r"fp64 matrix|fp16 vector|fp64|fp32|tf32|fp16|bf16|fp8|fp[46]|int[148]|b?float(?:16|32|64)|tensor"
-)
-_PRECISIONS += r"|[dsh]p|double|single|half"
+_PRECISIONS = r"fp(?:64|32) matrix|fp16 vector|fp(?:16|8) acc32|fp64|fp32|tf32|fp16|bf16|fp8|fp[46]|int[148]"
+_PRECISIONS += r"|b?float(?:16|32|64)|tensor|[dsh]p|double|single|half"
 _UNITS = {
     Quantity.FLOPS: "FLOP",
     Quantity.RATE: "FLOP/s",
@@ -86,6 +97,7 @@ _UNITS = {
     Quantity.BANDWIDTH: "B/s",
     Quantity.INTENSITY: "FLOP/byte",
 }
+_WORK_NAMES = {"LUP": ("(?:lattice[ _]|cell[ _])?update",), "OP": ("(?:int|integer|i)[ _]?(?:operation|op)",)}
 _LONGEST_HEADER = 80
 _LETTER = re.compile("[a-z]")
 
@@ -98,9 +110,10 @@ def unit_meaning(unit: str) -> Meaning | None:
         if match["per_second"]:
             return Meaning(Quantity.RATE, scale=_scale(match["prefix"]))
         return Meaning(Quantity.FLOPS, scale=_scale(match["prefix"]), may_be_rate=bool(match["plural"]))
-    if match := _BYTE_UNIT.fullmatch(unit):
+    if match := _BYTE_UNIT.fullmatch(re.sub(r"^([kmgt]i?b)s$", r"\1 per s", unit)):
         quantity = Quantity.BANDWIDTH if match["per_second"] else Quantity.BYTES
-        return Meaning(quantity, scale=_scale(match["prefix"], 1024 if match["binary"] else 1000))
+        scale = _scale(match["prefix"], 1024 if match["binary"] else 1000)
+        return Meaning(quantity, scale=scale / 8 if match["bits"] else scale)
     scales = (scale for pattern, scale in _TIME_UNITS.items() if re.fullmatch(pattern, unit))
     return next((Meaning(Quantity.SECONDS, scale=scale) for scale in scales), None)
 
@@ -118,7 +131,7 @@ def _meaning_of(header: str, labels: tuple[str, ...]) -> Meaning | None:
         return Meaning(Quantity.PRECISION)
     if not _LETTER.search(text) or text in _AMBIGUOUS_HEADERS:
         return None
-    meaning = _unscoped(text) or _scoped(text, labels)
+    meaning = _unscoped(text) or _scoped(text, labels) or _one_way(text, labels)
     # Our own names, such as l2_bandwidth, are in SI units.
     if meaning and meaning.scope and re.fullmatch(r"\w+_(throughput|bandwidth)", header):
         return meaning._replace(scale=Fraction(1))
@@ -135,12 +148,36 @@ def _meaning_of(header: str, labels: tuple[str, ...]) -> Meaning | None:
     return meaning
 
 
+def _one_way(text: str, labels: tuple[str, ...]) -> Meaning | None:
+    for direction in ("read", "write"):
+        word = _DIRECTIONS[direction]
+        rest = " ".join(
+            re.sub(rf"\b(?:{word})\b|^(?:{word})(?=bytes)|(?<=bytes)(?:{word})$", "", text).split()
+        )
+        meaning = None if rest == text else _unscoped(rest) or _scoped(rest, labels)
+        if meaning and meaning.quantity in (Quantity.BYTES, Quantity.BANDWIDTH):
+            return meaning._replace(direction=direction, is_weak=False)
+    return None
+
+
+def in_flops(header: str, work_unit: str) -> str:
+    """Writes FLOP for a model's own unit of work, so that `MLUP/s` is read as `MFLOP/s` would be."""
+    if work_unit == FLOP:
+        return header
+    spelt = "|".join([re.escape(work_unit), *_WORK_NAMES.get(work_unit.upper(), ())])
+    return re.sub(rf"(?i)(?<![a-z])([kmgtp]?)(?:{spelt})(?=s?(?![a-z]))", r"\1flop", header)
+
+
 def unit_name(quantity: Quantity, scale: Fraction) -> str:
     if quantity == Quantity.SECONDS:
-        return next(pattern.partition("|")[0] for pattern, own in _TIME_UNITS.items() if own == scale)
+        return next(
+            (pattern.partition("|")[0] for pattern, own in _TIME_UNITS.items() if own == scale), "cycles"
+        )
     prefixes = {_scale(prefix.lower()): prefix for prefix in "kMGTP"}
     prefixes |= {_scale(prefix.lower(), 1024): f"{prefix}i" for prefix in "KMGTP"}
     plain = "bytes" if quantity == Quantity.BYTES and scale == 1 else _UNITS[quantity]
+    if scale not in prefixes and 8 * scale in {1, *prefixes}:
+        return prefixes.get(8 * scale, "") + plain.replace("B", "bit")
     return prefixes.get(scale, "") + plain
 
 

@@ -15,6 +15,7 @@ from roofbench._base.errors import InputError
 from roofbench._base.inputs import InputFile
 from roofbench._base.streaming import POLARS_ERRORS
 from roofbench._readers.source import Request, Source
+from roofbench._readers.tables.headers import meaning_of
 
 _LARGEST_IN_MEMORY = 256 << 20
 _NOT_SPACE = re.compile(r"\S")
@@ -77,9 +78,42 @@ def _values(text: str, name: str) -> Iterator[Any]:
 def _rows_within(document: Any) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
+    if (rows := _from_pandas(document)) is not None:
+        return rows
     tables = [one for one in document.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
     rows = document.get("rows", tables[0] if len(tables) == 1 else None)
     return rows if isinstance(rows, list) else [document]
+
+
+def _from_pandas(document: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """The rows of `to_json` by columns, which is its default, by index or split; or of a list for
+    each column."""
+    match document:
+        case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
+            labels = document.get("index") or [None] * len(rows)
+            cells = (
+                (label, dict(zip(map(str, names), row, strict=False)))
+                for label, row in zip(labels, rows, strict=False)
+            )
+            return _labelled(list(cells))
+    values = list(document.values())
+    if values and all(isinstance(each, list) and len(each) == len(values[0]) for each in values):
+        if len(values) > 1 and not any(isinstance(cell, dict) for each in values for cell in each[:1]):
+            return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+    elif values and all(isinstance(each, dict) for each in values):
+        if sum(bool(meaning_of(key)) for key in values[0]) > sum(bool(meaning_of(key)) for key in document):
+            return _labelled(list(document.items()))
+        labels = list(dict.fromkeys(label for each in values for label in each))
+        return _labelled(
+            [(label, {name: each.get(label) for name, each in document.items()}) for label in labels]
+        )
+    return None
+
+
+def _labelled(rows: list[tuple[Any, dict[str, Any]]]) -> list[dict[str, Any]]:
+    """An index of row numbers is dropped, and any other names the rows."""
+    is_numbered = all(label is None or str(label).isdecimal() for label, _ in rows)
+    return [row if is_numbered else {"name": label, **row} for label, row in rows]
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:

@@ -13,7 +13,7 @@ def recognise(file: InputFile) -> bool:
 
 
 def read(file: InputFile, _request: Request) -> Source:
-    frame = scan_parquet(file.path_for_polars(reads_gzip=False))
+    frame = scan_parquet(file.path_for_polars(has_lines=False))
     frame.collect_schema()  # A damaged footer is reported now, under this file's name.
     return Source(file.name, frame, is_users_table=True, is_parquet=True)
 

@@ -32,8 +32,6 @@ from roofbench._report.picture.scene import (
     LEFT_SHAPE,
     RIGHT_SHAPE,
     SHAPES,
-    X_TITLE,
-    Y_TITLE,
     LegendEntry,
     Scene,
 )
@@ -213,8 +211,8 @@ def _frame(scene: Scene) -> tuple[Figure, Axes]:
     FigureCanvasAgg(figure)
     box = (_LEFT / _WIDTH, (foot + _BELOW) / height, width / _WIDTH, axes_height / height)
     axes = figure.add_axes(box, xscale="log", yscale="log", xlim=scene.view[:2], ylim=scene.view[2:])
-    axes.set_xlabel(X_TITLE)
-    axes.set_ylabel(Y_TITLE)
+    axes.set_xlabel(scene.axis_titles[0])
+    axes.set_ylabel(scene.axis_titles[1])
     axes.xaxis.set_label_coords(0.5, -22 / axes_height)
     axes.yaxis.set_label_coords(-39 / width, 0.5)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

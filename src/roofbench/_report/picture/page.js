@@ -200,8 +200,8 @@ function cellFacts([row, column]) {
     edges.slice(index, index + 2).map((edge) => +(edge / unit).toPrecision(3)).join(" to ");
   return [
     ["Samples", counts[row][column].toLocaleString("en")],
-    ["Achieved", `${span(rates, row, 1000 ** power)} ${prefixes[power]}FLOP/s`],
-    ["Intensity", `${span(intensities, column)} FLOP/byte`],
+    ["Achieved", `${span(rates, row, 1000 ** power)} ${prefixes[power]}${scene.work_unit}/s`],
+    ["Intensity", `${span(intensities, column)} ${scene.work_unit}/byte`],
   ];
 }
 

@@ -17,7 +17,7 @@ from roofbench._report.picture.labels import ROOF_FONT, SMALL_FONT
 from roofbench._report.picture.markup import row_of, text
 from roofbench._report.picture.profile_page import profile_parts
 from roofbench._report.picture.roofs import GREY, INK
-from roofbench._report.picture.scene import DENSITY_COLOURS, DENSITY_TITLE, X_TITLE, Y_TITLE, Scene
+from roofbench._report.picture.scene import DENSITY_COLOURS, DENSITY_TITLE, Scene
 from roofbench._report.summary_tables import TextTable, summary_lines, summary_tables, summary_warnings
 
 if TYPE_CHECKING:
@@ -68,7 +68,8 @@ def _scene_json(scene: Scene) -> str:
         for marker in scene.markers
     ]
     content: dict[str, Any] = {
-        "titles": {"x": X_TITLE, "y": Y_TITLE, "density": DENSITY_TITLE},
+        "titles": {"x": scene.axis_titles[0], "y": scene.axis_titles[1], "density": DENSITY_TITLE},
+        "work_unit": scene.work_unit,
         "density_colours": DENSITY_COLOURS,
         "fonts": {"roof": ROOF_FONT, "small": SMALL_FONT},
         "axes_size": scene.axes_size,

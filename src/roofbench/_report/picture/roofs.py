@@ -10,6 +10,7 @@ from roofbench._report.names import cut_middle
 from roofbench._roofline.ceilings import MissingCeilingError, choose_level, choose_precision
 from roofbench._roofline.labels import (
     CACHE_LEVEL,
+    FLOP,
     MemoryLevel,
     Precision,
     compute_unit,
@@ -57,6 +58,7 @@ class Roofs(NamedTuple):
     ridges: list[Ridge]
     level_colours: dict[str, str]  # of a single model
     machine_colours: list[tuple[str, str]]  # of several
+    work_unit: str = FLOP
 
     def spare_colours(self) -> list[str]:
         return [colour for colour in _COLOURS if all(line.colour != colour for line in self.lines)]
@@ -93,15 +95,14 @@ def _lines(
     *,
     prefix: str = "",
     measured: tuple[Ceilings, Ceilings] | None = None,
+    work_unit: str = FLOP,
 ) -> list[RoofLine]:
     """For a vendor's roofs, `measured` has the model's own, which they meet if they are all of one kind."""
     own_compute, own_bandwidth = measured or (compute, bandwidth)
     highest, fastest = max((compute or own_compute).values()), max((bandwidth or own_bandwidth).values())
     is_vendor, lines = measured is not None, []
     for peak, labels in _merged(compute).items():
-        words = _words(
-            prefix, labels, peak, "OP/s" if set(map(compute_unit, labels)) == {"OP/s"} else "FLOP/s"
-        )
+        words = _words(prefix, labels, peak, min(compute_unit(label, work_unit) for label in labels))
         lines.append(RoofLine(words, peak, False, peak / fastest, flat_colour, is_vendor))
     for slope, labels in _merged(bandwidth).items():
         words = _words(prefix if is_vendor else "", labels, slope, "B/s")
@@ -181,19 +182,23 @@ def _one_machine(
     reads = {label: model.peak_read_bandwidth.get(label) for label in read_only_levels if label in bandwidth}
     slopes = bandwidth | {read_label(label): slope for label, slope in reads.items() if slope}
     slope_colours = colours | {read_label(label): colours[label] for label in reads}
-    lines = _lines(compute, slopes, slope_colours, INK) + _vendor_lines(model, compute, bandwidth, colours)
+    lines = _lines(compute, slopes, slope_colours, INK, work_unit=model.work_unit)
+    lines += _vendor_lines(model, compute, bandwidth, colours)
     # Main memory's ridges come first, so that their labels get the best places.
     ordered = sorted(ridges.values(), key=lambda ridge: ridge.colour != colours[main])
-    return Roofs(lines, ordered, colours, [])
+    return Roofs(lines, ordered, colours, [], model.work_unit)
 
 
 def _several_machines(models: Sequence[RooflineModel], precisions: Sequence[str], level: str | None) -> Roofs:
-    roofs = Roofs([], [], {}, [])
+    if len(units := {model.work_unit for model in models}) > 1:
+        raise InputError(f"the models count different work: {', '.join(sorted(units))}")
+    roofs = Roofs([], [], {}, [], models[0].work_unit)
     for model, colour in zip(models, _COLOURS, strict=False):
         labels, main = [choose_precision(model, name) for name in precisions], choose_level(model, level)
         compute = {label: model.peak_compute[label] for label in labels}
         bandwidth = {main: model.peak_bandwidth[main]}
-        roofs.lines.extend(_lines(compute, bandwidth, {}, colour, prefix=f"{cut_middle(model.target, 24)}  "))
+        prefix = f"{cut_middle(model.target, 24)}  "
+        roofs.lines.extend(_lines(compute, bandwidth, {}, colour, prefix=prefix, work_unit=model.work_unit))
         roofs.ridges.extend(_ridge(peak, max(bandwidth.values()), colour) for peak in _merged(compute))
         roofs.machine_colours.append((cut_middle(model.target, 48), colour))
     return roofs

@@ -11,9 +11,9 @@ from roofbench._report.names import cut_middle, shorten_apart
 from roofbench._report.picture import labels
 from roofbench._report.picture.cloud import MOST_MARKERS, About, Cloud, Density, Sample
 from roofbench._report.picture.roofs import GREY, INK, Ridge, RoofLine, Roofs, display_label
+from roofbench._roofline.labels import FLOP
 from roofbench._roofline.units import format_rate
 
-X_TITLE, Y_TITLE = "Arithmetic intensity (FLOP/byte)", "Performance (FLOP/s)"
 DENSITY_TITLE = "samples in a cell"
 # A figure's axes, in points, without and with a colour bar. A page stretches them to its window.
 AXES_SIZE, _AXES_SIZE_WITH_BAR = (506, 306), (456, 306)
@@ -99,6 +99,11 @@ class Scene(NamedTuple):
     roof_labels: Sequence[labels.RoofLabel] = ()  # one for each roof
     point_labels: Sequence[labels.PointLabel] = ()  # one for each of the `labelled_points`
     arrows: Sequence[tuple[int, int]] = ()  # from one marker to another
+    work_unit: str = FLOP
+
+    @property
+    def axis_titles(self) -> tuple[str, str]:
+        return f"Arithmetic intensity ({self.work_unit}/byte)", f"Performance ({self.work_unit}/s)"
 
     def labelled_points(self) -> list[tuple[float, float]]:
         ridges = [(ridge.intensity, ridge.rate) for ridge in self.ridges]
@@ -111,14 +116,14 @@ def _group(about: About, shows_precision: bool) -> str:
     return ", ".join(filter(None, [about.series, precision and display_label(precision)]))
 
 
-def _facts(sample: Sample) -> list[tuple[str, str]]:
+def _facts(sample: Sample, unit: str) -> list[tuple[str, str]]:
     intensity, rate, about = sample
     levels = [(about.level, intensity), *about.other_levels]
     facts = {
         "Series": about.series,
-        "Achieved": format_rate(rate, "FLOP/s" if intensity else "B/s", 4),
+        "Achieved": format_rate(rate, f"{unit}/s" if intensity else "B/s", 4),
         **{
-            f"Intensity at {display_label(level)}" if level else "Intensity": f"{value:.4g} FLOP/byte"
+            f"Intensity at {display_label(level)}" if level else "Intensity": f"{value:.4g} {unit}/byte"
             if value < math.inf
             else "no traffic"
             for level, value in levels
@@ -126,7 +131,7 @@ def _facts(sample: Sample) -> list[tuple[str, str]]:
         "Precision": about.precision and display_label(about.precision),
         "Bound": about.bound,
         "Tightest level": about.level and about.other_levels and display_label(about.level),
-        "Attainable": about.attainable and format_rate(about.attainable, "FLOP/s", 4),
+        "Attainable": about.attainable and format_rate(about.attainable, f"{unit}/s", 4),
         "Efficiency": about.efficiency and f"{100 * about.efficiency:.3g}%",
         **dict(about.more),
     }
@@ -150,7 +155,7 @@ def _markers_and_legend(
     markers, links = [], []
     for sample in samples:
         intensity, rate, about = sample
-        shape, facts = shapes[_group(about, shows_precision)], _facts(sample)
+        shape, facts = shapes[_group(about, shows_precision)], _facts(sample, roofs.work_unit)
         places = [(level, value) for level, value in about.other_levels if 0 < value < math.inf]
         # The level that binds comes last, so that it lies on top.
         for level, value in [*places, (about.level, intensity)]:
@@ -278,7 +283,8 @@ def compose(roofs: Roofs, cloud: Cloud, title: str | None) -> Scene:
         names=_choose_names(markers, cloud.notable) if cloud.count <= MOST_MARKERS else [],
         density=density,
         legend=[LegendEntry(*machine) for machine in roofs.machine_colours] + legend,
-        note=_note(cloud),
+        note=_note(cloud).replace("no FLOPs", f"no {roofs.work_unit}s"),
+        work_unit=roofs.work_unit,
         axes_size=_AXES_SIZE_WITH_BAR if density else AXES_SIZE,
         arrows=_arrows(cloud, markers),
     )

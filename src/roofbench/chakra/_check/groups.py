@@ -29,10 +29,15 @@ def group_number(name: str) -> int | None:
     return int(name) if name.isascii() and name.isdecimal() and len(name) < 10 else None
 
 
+_LARGEST_BYTES = 64 << 20
+
+
 def read_groups(path: Path) -> Groups:
     """Reads the file that ASTRA-sim takes as --comm-group-configuration."""
-    with file_errors("read", path):
-        content = path.read_bytes()
+    with file_errors("read", path), path.open("rb") as file:
+        content = file.read(_LARGEST_BYTES + 1)
+    if len(content) > _LARGEST_BYTES:
+        raise InputError(f"{path} is over {_LARGEST_BYTES >> 20} MiB, the limit for communicator groups")
     try:
         groups = msgspec.json.decode(content.decode("utf-8-sig"), type=dict[str, list[_RankNumber]])
     except (UnicodeDecodeError, msgspec.MsgspecError) as error:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from roofbench._operators.precisions import precision_of
 from roofbench._operators.rules import Operator
 from roofbench._roofline.labels import Precision
-from roofbench._roofline.model import RooflineModel
+from roofbench._roofline.model import RooflineModel, require_flops
 from roofbench.chakra._columns import Column, columns_and_kinds
 from roofbench.chakra._costs.declared import PRECISIONS, Counts, declared_counts, numbers
 from roofbench.chakra._costs.kernels import kernel_operators
@@ -52,6 +52,7 @@ class NodeCosts:
 
 def node_costs(trace: Trace, model: RooflineModel, precision: str | None) -> NodeCosts:
     """`precision` applies to nodes without an element type. "tf32" also allows TF32 for float32 products."""
+    require_flops(model, "a trace")
     names = ["id", "type", "duration_micros", "is_cpu_op", "num_ops", "tensor_size"]
     stored = columns_and_kinds(records_of(trace), names)
     columns = {name: column for name, (column, _kinds) in stored.items()}
