@@ -84,7 +84,7 @@ def test_usual_headers(header, quantity, scope, scale):
         "Memory (MB)",
         "bytes/flop",
         "ideal_seconds",
-        "bytes_loaded",
+        "bytes_allocated",
         "flops_per_cycle",
         "timestamp",
         "speedup",

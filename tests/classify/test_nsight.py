@@ -487,7 +487,6 @@ def without(prefix):
             as_csv(long_rows(trio("f", 1, 1, 1) | {"dram__bytes.sum": ("byte", "66.048")}), ";"),
             "'66.048' has",
         ),
-        (as_csv(long_rows(COUNTS)).replace("\n", "\r"), "carriage return"),
         (
             [["Kernel Name", "Invocations", "Metric Name", "Metric Unit", "Average"]],
             "without --print-summary",
@@ -533,3 +532,11 @@ def test_classify_places_each_launch_under_its_own_roof(cli, tmp_path):
     result = pl.read_csv(output)
     assert result["bound"].to_list() == ["compute", "memory", "invalid", "invalid"]
     assert result["efficiency"][:2].to_list() == pytest.approx([0.5, 400 / 1555.2])
+
+
+def test_a_geforce_product_that_sums_in_fp32_gets_its_own_roof(tmp_path, form):
+    work = tensor(src_fp16_dst_fp32=165.2e9, src_fp16_dst_fp16=0)
+    launch = {DURATION: ("ms", 2), "dram__bytes.sum": ("byte", 1000), **trio("f", 0, 0, 0), **work}
+    (path := tmp_path / "ada.csv").write_text(as_csv(form(launch, cc="8.9")))
+    row = rb.classify_table(path, "rtx-4090").rows.collect().row(0, named=True)
+    assert row["efficiency"] == pytest.approx(0.5)

@@ -65,7 +65,7 @@ def test_forms_of_one_table(table, content):
         ("0,0,1", (None, 0, None, None, None, "invalid")),
         (",10,1", (None, None, None, None, None, "invalid")),
         ("-20,-10,-2", (None, None, None, None, None, "invalid")),
-        ("20,10,2 ms", (2, None, None, None, None, "invalid")),
+        ("20,10,2 kg", (2, None, None, None, None, "invalid")),
         ("20,10,inf", (2, None, None, None, None, "invalid")),
         ("20,10,NaN", (2, None, 20, None, 5, "memory")),
         ("20,10,NA", (2, None, 20, None, 5, "memory")),

@@ -114,7 +114,7 @@ def test_a_small_ert_run_is_doubted():
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        ("k,flops,bytes,time,GFLOP/s\na,2e9,24e9,1000,2\n", {}),
+        ("k,flops,bytes,time,GFLOP/s\na,1e9,12e9,500,2\n", {}),
         ("k,flops,bytes,cpu time (s),gpu time (s),GB/s\na,2e9,24e9,7,1,24\n", {}),
         ("k,flops,bytes,time (s),time (ms)\na,2e9,24e9,1,1000\n", {}),
         ("k,flops,traffic,time\na,2G,24 GB,1 s\n", {}),

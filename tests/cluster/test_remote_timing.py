@@ -267,3 +267,14 @@ def test_cycles_under_the_roof_of_another_machine_say_so(cli, new_cluster, numbe
     flags, said = time_under(None)
     assert flags is None
     assert "roof" not in said.replace("roofbench", "")
+
+
+def test_the_wait_for_cores_that_a_frozen_process_holds_is_bounded(remote, sample, monkeypatch, tmp_path):
+    monkeypatch.setenv("ROOFBENCH_LOCK_DIR", str(tmp_path))
+    monkeypatch.setattr(remote, "CLAIM_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(remote, "_TASK_SECONDS", 0.05)
+    with ExitStack() as stack:
+        for cpu in remote.timing_cpus():
+            stack.enter_context(remote.claim_core([cpu], 0))
+        with pytest.raises(rb.ClusterError, match="no worker has had a free core"):
+            rb.time_blocks([sample.nop], executor=stack.enter_context(ThreadPoolExecutor(1)))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import roofbench as rb
+from roofbench._roofline.ceilings import nearest_precision
 from roofbench._roofline.units import parse_rate
 
 CGP = {
@@ -27,11 +28,27 @@ def load(tmp_path):
 
 
 def test_every_preset_has_a_source_and_a_plausible_ridge():
-    assert len(rb.presets.names()) == 17
+    assert len(rb.presets.names()) == 33
     for name in rb.presets.names():
         model = rb.load_model(name)
         assert model.metadata["source"]
-        assert all(0.5 < model.ridge_point(precision) < 1500 for precision in model.peak_compute)
+        assert all(0.1 < model.ridge_point(precision) < 2000 for precision in model.peak_compute)
+
+
+@pytest.mark.parametrize(
+    ("preset", "precision", "ceiling", "peak"),
+    [
+        ("rtx-4090", "fp16", "fp16_acc32", 165.2e12),
+        ("rtx-5090", "fp8", "fp8_acc32", 419e12),
+        ("h100-sxm", "fp16", "fp16", 989.4e12),
+        ("mi250x", "fp32", "fp32_matrix", 95.7e12),
+        ("b200", "fp4", "fp4", 9000e12),
+    ],
+)
+def test_the_roof_of_a_pytorch_product(preset, precision, ceiling, peak):
+    model = rb.load_model(preset)
+    assert nearest_precision(model, rb.Precision(precision)) == (ceiling, None)
+    assert model.peak_compute[ceiling] == peak
 
 
 def test_preset_figures_are_exact_in_si_units():
@@ -142,7 +159,11 @@ def test_the_models_command(cli, load):
     shown = cli("models", "mi300x").stdout
     assert all(text in shown for text in ("81.7 TFLOP/s", "5.3 TB/s", "15.42 FLOP/byte", "ROCm"))
     assert load(cli("models", "mi300x", "--json").stdout) == rb.load_model("mi300x")
-    assert cli("models", "mi300") == (1, "", "error: there is no preset 'mi300'; did you mean mi300x?\n")
+    assert cli("models", "mi300") == (
+        1,
+        "",
+        "error: there is no preset 'mi300'; did you mean mi300a or mi300x?\n",
+    )
 
 
 def test_names_from_a_file_cannot_drive_the_terminal(cli, tmp_path):

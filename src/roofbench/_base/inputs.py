@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import shutil
 import sys
@@ -12,6 +13,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,7 +23,8 @@ from roofbench._base.files import STANDARD_INPUT, StrPath, file_errors, path_tex
 GZIP_MAGIC = b"\x1f\x8b"
 LONGEST_LINE, LARGEST_COPY = 16 << 20, 16 << 30
 _HEAD_BYTES = _CHUNK_BYTES = 1 << 20
-_PROBE_BYTES = 1 << 16
+_PROBE_BYTES, _MOST_DESCRIPTORS = 1 << 16, 1 << 14
+_copies_made = count()
 
 
 def overlong_line(name: str) -> InputError:
@@ -30,6 +33,19 @@ def overlong_line(name: str) -> InputError:
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, _CHUNK_BYTES), b"")
+
+
+def _nameless_file() -> int:
+    """Its descriptor is one that no recent copy has had, so a query that outlives a copy reads no other."""
+    import fcntl
+    import resource
+
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    most = min(hard, _MOST_DESCRIPTORS) if hard > 0 else _MOST_DESCRIPTORS
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < most:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+    with tempfile.TemporaryFile() as file:
+        return fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, most // 2 + next(_copies_made) % (most // 2))
 
 
 class InputFile:
@@ -93,9 +109,10 @@ class InputFile:
         ):
             yield text
 
-    def path_for_polars(self, *, has_lines: bool = True) -> Path:
+    def path_for_polars(self, *, has_lines: bool = True, reads_gzip: bool = False) -> Path:
         """Polars opens only paths that are UTF-8, and holds a gzip file, or any one line, whole in memory."""
-        if path_text(self.path) != str(self.path) or self.is_gzip:
+        is_small_text = has_lines and self.is_whole_in_head and reads_gzip
+        if path_text(self.path) != str(self.path) or (self.is_gzip and not is_small_text):
             with self.open() as stream:
                 self.replace_content(self._short_lines(_chunks(stream)) if has_lines else _chunks(stream))
         elif has_lines and not self.is_whole_in_head:
@@ -147,9 +164,9 @@ class InputFile:
     def _temporary_path(self) -> Path:
         """On Linux the file has no name, so that no signal can leave it behind."""
         if (descriptors := Path("/proc/self").resolve() / "fd").is_dir():
-            nameless = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, nameless.close)
-            return descriptors / str(nameless.fileno())
+            descriptor = _nameless_file()
+            weakref.finalize(self, os.close, descriptor)
+            return descriptors / str(descriptor)
         folder = tempfile.mkdtemp(prefix="roofbench-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder, "input")

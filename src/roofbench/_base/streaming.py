@@ -71,4 +71,7 @@ def write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     _, marker, cause = str(writing.exception()).partition("underlying IO error: ")
     if marker:
         raise OSError(cause) from writing.exception()
+    if writing.exception():  # In the footer it gives no cause, which another write brings out.
+        file.write(b"\0")
+        file.flush()
     writing.result()

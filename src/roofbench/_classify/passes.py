@@ -78,11 +78,16 @@ def _output_columns(streams: Sequence[Stream]) -> dict[int, pl.DataFrame]:
     return {form: one.without_rows() for form, one in {one.form: one for one in streams}.items()}
 
 
+def _rows_of(_file: object, classifier: Classifier, batch: pl.DataFrame) -> pl.DataFrame:
+    """Holding the file keeps a temporary copy alive for as long as the query is."""
+    return classifier.rows(batch)
+
+
 def classified_rows(streams: Sequence[Stream]) -> pl.LazyFrame:
     schemas = {form: columns.schema for form, columns in _output_columns(streams).items()}
     frames = [
         one.numbered(all_columns=True).map_batches(
-            one.classifier.rows, schema=schemas[one.form], streamable=True
+            partial(_rows_of, one.source.file, one.classifier), schema=schemas[one.form], streamable=True
         )
         for one in streams
     ]

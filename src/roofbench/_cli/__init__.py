@@ -12,7 +12,7 @@ from roofbench._base.errors import InputWarning, MeasurementWarning, RoofbenchEr
 from roofbench._base.files import DISK_FULL
 from roofbench._base.resources import limits_in_force, require_room_for_tables
 from roofbench._base.startup import end_startup
-from roofbench._cli.streams import standard_streams
+from roofbench._cli.streams import ReaderLeft, standard_streams
 from roofbench._report.messages import say, warn
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -67,7 +67,7 @@ def _status_of(arguments: Sequence[str]) -> int | str | None:
         return end.code
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
+    except ReaderLeft:
         return 0
     except RoofbenchError as error:
         say(f"error: {error}")

@@ -11,6 +11,10 @@ from typing import Any
 from roofbench._base.files import file_errors
 
 
+class ReaderLeft(BaseException):
+    """Standard output was closed, as by `head`. Click would turn a BrokenPipeError into a failure."""
+
+
 class _Output(io.FileIO):
     """Standard output, whose errors name it so that they are not taken for a file's."""
 
@@ -22,7 +26,7 @@ class _Output(io.FileIO):
         except BrokenPipeError:
             if self.survives_closed_pipe:
                 return len(data)
-            raise
+            raise ReaderLeft from None
         except OSError:
             with file_errors("write", "standard output"):
                 raise
@@ -59,5 +63,5 @@ def _checked_output() -> Iterator[io.TextIOWrapper]:
     try:
         yield stream
     finally:
-        with suppress(BrokenPipeError):  # The reader has left, which is no error.
+        with suppress(ReaderLeft):
             stream.close()

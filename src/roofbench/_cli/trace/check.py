@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from roofbench._cli.options import WorkloadPrefix
+from roofbench._cli.streams import survive_closed_pipe
 
 
 def check(
@@ -41,6 +42,7 @@ def check(
 
     if fix != (output is not None):
         raise typer.BadParameter("--fix and -o DIR go together, since the inputs are never changed")
+    survive_closed_pipe()
     if output is None:
         fixed = None
         result = chakra.check(prefix, roofline=roofline, comm_groups=comm_groups, ranks=ranks)

@@ -11,9 +11,18 @@ from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import format_rate
 
 _CAPABILITIES = {"v100": 7.0, "a100": 8.0, "3090": 8.6, "4090": 8.9, "l40s": 8.9, "l4": 8.9, "t4": 7.5}
-_CAPABILITIES |= {"h100": 9.0, "h200": 9.0, "gh200": 9.0, "b200": 10.0, "gb200": 10.0, "5090": 12.0}
+_CAPABILITIES |= {
+    "h100": 9.0,
+    "h200": 9.0,
+    "gh200": 9.0,
+    "b200": 10.0,
+    "gb200": 10.0,
+    "b300": 10.3,
+    "gb300": 10.3,
+    "5090": 12.0,
+}
 _NVIDIA = re.compile(r"nvidia|geforce|tesla|quadro|\brtx|\b([vahb][12]00|l40s)\b", re.IGNORECASE)
-_OTHER_MAKER = re.compile(r"\b(amd|intel|google|tpu|cpu|xeon|epyc|ryzen|neoverse)\b", re.IGNORECASE)
+_OTHER_MAKER = re.compile(r"\b(amd|aws|intel|google|tpu|cpu|xeon|epyc|ryzen|neoverse)\b", re.IGNORECASE)
 _PRODUCT = re.compile(r"\b(?!\d+ ?gb)([a-z]{1,2}\d+|\d{4})[a-z]?\b")
 _MEMORY_SIZE = re.compile(r"(\d+) ?gb\b")
 _EDITIONS = {"laptop", "ti", "super", "nvl", "pcie"}

@@ -39,10 +39,16 @@ class Delimited:
     ragged: Ragged | None = None
     """None until the whole file has been looked at, which a large one is only if a row gives cause."""
 
-    def surveyed(self) -> "Delimited":
+    def surveyed(self, content: bytes | None = None) -> "Delimited":
         if self.ragged:
             return self
-        found = find_ragged(self.path, self.separator, self.line_end, self.lines_above_data, len(self.names))
+        found = find_ragged(
+            self.path if content is None else content,
+            self.separator,
+            self.line_end,
+            self.lines_above_data,
+            len(self.names),
+        )
         return replace(self, ragged=found)
 
     def scan(self, numeric_columns: Collection[str] = ()) -> pl.LazyFrame:
@@ -92,12 +98,16 @@ def recognise(_file: InputFile) -> bool:
 
 
 def read(file: InputFile, request: Request) -> Source:
-    form = _inspect(file.path_for_polars(), file.name, file.head_text, request.column_names)
+    form = _inspect(file.path_for_polars(reads_gzip=True), file.name, file.head_text, request.column_names)
     head_lines = file.head.split(form.line_end.encode())[form.lines_above_data :]
     if file.is_whole_in_head or any(line.startswith(b"#") for line in head_lines):
         separators = {line.count(form.separator.encode()) for line in head_lines if line}
         is_even = file.is_whole_in_head and b'"' not in file.head and separators <= {len(form.names) - 1}
-        form = replace(form, ragged=Ragged((), False)) if is_even else form.surveyed()
+        form = (
+            replace(form, ragged=Ragged((), False))
+            if is_even
+            else form.surveyed(file.head if file.is_whole_in_head else None)
+        )
     return Source(file.name, form.scan(), is_users_table=True, first_row=form.lines_above_data + 1, text=form)
 
 

@@ -29,7 +29,9 @@ def read(file: InputFile, _request: Request) -> Source:
     first, *others = file.head_text.strip().split("\n", 1)
     if others and first.rstrip().endswith("}"):
         with suppress(*POLARS_ERRORS):
-            return Source(file.name, _scan_regular_lines(file.path_for_polars()), is_users_table=True)
+            return Source(
+                file.name, _scan_regular_lines(file.path_for_polars(reads_gzip=True)), is_users_table=True
+            )
     with file.open_text() as stream:
         return Source(file.name, _read_whole(stream, file.name).lazy(), is_users_table=True)
 

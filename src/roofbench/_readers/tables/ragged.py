@@ -27,8 +27,10 @@ def _skip_lines(content: NDArray[np.uint8], line_end: int, count: int) -> int:
     return min(start, len(content))
 
 
-def find_ragged(path: Path, separator: str, line_end: str, lines_above: int, width: int) -> Ragged:
-    content: NDArray[np.uint8] = np.memmap(path, np.uint8, "r")
+def find_ragged(file: Path | bytes, separator: str, line_end: str, lines_above: int, width: int) -> Ragged:
+    content: NDArray[np.uint8] = (
+        np.frombuffer(file, np.uint8) if isinstance(file, bytes) else np.memmap(file, np.uint8, "r")
+    )
     start, size, rows = _skip_lines(content, ord(line_end), lines_above), _CHUNK_BYTES, 0
     short, are_comments = list[int](), list[bool]()
     while start < len(content):
