@@ -12,5 +12,6 @@ static bool loop_overlapped(void *call, uint64_t count, bool idle) {
 }
 
 rb_callee rb_native_callee(rb_native_call *call, bool overlaps) {
-    return (rb_callee){.loop = overlaps ? loop_overlapped : loop_in_turn, .context = call, .overlaps = overlaps};
+    return (rb_callee){
+        .loop = overlaps ? loop_overlapped : loop_in_turn, .context = call, .overlaps = overlaps};
 }

@@ -169,7 +169,8 @@ static void watch_core(rb_meter *meter, double seconds, core_readings *seen) {
 
 /* Returns the ticks of the calls alone, and adds their usage. */
 static double time_calls(run *current, uint64_t count, rb_usage *usage) {
-    double idle_ticks = fmin((double)time_loop(current, count, true), (double)time_loop(current, count, true));
+    double idle_ticks =
+        fmin((double)time_loop(current, count, true), (double)time_loop(current, count, true));
     rb_usage start = usage_so_far();
     double ticks = (double)time_loop(current, count, false) - idle_ticks;
     rb_usage used = usage_since(&start);

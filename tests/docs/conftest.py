@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -54,6 +55,16 @@ def _write_tables(folder):
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
 
 
+def _write_other_profilers_files(folder):
+    shutil.copy(Path(__file__).parents[1] / "classify/typed/made_up_regions.csv", folder / "likwid.txt")
+    (workload := folder / "workloads/run/MI200").mkdir(parents=True)
+    counters = [f"SQ_INSTS_VALU_{kind}_F32" for kind in ("ADD", "MUL", "TRANS", "FMA")]
+    counters += [f"TCC_EA_{request}_sum" for request in ("RDREQ", "RDREQ_32B", "WRREQ", "WRREQ_64B")]
+    dispatch = {"Dispatch_ID": 0, "Kernel_Name": "scale", "Start_Timestamp": 0, "End_Timestamp": 9000}
+    pl.DataFrame(dispatch | dict.fromkeys(counters, 1000)).write_csv(workload / "pmc_perf.csv")
+    (workload / "roofline.csv").write_text("device,HBMBw,FP32Flops\n0,1400,20000\n")
+
+
 def _write_code(folder):
     (folder / "blocks.hex").write_text("480fafc0\n4801d8\n")
     (folder / "loop.s").write_text("addq %rbx, %rax\n")
@@ -94,7 +105,7 @@ def _write_traces(folder):
 @pytest.fixture(scope="session")
 def _files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
-    for write in (_write_tables, _write_code, _write_traces):
+    for write in (_write_tables, _write_other_profilers_files, _write_code, _write_traces):
         write(folder)
     return folder
 

@@ -13,7 +13,8 @@ from roofbench._code.isa.native import native_registers
 from roofbench._code.sources.block import MAX_MEMORY_VALUES, SourceBlock
 from roofbench._native import core
 
-DEFAULT_BUDGET, DEFAULT_TIMEOUT = 1.0, 2.0
+DEFAULT_BUDGET = 1.0
+DEFAULT_TIMEOUT = 2.0
 
 
 class TimingOptions(TypedDict, total=False):
