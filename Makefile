@@ -5,7 +5,7 @@ C_SOURCES = $(shell find csrc tests/c -name '*.[ch]')
 # With this set, every process that a test starts would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sync test test-c test-python test-aarch64 test-sanitizers test-packages lint format
+.PHONY: demo sync test test-c test-python test-torch test-aarch64 test-sanitizers test-packages lint format
 .PHONY: bench bench-quick bench-compare bench-history asv-machine wheel clean
 
 demo: | $(UV)
@@ -25,6 +25,12 @@ test-c: | $(UV)
 
 test-python: | $(UV)
 	$(RUN) --group interop pytest
+
+# PyTorch is gigabytes in most builds, so it has an environment of its own, which CI does not make.
+test-torch:
+	python3 -m venv build/torch
+	build/torch/bin/pip install --quiet torch==2.13.0 pytest pytest-timeout hypothesis .
+	build/torch/bin/pytest tests/pytorch
 
 # Older sanitizers can crash where addresses have more than 28 random bits.
 SAME_ADDRESSES = $(shell setarch -R true 2> /dev/null && echo setarch -R)

@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from roofbench._programs.api import profile
     from roofbench._programs.results import Profile
     from roofbench._readers.api import read_timings
+    from roofbench._readers.pytorch.forecast import Forecast
 else:
     # These take longer to import than all the others, so they load on first use.
     _LAZY = {
@@ -63,6 +64,7 @@ else:
         "_host.ceilings.measure": ("measure_host",),
         "_programs.api": ("profile",),
         "_programs.results": ("Profile",),
+        "_readers.pytorch.forecast": ("Forecast",),
         "_readers.api": ("read_timings",),
     }
 
@@ -96,6 +98,7 @@ __all__ = [
     "ExplainedInstruction",
     "Explanation",
     "FileAccessError",
+    "Forecast",
     "InputError",
     "InputWarning",
     "InvalidRow",

@@ -15,7 +15,9 @@ import roofbench as rb
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Other people's programs, and what builds or tests roofbench itself.
-NOT_OURS = re.compile(r"(\w+=\S+ )*(make|pip|uv|git|cd|ncu|likwid-perfctr|rocprof-compute|mpirun|asv|dask|cibuildwheel|cmake) ")
+NOT_OURS = re.compile(
+    r"(\w+=\S+ )*(make|pip|uv|git|cd|ncu|likwid-perfctr|rocprof-compute|mpirun|asv|dask|cibuildwheel|cmake) "
+)
 TIMES = re.compile(
     r"roofbench (run|time|compare|measure|doctor|demo)"
     r"|rb\.(profile|time_|explain|compare|iter_block|measure_|assemble|read_blocks)"

@@ -1,5 +1,6 @@
 """What one operator costs, and under which roof."""
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -229,3 +230,87 @@ def test_damaged_lists_are_not_a_call(text):
     good = ("[[1, 2, 0, 4, 4, 'cpu']]", "[[4]]", "['Tensor(float)']")
     assert parse_call("aten::neg", good, good)
     assert parse_call("aten::neg", (*good[:2], text), good) is None
+
+
+FP8, FP4 = "c10::Float8_e4m3fn", "c10::Float4_e2m1fn_x2"
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(128, 8192), (9, 4)])
+@pytest.mark.parametrize(
+    ("name", "others", "is_lower_right"),
+    [
+        ("_scaled_dot_product_flash_attention", [0.0, True, False, None], True),
+        ("_scaled_dot_product_flash_attention_for_cpu", [0.0, True, None, None], False),
+        ("_flash_attention_forward", [None, None, 1, 1, 0.0, True, False], True),
+        ("_efficient_attention_forward", [None, None, None, None, None, 0.0, 1, False], False),
+        ("_efficient_attention_forward", [None, None, None, None, None, 0.0, 2, False], True),
+    ],
+)
+def test_where_a_causal_mask_lies(trace, name, others, is_lower_right, queries, keys):
+    shapes = [(1, 1, n, 8) if "scaled" in name else (1, n, 1, 8) for n in (queries, keys, keys, queries)]
+    *factors, result = (trace.tensor(*shape) for shape in shapes)
+    trace.operator(f"aten::{name}", [*factors, *others], [result])
+    pairs = np.tri(queries, keys, keys - queries if is_lower_right else 0).sum()
+    assert trace.rows("flops") == [(4 * 8 * pairs,)]
+
+
+@pytest.mark.parametrize(("is_causal", "pairs"), [(False, 256), (True, 136)])
+def test_quantised_attention(trace, is_causal, pairs):
+    factors, scales = [trace.tensor(1, 1, 16, 8, element=FP8) for _ in range(3)], [trace.tensor(1, 1)] * 3
+    inputs = [*factors, *scales, 0.0, is_causal, False, None]
+    trace.operator("aten::_scaled_dot_product_flash_attention", inputs, [trace.tensor(1, 1, 16, 8)])
+    assert trace.rows("flops", "precision") == [(4 * 8 * pairs, "fp8")]
+
+
+@pytest.mark.parametrize("name", ["_scaled_mm", "_scaled_mm_v2"])
+def test_fp4_packs_two_values(trace, name):
+    factors = [trace.tensor(8192, 4096, element=FP4), trace.tensor(4096, 8192, element=FP4)]
+    trace.operator(f"aten::{name}", factors, [trace.tensor(8192, 8192, element=BF16)])
+    assert trace.rows("flops", "precision", model="b200") == [(2 * 8192**3, "fp4")]
+
+
+@pytest.mark.parametrize(
+    ("name", "left", "right", "result", "multiply_adds"),
+    [
+        ("_grouped_mm", (10, 4), (2, 4, 6), (10, 6), 240),
+        ("_grouped_mm", (2, 10, 4), (2, 4, 6), (2, 10, 6), 480),
+        ("_scaled_grouped_mm", (10, 4), (4, 6), (2, 10, 6), 240),
+        ("_scaled_grouped_mm_v2", (2, 10, 4), (4, 6), (10, 6), 240),
+        ("_weight_int4pack_mm", (10, 4), (6, 2), (10, 6), 240),
+        ("_cslt_sparse_mm", (10, 3), (4, 6), (10, 6), 120),
+    ],
+)
+def test_grouped_quantised_and_sparse_products(trace, name, left, right, result, multiply_adds):
+    trace.operator(f"aten::{name}", [trace.tensor(*left), trace.tensor(*right)], [trace.tensor(*result)])
+    assert trace.rows("flops") == [(2 * multiply_adds,)]
+
+
+def test_an_unknown_element_type_is_reported(trace):
+    trace.operator("aten::neg", [trace.tensor(2)], [trace.tensor(2)])
+    left, right, result = (trace.tensor(8, 8, element="c10::Posit16") for _ in range(3))
+    trace.operator("aten::mm", [left, right], [result])
+    assert trace.rows("name") == [("aten::neg",)]
+    assert "unknown type are not counted: 'c10::Posit16'" in trace.source().warnings[0]
+
+
+def test_a_kernel_under_a_finished_child(trace):
+    t = trace.tensor
+    product = trace.operator("aten::mm", [t(4, 5), t(5, 6)], [t(4, 6)])
+    for name, arguments in (("aten::empty", ([[9]], [t(9)])), ("aten::fill_", ([t(9), 0], [t(9)]))):
+        child = trace.operator(name, *arguments, parent=product)
+        trace.kernel(f"sgemm_{child}", *arguments, parent=child, micros=3)
+    assert trace.rows("name", "flops", "seconds") == [("aten::mm", 240, 6e-6)]
+
+
+def test_public_traces_with_faults(corpus):
+    with pytest.warns(rb.InputWarning):
+        rows = rb.classify_table(corpus / "faults/traces/dlrm.0.et.gz", "v100-sxm").rows.collect()
+    products = rows.filter(name="aten::addmm")
+    assert (len(products), products["flops"].sum(), products["seconds"].sum()) == (
+        7,
+        19_824_640,
+        pytest.approx(72e-6),
+    )
+    with pytest.warns(rb.InputWarning) as warned:
+        rb.classify_table(corpus / "faults/traces/stg-attention.0.et.gz", "h100-sxm", "bf16")
+    assert any("8 nodes named attn_kernel" in str(warning.message) for warning in warned)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ from roofbench._classify.streams import (
 )
 from roofbench._classify.tally import InvalidRow, group_table, limit_table
 from roofbench._readers.formats import open_sources, table_errors
+from roofbench._readers.pytorch.forecast import Forecast, over_ranks
 from roofbench._readers.source import Request
 from roofbench._readers.tables.decimals import DecimalMark
 from roofbench._roofline.model import RooflineModel, positive_number
@@ -78,6 +79,29 @@ class TableResult:
         """A row for each name in the column `by`, those with the most `seconds_to_gain` first."""
         return None if self._groups is None else self._groups.clone()
 
+    @property
+    def groups_by_shape(self) -> pl.DataFrame | None:
+        """For PyTorch profiles, as `groups` but for each operator with each shape of arguments."""
+        if not (profiles := [one for one in self._streams if one.source.time_account is not None]):
+            return None
+        streams = [replace(one, classifier=replace(one.classifier, by="shape")) for one in profiles]
+        (done := Pass(streams, None, needs_groups=True)).run(None)
+        return group_table(done.tally)
+
+    @property
+    def time_account(self) -> pl.DataFrame | None:
+        """For PyTorch profiles, the `events` and `seconds` of each `rank` in each `category` of time.
+
+        `chiefly` lists the three names that took most of it. The category `operators` is the samples.
+        """
+        accounts = [account for one in self._streams if (account := one.source.time_account) is not None]
+        return pl.concat(accounts) if accounts else None
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """For PyTorch profiles, their time on another device. The rows have it for each call."""
+        return over_ranks([one.source.forecast for one in self._streams if one.source.forecast])
+
     @checks_option_names()
     def shortfall(self, efficiency: float, *, by_group: bool = False) -> str | None:
         """None if every sample, or every group, reaches `efficiency`; otherwise a sentence that says why not.
@@ -103,12 +127,14 @@ def classify_table(
     decimal: DecimalMark | None = None,
     clock_hertz: float | None = None,
     sheet: str | None = None,
+    forecast: RooflineModel | StrPath | None = None,
 ) -> TableResult:
     """Places samples on a roofline and sums them up, in one streaming pass.
 
     Args:
         path_or_frame: a table, a profiler's file or a Chakra trace; a pandas or Polars frame; a
-            `BlockTiming`, a `CallTiming` or a `Profile`; or a list of any of these.
+            `BlockTiming`, a `CallTiming`, a `Profile` or a `torch.profiler.profile`; or a list of any of
+            these.
         model: anything that `load_model` takes. A file that holds its device's peaks needs none.
         precision: for rows that name none; or the only one to count, of FLOPs given by precision.
         level: by default every level that the table has bytes for, L1 for timed blocks, or else main memory.
@@ -120,6 +146,7 @@ def classify_table(
         decimal: "point" or "comma", where the numbers do not tell.
         clock_hertz: turns a column of cycles into time; by default the table's own rates, or the model's.
         sheet: the sheet of a workbook, if several hold samples.
+        forecast: another model, on which to forecast the time of a PyTorch profile.
     """
     if decimal is not None:
         one_of("decimal", decimal, "point", "comma")
@@ -130,11 +157,12 @@ def classify_table(
     if not isinstance(columns, Mapping | None):
         raise InputError(f"columns must map roles to names, as in {{'time (ms)': 't'}}, not {columns!r}")
     items = path_or_frame if isinstance(path_or_frame, list | tuple) else [path_or_frame]
-    check_outputs([output], [*items, model])
+    check_outputs([output], [*items, model, forecast])
     given = None if model is None else load_model(model)
+    other = None if forecast is None else load_model(forecast)
     hertz = None if clock_hertz is None else positive_number(clock_hertz, "clock_hertz")
     named = {role: None if name is None else str(name) for role, name in (columns or {}).items()}
-    choices = Choices(precision, level, named, by, decimal, clock_hertz=hertz, sheet=sheet)
+    choices = Choices(precision, level, named, by, decimal, clock_hertz=hertz, sheet=sheet, forecast=other)
     if executor is not None and forks_its_workers(executor):
         warn_caller(
             f"the executor's workers are forked, so the rows are classified here instead. {FORK_CURE}"
@@ -154,7 +182,10 @@ def classify_items(
     executor: Executor | None = None,
 ) -> TableResult:
     named = [*filter(None, choices.columns.values())]
-    sources = open_sources(items, Request(given, choices.precision, named, choices.level, choices.sheet))
+    request = Request(given, choices.precision, named, choices.level, choices.sheet, choices.forecast)
+    sources = open_sources(items, request)
+    if choices.forecast and (others := [one.name for one in sources if not one.forecast]):
+        raise InputError(f"only a PyTorch profile has a forecast, and {others[0]} is none")
     model = given or own_model(sources)
 
     # A pass may have to start again, and rows that went down a pipe cannot be taken back.

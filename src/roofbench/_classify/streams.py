@@ -40,6 +40,7 @@ class Choices(NamedTuple):
     """Timed blocks know their precisions and level, and keep them if the choices are meant for others."""
     clock_hertz: float | None = None
     sheet: str | None = None
+    forecast: RooflineModel | None = None
 
 
 def own_model(sources: Sequence[Source]) -> RooflineModel:

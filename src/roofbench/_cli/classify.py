@@ -71,6 +71,9 @@ def classify(
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rank the groups that this column names.")
     ] = None,
+    forecast: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Forecast a PyTorch profile's time on this model.")
+    ] = None,
     fail_under: Annotated[
         str | None,
         typer.Option(
@@ -107,7 +110,7 @@ def classify(
         roofline = RooflineModel("the given roofline", {precision or "peak": rate}, memory, work_unit=unit)
     elif peak is not None or bandwidth is not None:
         raise typer.BadParameter("give either --model, or both --peak and --bandwidth")
-    check_table_and_picture(output, picture, [*files, model])
+    check_table_and_picture(output, picture, [*files, model, forecast])
     if picture or least is not None:
         survive_closed_pipe()
     if model is not None:
@@ -126,6 +129,7 @@ def classify(
             decimal=decimal,
             clock_hertz=hertz,
             sheet=sheet,
+            forecast=forecast,
         )
     report_classification(result, as_json=as_json)
     if picture:

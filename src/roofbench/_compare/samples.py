@@ -46,9 +46,8 @@ def _classified(item: object, source: Source, model: RooflineModel | None, by: s
             f"{source.name} has no column of names to pair its rows by, so give --by; "
             f"{describe_header(names)}"
         )
-    return rows.select(
-        pl.nth(rows.collect_schema().names().index(key)).cast(pl.String).alias("name"), *_RESULTS
-    )
+    name = pl.nth(rows.collect_schema().names().index(key)).cast(pl.String)
+    return rows.select(name.str.strip_chars().str.normalize("NFC").alias("name"), *_RESULTS)
 
 
 def _groups(rows: pl.LazyFrame) -> dict[str, _Group]:

@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 IOText = tuple[str, str, str]
 """The values, shapes and types of an IOInfo."""
 
-_FLOAT_BYTES = {"double": 8, "float": 4, "half": 2, "bfloat16": 2, "float8": 1}
+_FLOAT_BYTES = {"double": 8, "float": 4, "half": 2, "bfloat16": 2, "float8": 1, "float4": 1}
 _ELEMENT_BYTES = _FLOAT_BYTES | {"long": 8, "int": 4, "short": 2, "char": 1, "bool": 1}
 _TENSOR_TYPE = re.compile(r"Tensor\(([^,\]]*)\)")
 # The lists are Python's repr. As JSON they parse ten times faster, and `inf` is no Python literal anyway.
@@ -28,6 +28,8 @@ class Tensor(NamedTuple):
     storage: int | None = None
     offset: int = 0
     device: str = ""
+    stored: int | None = None
+    """How many elements lie in memory, if that is known. A broadcast tensor has fewer than its shape."""
 
     @property
     def elements(self) -> int:
@@ -35,11 +37,16 @@ class Tensor(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        return self.elements * self.element_bytes
+        return (self.elements if self.stored is None else self.stored) * self.element_bytes
 
     @property
     def is_float(self) -> bool:
         return self.element in _FLOAT_BYTES
+
+    @property
+    def values_per_element(self) -> int:
+        """PyTorch packs two values of fp4 into one element."""
+        return 2 if self.element == "float4" else 1
 
     @property
     def place(self) -> object:
@@ -67,6 +74,22 @@ class Call(NamedTuple):
         *others, last = self.inputs or [None]
         is_out = others and isinstance(last, Tensor) and any(last.place == t.place for t in self.results)
         return list(tensors_in(others if is_out else self.inputs))
+
+
+def new_tensor(shape: Sequence[int], element: str, stored: int | None = None) -> Tensor:
+    if not all(type(size) is int and size >= 0 for size in shape):
+        raise ValueError(shape)
+    return Tensor(tuple(shape), element, _ELEMENT_BYTES[element], stored=stored)
+
+
+def is_known(element: str) -> bool:
+    return element in _ELEMENT_BYTES
+
+
+def unknown_types(types_text: str) -> list[str]:
+    """The element types in an IOInfo that no rule can count in."""
+    found = _TENSOR_TYPE.findall(types_text)
+    return [name for name in found if not (is_known(element_of(name)) or name.startswith("nullptr"))]
 
 
 def tensors_in(arguments: list[Any]) -> Iterator[Tensor]:
@@ -105,10 +128,10 @@ def _argument(value: Any, shape: Any, elements: str | tuple[str, ...] | None) ->
 def _tensor(value: Any, shape: Any, element: str) -> Tensor | None:
     if element.startswith("nullptr"):
         return None
+    if not value:
+        return new_tensor(shape, element)
     if not all(type(size) is int and size >= 0 for size in shape):
         raise ValueError(shape)
-    if not value:
-        return Tensor(tuple(shape), element, _ELEMENT_BYTES[element])
     _identity, storage, offset, _count, element_bytes, device = value
     return Tensor(tuple(shape), element, abs(int(element_bytes)), int(storage), int(offset), str(device))
 
@@ -127,12 +150,12 @@ def _elements(types_text: str) -> tuple[str | tuple[str, ...] | None, ...]:
     """Gives each argument's element type, the types of a list of tensors, or None for a plain value."""
     found: list[str | tuple[str, ...] | None] = []
     for declared in _parse(types_text):
-        elements = tuple(map(_element, _TENSOR_TYPE.findall(declared)))
+        elements = tuple(map(element_of, _TENSOR_TYPE.findall(declared)))
         found.append((elements[0] if declared.startswith("Tensor") else elements) if elements else None)
     return tuple(found)
 
 
-def _element(c_type: str) -> str:
+def element_of(c_type: str) -> str:
     """`c10::BFloat16` is bfloat16, `long int` is long, and `unsigned char` is char."""
     words = c_type.lower().removeprefix("c10::").removeprefix("unsigned ").removeprefix("signed ")
-    return "float8" if words.startswith("float8") else words.split(" ")[0]
+    return words[:6] if words.startswith(("float8_", "float4_e2m1fn_x2")) else words.split(" ")[0]

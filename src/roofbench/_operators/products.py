@@ -13,6 +13,19 @@ def _product(call: Call, left_at: int = 0) -> Work:
     return _work(call, call.results[0].elements * left.shape[-1], left, matrix=is_matrix)
 
 
+def _grouped_product(call: Call) -> Work:
+    """The groups share out one dimension of a two-dimensional factor, and are taken to fill it."""
+    left, right = call.inputs[:2]
+    batches = left.shape[0] if len(left.shape) == len(right.shape) == 3 else 1
+    return _work(call, batches * left.shape[-2] * left.shape[-1] * right.shape[-1], left)
+
+
+def _sparse_product(call: Call) -> Work:
+    """Half of the 2:4 sparse factor is skipped, and the roofs are dense."""
+    dense = call.inputs[1]
+    return _work(call, call.results[0].elements * dense.shape[0] // 2, dense)
+
+
 def _summed_batches(call: Call) -> Work:
     left, right = call.inputs[1:3]
     return _work(call, left.elements * right.shape[-1], left)
@@ -56,11 +69,18 @@ def _is_dense(weight: Tensor) -> bool:
 
 
 def _work(call: Call, multiply_adds: int, factor: Tensor, matrix: bool = True) -> Work:
-    return Work(2 * multiply_adds, traffic(call.operands, call.results), factor.element, matrix)
+    flops = 2 * multiply_adds * factor.values_per_element
+    return Work(flops, traffic(call.operands, call.results), factor.element, matrix)
 
 
 PRODUCTS: dict[str, Rule] = {
-    **for_each("mm bmm mv dot vdot matmul linear mkldnn_linear _int_mm _scaled_mm", _product),
+    **for_each(
+        """mm bmm mv dot vdot matmul linear mkldnn_linear _int_mm _scaled_mm _scaled_mm_v2 _weight_int8pack_mm
+        _weight_int4pack_mm _weight_int4pack_mm_for_cpu _weight_int4pack_mm_with_scales_and_zeros""",
+        _product,
+    ),
+    **for_each("_grouped_mm _scaled_grouped_mm _scaled_grouped_mm_v2", _grouped_product),
+    "_cslt_sparse_mm": _sparse_product,
     **for_each("addmm addmv baddbmm _addmm_activation", partial(_product, left_at=1)),
     "addbmm": _summed_batches,
     "addr": _outer_product,

@@ -51,13 +51,16 @@ NORMALISATIONS: dict[str, Rule] = {
         _native_batch_norm_legit _native_batch_norm_legit_no_training""",
         _batch_norm,
     ),
-    **_each("layer_norm native_layer_norm group_norm native_group_norm instance_norm", 7),
+    **_each("_batch_norm_no_update", 2),
+    **_each(
+        "_batch_norm_with_update layer_norm native_layer_norm group_norm native_group_norm instance_norm", 7
+    ),
     **_each("rms_norm _fused_rms_norm batch_norm_elemt batch_norm_backward_reduce", 4),
     **_each("batch_norm_stats", 3),
     **_each("_fused_rms_norm_backward batch_norm_backward_elemt", 8),
     **_each(
         """native_batch_norm_backward cudnn_batch_norm_backward miopen_batch_norm_backward
-        native_layer_norm_backward native_group_norm_backward""",
+        batch_norm_backward native_layer_norm_backward native_group_norm_backward""",
         12,
     ),
 }

@@ -1,11 +1,14 @@
 """Finds the cost rule for an operator's name, and applies it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from roofbench._operators.attention import ATTENTION
 from roofbench._operators.copies import COPIES, INDEXING
 from roofbench._operators.elementwise import ELEMENTWISE, OPTIMISERS
-from roofbench._operators.operands import UNREADABLE, Call
+from roofbench._operators.kinds import stem
+from roofbench._operators.operands import UNREADABLE, Call, is_known
+from roofbench._operators.precisions import has_precision
 from roofbench._operators.products import CONVOLUTIONS, PRODUCTS
 from roofbench._operators.reductions import NORMALISATIONS, POOLING, REDUCTIONS, SOFTMAX
 from roofbench._operators.work import Work
@@ -45,9 +48,14 @@ class Operator(NamedTuple):
     """The name of its longest kernel."""
 
 
-def stem(name: str) -> str:
-    """`aten::add_` and `aten::add` are both `add`."""
-    return name.removeprefix("aten::").removesuffix("_")
+def family_of(name: str) -> str | None:
+    """None if the operator has no rule."""
+    return _RULES[stem(name)][0] if stem(name) in _RULES else None
+
+
+def unknown_types_warning(types: Iterable[str]) -> list[str]:
+    listed = ", ".join(f"{name!r:.60}" for name in sorted(set(types))[:5])
+    return [f"operators on elements of an unknown type are not counted: {listed}"] * bool(listed)
 
 
 def cost_of(call: Call) -> Cost | None:
@@ -59,7 +67,13 @@ def cost_of(call: Call) -> Cost | None:
         work = rule(call)
     except UNREADABLE:
         return None
-    # A complex multiply-add is not two FLOPs, and no model has a roof for it.
-    if work is None or work.element.startswith("complex"):
+    # Complex types are among the unknown ones: their multiply-add is not two FLOPs.
+    if work is None or not all(is_known(each.element) for each in call.operands + call.results):
         return None
-    return Cost(family, work) if 0 <= work.flops <= _LARGEST_COUNT and work.bytes <= _LARGEST_COUNT else None
+    if not has_precision(work):
+        return None
+    return (
+        Cost(family, work)
+        if 0 <= work.flops <= _LARGEST_COUNT and 0 <= work.bytes <= _LARGEST_COUNT
+        else None
+    )

@@ -8,6 +8,8 @@ from roofbench._operators.operands import Call, Tensor
 MATRIX_KERNEL = re.compile(
     r"gemm|gemv|nvjet|^Cijk_|[fwd](?:prop|grad)_|scudnn|flash_(?:fwd|bwd)|fmha", re.IGNORECASE
 )
+TF32_KERNEL = re.compile(r"tf32|tensorop|s1688|s16816")
+"""On float32 operands, a kernel with one of these in its name uses the matrix units."""
 
 # A letter for each argument: T tensor, L list of tensors, I other list, b bool, s number, N nothing.
 # A row holds patterns for the arguments and for some kernel's name, then the operator. The first match wins.

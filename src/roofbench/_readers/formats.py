@@ -16,7 +16,7 @@ from roofbench._base.streaming import POLARS_ERRORS, error_cause
 from roofbench._blocks.results import BlockTiming
 from roofbench._calls.results import CallTiming
 from roofbench._programs.results import Profile
-from roofbench._readers import likwid, nsight, profiles, rocprof, timings, traces, unsupported
+from roofbench._readers import likwid, nsight, profiles, pytorch, rocprof, timings, traces, unsupported
 from roofbench._readers.source import Request, Source
 from roofbench._readers.tables import delimited, frames, json_rows, parquet, workbooks
 
@@ -27,6 +27,7 @@ _SMALL_FILE_BYTES = 1 << 16
 # The first that recognises an input reads it. Files are recognised by their content, never by their name.
 FILE_READERS: list[Reader] = [
     (parquet.recognise, parquet.read),
+    (pytorch.recognise, pytorch.read),
     (traces.recognise, traces.read),
     (nsight.recognise, nsight.read),
     (likwid.recognise, likwid.read),
@@ -38,6 +39,7 @@ FILE_READERS: list[Reader] = [
 ]
 OBJECT_READERS: list[Reader] = [
     (frames.recognise, frames.read),
+    (pytorch.is_live, pytorch.read_live),
     (timings.are_blocks, timings.read_blocks),
     (timings.are_calls, timings.read_calls),
 ]
@@ -50,7 +52,7 @@ def open_sources(items: Sequence[object], request: Request) -> list[Source]:
     if sum(isinstance(item, str) and item == STANDARD_INPUT for item in items) > 1:
         raise InputError("standard input can be read only once")
     sources = []
-    for kind, run in groupby(items, type):
+    for kind, run in groupby(_with_folders_opened(items), type):
         for item in [list(run)] if issubclass(kind, BlockTiming | CallTiming) else run:
             if isinstance(item, Profile):
                 sources += profiles.read_profile(item, request)
@@ -58,6 +60,14 @@ def open_sources(items: Sequence[object], request: Request) -> list[Source]:
                 with table_errors([source := open_source(item, request)]):
                     sources += _as_our_results(source, request)
     return sources
+
+
+def _with_folders_opened(items: Sequence[object]) -> Iterator[object]:
+    for item in items:
+        if isinstance(item, str | os.PathLike) and (ranks := pytorch.ranks_in(item)):
+            yield from ranks
+        else:
+            yield item
 
 
 def _as_our_results(source: Source, request: Request) -> list[Source]:

@@ -16,7 +16,7 @@ from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.rocprof import rocprof_model
 
 COUNTERS_FILE, _CEILINGS_FILE = "pmc_perf.csv", "roofline.csv"
-_HEADER = re.compile(r"(?im)^.{0,400}\bKernel[ _]?Name\b.*\b(?:SQ|TCC|TCP|GRBM)_[A-Z]")
+_HEADER = re.compile(r"(?im)^(?=.*\bKernel[ _]?Name\b).*\b(?:SQ|TCC|TCP|GRBM)_[A-Z]")
 _LANES, _MATRIX_OPERATIONS, _LDS_BYTES_A_CYCLE = 64, 512, 4 * 32
 _Weights = Mapping[str, int]
 _WORK: dict[str, _Weights] = {
@@ -87,13 +87,20 @@ def _dispatches(file: InputFile, request: Request) -> pl.DataFrame:
     return typed_rows(table, kinds, is_dispatch)
 
 
+def _whole_number(text: pl.Expr) -> pl.Expr:
+    """A spreadsheet may have grouped the digits, or added zeros after a point."""
+    is_grouped = text.str.contains(r"^\d{1,3}(\D\d{3}){2,}$")
+    digits = (
+        pl.when(is_grouped).then(text.str.replace_all(r"\D", "")).otherwise(text.str.replace(r"[.,]0*$", ""))
+    )
+    return digits.cast(pl.Int64, strict=False)
+
+
 def _seconds(rows: pl.DataFrame) -> pl.Expr:
     """A timestamp has more digits than a float does."""
     for pair in _TIMES:
         if set(pair) <= set(rows.columns):
-            start, end = (
-                pl.col(name).str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False) for name in pair
-            )
+            start, end = (_whole_number(pl.col(name)) for name in pair)
             return pl.when(end > start).then((end - start) / 1e9)
     return pl.lit(None, pl.Float64)
 

@@ -12,6 +12,7 @@ from roofbench._base.inputs import InputFile
 from roofbench._roofline.model import RooflineModel
 
 if TYPE_CHECKING:
+    from roofbench._readers.pytorch.forecast import Forecast
     from roofbench._readers.tables.delimited import Delimited
 
 
@@ -24,6 +25,7 @@ class Request(NamedTuple):
     """Columns that the header must hold, which help to find it."""
     level: str | None = None
     sheet: str | None = None
+    forecast: RooflineModel | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,9 @@ class Source:
     """Columns that are kept, but play no role whatever their names suggest."""
     rows_choose_levels: bool = False
     """Whether each row has bytes only at the level that holds its data."""
+    time_account: pl.DataFrame | None = None
+    """Where all of a PyTorch profile's time went, in the samples and outside them."""
+    forecast: Forecast | None = None
     first_row: int = 1
     """The number that messages give to the first row."""
     text: Delimited | None = None

@@ -4,6 +4,8 @@ import math
 import sys
 from typing import Any
 
+import polars as pl
+
 from roofbench._base.streaming import batches_of
 from roofbench._base.tables import json_table
 from roofbench._classify.api import TableResult
@@ -36,7 +38,14 @@ def _describe(result: TableResult) -> dict[str, object]:
     def with_infinity(figures: dict[str, Any]) -> dict[str, Any]:
         return {name: "Infinity" if value == math.inf else value for name, value in figures.items()}
 
-    summary, groups = result.summary, result.groups
+    def listed(groups: pl.DataFrame | None) -> list[dict[str, Any]]:
+        return [] if groups is None else list(map(with_infinity, groups.head(_GROUPS_IN_JSON).to_dicts()))
+
+    summary, of_profiles = result.summary, dict[str, object]()
+    if (account := result.time_account) is not None:
+        of_profiles = {"groups_by_shape": listed(result.groups_by_shape), "time_account": account.to_dicts()}
+    if forecast := result.forecast:
+        of_profiles["forecast"] = forecast._asdict() | {"model": model_to_document(forecast.model)}
     return {
         "model": model_to_document(result.model),
         "precisions": result.precisions,
@@ -52,9 +61,8 @@ def _describe(result: TableResult) -> dict[str, object]:
         },
         "limits": [with_infinity(limit) for limit in result.limits.to_dicts()],
         "by": result.by,
-        "groups": []
-        if groups is None
-        else [with_infinity(group) for group in groups.head(_GROUPS_IN_JSON).to_dicts()],
+        "groups": listed(result.groups),
+        **of_profiles,
         "notes": result.notes,
         "warnings": result.warnings,
     }

@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from roofbench._base.wording import counted
 from roofbench._report.messages import printable
 from roofbench._report.names import shorten_apart
+from roofbench._report.pytorch_tables import account_cells, forecast_cells
 from roofbench._roofline.labels import compute_unit, read_label
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.point import Bound
 from roofbench._roofline.units import format_rate, format_seconds
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from roofbench._classify.api import TableResult
 
 QUANTILES = {"min": 0.0, "p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
 
-_GROUPS_SHOWN, _LONGEST_NAME = 10, 48
+_GROUPS_SHOWN, _LONGEST_NAME, _LONGEST_SHAPE = 10, 48, 96
 
 
 class TextTable(NamedTuple):
@@ -70,7 +73,12 @@ def summary_warnings(result: TableResult) -> list[str]:
 
 
 def summary_tables(result: TableResult) -> list[TextTable]:
-    tables = [_by_bound(result), _efficiency(result), _groups(result)]
+    tables = [_by_bound(result), _efficiency(result), _groups(result.groups, result.by)]
+    if (account := result.time_account) is not None:
+        tables += [_groups(result.groups_by_shape, "shape")] * (result.by != "shape")
+        tables.append(TextTable(*account_cells(account), has_long_names=True))
+        if forecast := result.forecast:
+            tables.append(TextTable(*forecast_cells(forecast, account), has_long_names=True))
     return [table for table in tables if table.rows]
 
 
@@ -126,18 +134,19 @@ def _efficiency(result: TableResult) -> TextTable:
     return TextTable("Efficiency", ["", *QUANTILES, "above the roof"], rows)
 
 
-def _groups(result: TableResult) -> TextTable:
-    groups = result.groups
-    if groups is None or result.by is None:
+def _groups(groups: pl.DataFrame | None, by: str | None) -> TextTable:
+    if groups is None or by is None:
         return TextTable("", [], [])
     top = groups.head(_GROUPS_SHOWN).to_dict(as_series=False)
     orders = {"seconds_to_gain": "Most time to gain", "ideal_seconds": "Most ideal time"}
     order = next((title for name, title in orders.items() if any(top[name])), "Least efficient")
-    names = shorten_apart([name or "(no name)" for name in top["name"]], _LONGEST_NAME)
+    names = shorten_apart(
+        [name or "(no name)" for name in top["name"]], _LONGEST_SHAPE if by == "shape" else _LONGEST_NAME
+    )
     return _table(
         order + (f": {_GROUPS_SHOWN} of {len(groups):,}" if len(groups) > _GROUPS_SHOWN else ""),
         {
-            f"by {result.by}": (names, str),
+            f"by {by}": (names, str),
             "samples": (top["samples"], "{:,}".format),
             "bound": (top["bound"], str),
             "efficiency": (top["efficiency"], _percent),

@@ -22,7 +22,7 @@ _COMPUTE = {
     "MFMAI8Ops": "int8",
 }
 _BANDWIDTH = {"LDSBw": "lds", "L1Bw": "l1", "L2Bw": "l2", "HBMBw": "dram"}
-_HEADER = re.compile(r"^\W*device\W*?([,;\t])\W*HBMBw", re.MULTILINE | re.IGNORECASE)
+_HEADER = re.compile(r"^(?=.*\bdevice\b)(?=.*\bHBMBw\b)[^,;\t\n]*([,;\t])", re.MULTILINE | re.IGNORECASE)
 _LARGEST_LETTERS, _GIGA = 1 << 20, 9
 
 
@@ -35,7 +35,8 @@ def rocprof_model(path: StrPath) -> RooflineModel | None:
         return None
     lines = [line for line in text[header.start() :].splitlines() if line.strip(',;\t" ')]
     rows = csv.DictReader(lines, delimiter=header[1], skipinitialspace=True)
-    row = {(key or "").strip().lower(): cell for key, cell in next(rows, {}).items()}
+    cells = next(rows, {}).items()
+    row = {(key or "").strip().lower(): cell for key, cell in cells if key or any(cell or "")}
     if not row or "" in row or None in row.values():
         raise InputError(
             f"{name} is rocprofiler-compute's roofline, but its first device lacks a cell for each column"

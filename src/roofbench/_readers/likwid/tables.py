@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from roofbench._base.errors import InputError
 
 _BOXED = r"(?:Region (?P<region>.+), )?Group \d+: (?P<group>\S+)(?=\s*\n\s*\+-)"
-_CSV = r'"?TABLE"?(?P<separator>[,;\t])"?(?:Region (?P<tag>.+?)"?[,;\t]"?)?Group \d+ (?P<part>Raw|Metric)'
+_CSV = r'"?TABLE"?(?P<separator>[,;\t]) ?"?(?:Region (?P<tag>.+?)"?[,;\t] ?"?)?Group \d+ (?P<part>Raw|Metric)'
 GROUP_HEADING = re.compile(rf"^[ \t]*(?:{_BOXED}|{_CSV})", re.MULTILINE)
 _HEADING = re.compile(_BOXED.partition("(?=")[0] + r"\s*")
-_CSV_HEADING = re.compile(_CSV + r'(?P<summary> STAT)?"?[,;\t]"?(?P<group>[^,;\t"]+).*')
+_CSV_HEADING = re.compile(_CSV + r'(?P<summary> STAT)?"?[,;\t] ?"?(?P<group>[^,;\t"]+).*')
 _UNIT_HEADER = re.compile(r"(?:HWThread|Core|GPU) ?\d+", re.IGNORECASE)
 _MISSING = ("", "-", "nan", "-nan", "inf")
 

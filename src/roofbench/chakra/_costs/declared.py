@@ -26,6 +26,8 @@ _ELEMENT_BYTES = {
     "fp16": 2,
     "bf16": 2,
     "fp8": 1,
+    "fp6": 1,
+    "fp4": 1,
     "int8": 1,
 }
 
@@ -64,6 +66,7 @@ def declared_counts(
             "Symbolic Tensor Graph gives only the size of a node's output, so traffic is understated, "
             "and with it the time of memory-bound nodes"
         )
+        counts.warnings += _stg_attention_warning(trace)
     return counts
 
 
@@ -115,6 +118,15 @@ def _convert_stg(trace: Trace, counts: Counts, model: RooflineModel, precision: 
         f"Symbolic Tensor Graph counts elements and multiply-adds: converted at "
         f"{counted(counts.element_bytes, 'byte')} an element ({named}) and 2 FLOPs a multiply-add."
     )
+
+
+def _stg_attention_warning(trace: Trace) -> list[str]:
+    names = trace.column("name", nodes=_equals(trace.column("op_type"), "CUSTOM")).data
+    count = sum("attn_kernel" in name for name in names)
+    return [
+        f"Symbolic Tensor Graph's FLOPs for attention grow with the sequence and not with its square, so "
+        f"those of {counted(count, 'node')} named attn_kernel can be hundreds of times too low"
+    ] * bool(count)
 
 
 def _equals(column: Column, text: str) -> NDArray[np.bool_]:

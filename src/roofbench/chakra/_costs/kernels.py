@@ -9,13 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from roofbench._operators.kinds import NO_WORK, VIEWS, names, stem
 from roofbench._operators.operands import IOText, parse_call
 from roofbench._operators.rules import MATRIX_FAMILIES, Operator, cost_of
-from roofbench._operators.signatures import MATRIX_KERNEL, guess_operator
+from roofbench._operators.signatures import MATRIX_KERNEL, TF32_KERNEL, guess_operator
 from roofbench.chakra._costs.records import Record
 
-# On float32 operands, a kernel with one of these in its name uses the matrix units.
-_TF32_KERNEL = re.compile(r"tf32|tensorop|s1688|s16816")
+_IDLE = NO_WORK | VIEWS
+_IDLE_OR_FILL = _IDLE | names("fill zero zeros zeros_like new_zeros")
+_FILL_KERNEL = re.compile("fill|memset|elementwise", re.IGNORECASE)
 
 
 @dataclass
@@ -39,14 +41,28 @@ class _Launches:
 
 def kernel_operators(kernels: list[Record], host: list[Record]) -> Iterator[Operator]:
     """Yields the operators that a rule covers."""
-    names: dict[tuple[IOText, IOText], set[str]] = defaultdict(set)
+    callers: dict[tuple[IOText, IOText], set[str]] = defaultdict(set)
     for record in host:
-        names[record.inputs, record.outputs].add(record.operator)
-    for call in _calls(kernels, {record.id: record for record in host}):
+        callers[record.inputs, record.outputs].add(record.operator)
+    by_id: dict[int | None, Record] = {record.id: record for record in host}
+    for call in _calls([_under_its_launcher(kernel, by_id) for kernel in kernels], by_id):
         first = call.kernels[0]
-        candidates = {call.launcher.operator} if call.launcher else names[first.inputs, first.outputs]
+        candidates = {call.launcher.operator} if call.launcher else callers[first.inputs, first.outputs]
         if operator := _operator(next(iter(candidates)) if len(candidates) == 1 else None, call.kernels):
             yield operator
+
+
+def _under_its_launcher(kernel: Record, host: dict[int | None, Record]) -> Record:
+    """Chakra's linker gives a kernel to the operator that started last, though that may be a
+    finished child."""
+    parent = host.get(kernel.parent)
+    if parent is None or (parent.inputs, parent.outputs) != (kernel.inputs, kernel.outputs):
+        return kernel
+    idle = _IDLE if _FILL_KERNEL.search(kernel.name) else _IDLE_OR_FILL
+    # A caller starts before its children, which also keeps a damaged trace from leading round in a circle.
+    while stem(parent.operator) in idle and (caller := host.get(parent.parent)) and caller.id < parent.id:
+        parent = caller
+    return kernel._replace(parent=parent.id, inputs=parent.inputs, outputs=parent.outputs)
 
 
 def _calls(kernels: list[Record], host: dict[int | None, Record]) -> list[_Launches]:
@@ -77,6 +93,6 @@ def _operator(name: str | None, group: list[Record]) -> Operator | None:
         return None
     if cost.family not in MATRIX_FAMILIES and MATRIX_KERNEL.search(longest.name):
         return None  # The converter attached the kernel to a neighbour, whose arguments do not describe it.
-    if any(map(_TF32_KERNEL.search, kernel_names)):
+    if any(map(TF32_KERNEL.search, kernel_names)):
         cost = cost._replace(work=cost.work._replace(tf32=True))
     return Operator(call.name, cost, [kernel.position for kernel in group], longest.name)

@@ -9,35 +9,25 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
+from roofbench._operators.kinds import NO_WORK, is_operator, names, stem
 from roofbench._operators.operands import Call, Tensor, parse_call, tensors_in
-from roofbench._operators.rules import MATRIX_FAMILIES, Cost, Operator, cost_of, stem
+from roofbench._operators.rules import MATRIX_FAMILIES, Cost, Operator, cost_of
 from roofbench.chakra._costs.records import Record
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# These take or return tensors without touching their elements. Views are known by their storage.
-_NO_WORK = _names(
-    """empty empty_like empty_strided new_empty new_empty_strided resize resize_as set detach as_strided
-    squeeze unsqueeze t transpose requires_grad result_type size stride numel dim item _local_scalar_dense
-    is_nonzero is_same_size is_pinned record_stream _has_compatible_shallow_copy_type _fused_sdp_choice
-    _nnpack_available _use_cudnn_ctc_loss"""
-)
 _MAY_RETURN_INPUT = frozenset({"to", "contiguous", "flatten_dense_tensors"})
-_IGNORE_FIRST_ARGUMENT = _names("copy fill zero uniform normal bernoulli _foreach_copy _foreach_zero")
+_IGNORE_FIRST_ARGUMENT = names("copy fill zero uniform normal bernoulli _foreach_copy _foreach_zero")
 # An in-place operator reads its result, so the tensors do not reveal these calls.
 _IN_PLACE_CALLEES = {"relu": "clamp_min", "relu6": "hardtanh", "hardtanh": "clamp", "clip": "clamp"}
 # Products and convolutions that only pass the work on. The others of their families do it themselves.
-_DISPATCHERS = _names(
+_DISPATCHERS = names(
     """linear matmul conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution
     _convolution thnn_conv2d slow_conv3d scaled_dot_product_attention _scaled_dot_product_flash_attention
     _scaled_dot_product_flash_attention_backward _scaled_dot_product_efficient_attention
     _scaled_dot_product_efficient_attention_backward _scaled_dot_product_cudnn_attention
     _scaled_dot_product_cudnn_attention_backward"""
 )
-_SLICED_PRODUCTS = frozenset({"mv", "bmm", "baddbmm", "addbmm"})
+_PIECES = dict.fromkeys(["mv", "bmm", "baddbmm", "addbmm"], ("aten::addmm_", "aten::addmv_"))
+_PIECES["_grouped_mm"] = ("aten::mm", "aten::bmm")
 # After this many steps an unread result is taken as discarded, and its memory as reused.
 _MOST_STEPS_INSIDE = 32
 
@@ -75,7 +65,7 @@ def host_operators(records: list[Record]) -> tuple[list[Operator], list[int], bo
     uncovered = []
     threads: dict[int | None, list[_Step]] = defaultdict(list)
     for record in records:
-        if not _is_operator(record.name) or record.is_later_piece or stem(record.operator) in _NO_WORK:
+        if not is_operator(record.name) or record.is_later_piece or stem(record.operator) in NO_WORK:
             continue
         call = parse_call(record.operator, record.inputs, record.outputs)
         if call is None:
@@ -146,7 +136,7 @@ def _keeps_the_work(outer: _Step, inner: _Step, is_last_product: bool) -> bool:
 
 def _is_slice_of(outer: Call, inner: Call) -> bool:
     """On a CPU, some products accumulate into their result piece by piece."""
-    if stem(outer.name) not in _SLICED_PRODUCTS or inner.name not in ("aten::addmm_", "aten::addmv_"):
+    if inner.name not in _PIECES.get(stem(outer.name), ()):
         return False
     return {t.storage for t in inner.operands} <= {t.storage for t in outer.operands + outer.results}
 
@@ -162,12 +152,6 @@ def _calls_in_place(outer: Call, inner: Call) -> bool:
 
 def _read_by(call: Call) -> list[Tensor]:
     return list(tensors_in(call.inputs[1:])) if stem(call.name) in _IGNORE_FIRST_ARGUMENT else call.operands
-
-
-def _is_operator(name: str) -> bool:
-    """Autograd's nodes and the profiler's labels only enclose operators. Collectives are not compute."""
-    others = ("autograd::", "torch::", "profiler::", "c10d::", "_c10d_functional::")
-    return name.startswith("triton_") or ("::" in name and not name.startswith(others))
 
 
 def _is_view(call: Call, cost: Cost | None) -> bool:

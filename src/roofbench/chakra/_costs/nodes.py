@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from roofbench._operators.operands import unknown_types
 from roofbench._operators.precisions import precision_of
-from roofbench._operators.rules import Operator
+from roofbench._operators.rules import Operator, unknown_types_warning
 from roofbench._roofline.labels import Precision
 from roofbench._roofline.model import RooflineModel, require_flops
 from roofbench.chakra._columns import Column, columns_and_kinds
@@ -94,6 +95,8 @@ def node_costs(trace: Trace, model: RooflineModel, precision: str | None) -> Nod
         else:
             _derive_from_operators(trace, costs)
         _assign_operator_costs(costs, allow_tf32=str(precision).strip().lower() == Precision.TF32)
+        texts = set(trace.column("inputs.types", nodes=costs.is_uncovered).data.tolist())
+        counts.warnings += unknown_types_warning(name for text in texts for name in unknown_types(text))
     if not costs.is_covered.all():
         counts.flops[~costs.is_covered] = counts.bytes[~costs.is_covered] = 0
     return costs

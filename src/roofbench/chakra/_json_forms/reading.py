@@ -101,7 +101,9 @@ def _profile_kind(item: dict[str, Any]) -> str | None:
 
 def _reason(item: dict[str, Any], error: Exception, *, is_first: bool) -> str:
     if kind := _profile_kind(item):
-        return f"this is {kind}, not yet a Chakra trace: run chakra_trace_link and chakra_converter on it"
+        direct = ", or give it to `roofbench classify` as it is" * ("traceEvents" in item)
+        cure = f"run chakra_trace_link and chakra_converter on it{direct}"
+        return f"this is {kind}, not yet a Chakra trace: {cure}"
     if "id" in item and _keys(item) & _EARLY_KEYS:
         return f"the node follows {EARLY_SCHEMA}"
     if is_first and not _keys(item) & (_NODE_KEYS | _HEADER_KEYS):
