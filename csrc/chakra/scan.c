@@ -213,3 +213,40 @@ void rb_trace_read_dependencies(const rb_trace *trace, uint32_t field, const int
                                 uint64_t *ids) {
     rb_for_node_ranges(trace->count, read_range, &(dependency_job){trace, field, NULL, offsets, ids});
 }
+
+typedef struct {
+    const rb_trace *trace;
+    const rb_span *names;
+    size_t name_count;
+    uint8_t *marks;
+} repeat_job;
+
+static bool has_repeat(const repeat_job *job, rb_span node) {
+    uint64_t seen = 0;
+    for (rb_field field; rb_read_field(&node, &field);) {
+        if (field.tag != RB_TAG(RB_NODE_ATTRIBUTE, RB_DELIMITED))
+            continue;
+        rb_span name, varint;
+        uint32_t tag;
+        if (!rb_read_named_integer(field.content, &name, &tag, &varint))
+            name = rb_parse_attribute(field.content).name;
+        size_t index = 0;
+        while (index < job->name_count && !rb_same_bytes(name, job->names[index]))
+            index++;
+        uint64_t bit = index < job->name_count ? (uint64_t)1 << index : 0;
+        if (seen & bit)
+            return true;
+        seen |= bit;
+    }
+    return false;
+}
+
+static void repeat_range(void *context, size_t first, size_t end) {
+    const repeat_job *job = context;
+    for (size_t node = first; node < end; node++)
+        job->marks[node] = has_repeat(job, rb_trace_node(job->trace, node));
+}
+
+void rb_trace_find_repeats(const rb_trace *trace, const rb_span *names, size_t name_count, uint8_t *marks) {
+    rb_for_node_ranges(trace->count, repeat_range, &(repeat_job){trace, names, name_count, marks});
+}

@@ -32,6 +32,9 @@ void rb_trace_scan(const rb_trace *trace, const int64_t *rows, size_t row_count,
 void rb_trace_count_dependencies(const rb_trace *trace, uint32_t field, int64_t *offsets);
 void rb_trace_read_dependencies(const rb_trace *trace, uint32_t field, const int64_t *offsets, uint64_t *ids);
 
+/* Marks each node that has an attribute twice, among at most 64 `names`. */
+void rb_trace_find_repeats(const rb_trace *trace, const rb_span *names, size_t name_count, uint8_t *marks);
+
 typedef struct {
     rb_span name;
     /* Its tag is 0 if the attribute has no value. */

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const rb_stall_plan *plan;
     uint8_t *states;
+    int64_t *turns, turn_count;
     int64_t *child_starts, *children;
     int64_t *blockers; /* for each node, the parents that have not ended */
     int64_t *next;     /* links a started node into its channel's queue, or into the list of skipped nodes */
@@ -144,6 +145,8 @@ static void start_ready_nodes(simulation *s, rank_state *rank) {
     for (int slot = 0; slot < RB_SLOT_COUNT; slot++) {
         while (!rank->busy[slot] && rank->ready[slot].size > 0) {
             const int64_t node = pop(&rank->ready[slot]).node;
+            if (s->turns)
+                s->turns[node] = s->turn_count++;
             if (s->plan->actions[node] == RB_ACTION_SKIPPED) {
                 s->next[node] = skipped;
                 skipped = node;
@@ -206,12 +209,13 @@ static void simulate(simulation *s) {
     }
 }
 
-bool rb_find_stalls(const rb_stall_plan *plan, uint8_t *states) {
+bool rb_find_stalls(const rb_stall_plan *plan, uint8_t *states, int64_t *turns) {
     /* Each array has a spare entry, since calloc may return NULL for a size of zero. */
     const size_t nodes = plan->node_count + 1, edges = (size_t)plan->parent_starts[plan->node_count] + 1;
     simulation s = {
         .plan = plan,
         .states = states,
+        .turns = turns,
         .child_starts = calloc(nodes, sizeof(int64_t)),
         .children = calloc(edges, sizeof(int64_t)),
         .blockers = calloc(nodes, sizeof(int64_t)),

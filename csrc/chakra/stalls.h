@@ -37,7 +37,8 @@ typedef struct {
 } rb_stall_plan;
 
 /* Fills `states` with the state of each node once nothing more can happen. The workload stalls if any is not
- * RB_NODE_DONE. Returns false if memory ran out. */
-bool rb_find_stalls(const rb_stall_plan *plan, uint8_t *states);
+ * RB_NODE_DONE. Unless `turns` is NULL, it numbers the nodes that start, in their order. Returns false if
+ * memory ran out. */
+bool rb_find_stalls(const rb_stall_plan *plan, uint8_t *states, int64_t *turns);
 
 #endif

@@ -13,8 +13,7 @@ typedef struct {
 } fields;
 
 /* The capitalised names are those of 2021. */
-static rb_event_kind kind_of(rb_chars category)
-{
+static rb_event_kind kind_of(rb_chars category) {
     if (JSON_IS(category, "cpu_op") || JSON_IS(category, "Operator"))
         return RB_EVENT_OPERATOR;
     if (JSON_IS(category, "cuda_runtime") || JSON_IS(category, "cuda_driver") || JSON_IS(category, "Runtime"))
@@ -27,8 +26,7 @@ static rb_event_kind kind_of(rb_chars category)
     return RB_EVENT_OTHER;
 }
 
-static bool read_arguments(json_cursor *json, fields *event)
-{
+static bool read_arguments(json_cursor *json, fields *event) {
     for (rb_chars key, value; !json_take(json, '}');) {
         if (!json_key(json, &key) || !json_value(json, &value))
             return false;
@@ -48,8 +46,7 @@ static bool read_arguments(json_cursor *json, fields *event)
     return true;
 }
 
-static bool read_fields(json_cursor *json, fields *event)
-{
+static bool read_fields(json_cursor *json, fields *event) {
     if (!json_take(json, '{'))
         return false;
     for (rb_chars key, value; !json_take(json, '}');) {
@@ -80,8 +77,7 @@ static bool read_fields(json_cursor *json, fields *event)
     return true;
 }
 
-static rb_scan_status keep_event(rb_event_scan *scan, const fields *found)
-{
+static rb_scan_status keep_event(rb_event_scan *scan, const fields *found) {
     rb_event event = {.kind = (int32_t)found->kind, .correlation = -1, .arguments = RB_NO_TEXT};
     if (!json_scaled(found->start, NANOSECOND_DIGITS, &event.start) ||
         (found->duration.length && !json_scaled(found->duration, NANOSECOND_DIGITS, &event.duration)))
@@ -113,8 +109,7 @@ static rb_scan_status keep_event(rb_event_scan *scan, const fields *found)
     return RB_SCAN_OK;
 }
 
-static rb_scan_status read_event(rb_event_scan *scan, json_cursor *json)
-{
+static rb_scan_status read_event(rb_event_scan *scan, json_cursor *json) {
     json_take(json, ',');
     if (json_take(json, ']')) {
         scan->place = RB_SCAN_IN_MEMBERS;
@@ -126,8 +121,7 @@ static rb_scan_status read_event(rb_event_scan *scan, json_cursor *json)
     return event.kind != RB_EVENT_OTHER && JSON_IS(event.phase, "X") ? keep_event(scan, &event) : RB_SCAN_OK;
 }
 
-static rb_scan_status read_member(rb_event_scan *scan, json_cursor *json)
-{
+static rb_scan_status read_member(rb_event_scan *scan, json_cursor *json) {
     rb_chars member[2];
     if (json_take(json, '}')) {
         scan->place = RB_SCAN_DONE;
@@ -142,11 +136,11 @@ static rb_scan_status read_member(rb_event_scan *scan, json_cursor *json)
     if (!json_value(json, &member[1]))
         return RB_SCAN_MALFORMED;
     bool is_wanted = JSON_IS(member[0], "deviceProperties") || JSON_IS(member[0], "distributedInfo");
-    return is_wanted && rb_number_text(&scan->members, member, 2) == RB_NO_TEXT ? RB_SCAN_NO_MEMORY : RB_SCAN_OK;
+    return is_wanted && rb_number_text(&scan->members, member, 2) == RB_NO_TEXT ? RB_SCAN_NO_MEMORY
+                                                                                : RB_SCAN_OK;
 }
 
-static rb_scan_status read_next(rb_event_scan *scan, json_cursor *json)
-{
+static rb_scan_status read_next(rb_event_scan *scan, json_cursor *json) {
     if (scan->place == RB_SCAN_IN_EVENTS)
         return read_event(scan, json);
     if (scan->place == RB_SCAN_IN_MEMBERS)
@@ -157,8 +151,7 @@ static rb_scan_status read_next(rb_event_scan *scan, json_cursor *json)
     return RB_SCAN_OK;
 }
 
-rb_scan_status rb_scan_events(rb_event_scan *scan, const char *text, size_t length, size_t *used)
-{
+rb_scan_status rb_scan_events(rb_event_scan *scan, const char *text, size_t length, size_t *used) {
     json_cursor json = {text, text + length};
     for (;;) {
         json_peek(&json);
@@ -173,8 +166,7 @@ rb_scan_status rb_scan_events(rb_event_scan *scan, const char *text, size_t leng
     }
 }
 
-void rb_free_event_scan(rb_event_scan *scan)
-{
+void rb_free_event_scan(rb_event_scan *scan) {
     free(scan->events);
     rb_free_texts(&scan->texts);
     rb_free_texts(&scan->members);

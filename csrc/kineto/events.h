@@ -6,7 +6,13 @@
 
 #include "kineto/texts.h"
 
-typedef enum { RB_EVENT_OPERATOR, RB_EVENT_LAUNCH, RB_EVENT_KERNEL, RB_EVENT_COPY, RB_EVENT_OTHER } rb_event_kind;
+typedef enum {
+    RB_EVENT_OPERATOR,
+    RB_EVENT_LAUNCH,
+    RB_EVENT_KERNEL,
+    RB_EVENT_COPY,
+    RB_EVENT_OTHER
+} rb_event_kind;
 
 /* Times are in nanoseconds. The texts are JSON, as the file has it. */
 typedef struct {

@@ -1,5 +1,6 @@
 /* Steps over JSON without decoding it. It is as lenient as Kineto's writer needs, which leaves control
- * characters in strings and writes `inf`. A function that fails at the end of the text may need more of it. */
+ * characters in strings and writes `inf`. A function that fails at the end of the text may need more of it.
+ */
 #ifndef ROOFBENCH_KINETO_JSON_H
 #define ROOFBENCH_KINETO_JSON_H
 
@@ -13,31 +14,28 @@ typedef struct {
 } json_cursor;
 
 /* Whether the span is this string, quotes included. */
-#define JSON_IS(span, word) ((span).length == sizeof(word) + 1 && !memcmp((span).start + 1, word, sizeof(word) - 1))
+#define JSON_IS(span, word)                                                                                  \
+    ((span).length == sizeof(word) + 1 && !memcmp((span).start + 1, word, sizeof(word) - 1))
 
-static inline bool json_is_space(char letter)
-{
+static inline bool json_is_space(char letter) {
     return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
 }
 
 /* The next letter that is no space, or zero at the end. */
-static inline char json_peek(json_cursor *json)
-{
+static inline char json_peek(json_cursor *json) {
     while (json->at < json->end && json_is_space(*json->at))
         json->at++;
     return json->at < json->end ? *json->at : 0;
 }
 
-static inline bool json_take(json_cursor *json, char letter)
-{
+static inline bool json_take(json_cursor *json, char letter) {
     bool is_next = json_peek(json) == letter;
     json->at += is_next;
     return is_next;
 }
 
 /* From an opening quote to past the closing one. */
-static inline bool json_skip_string(json_cursor *json)
-{
+static inline bool json_skip_string(json_cursor *json) {
     for (const char *quote = json->at; (quote = memchr(quote + 1, '"', (size_t)(json->end - quote - 1)));) {
         const char *before = quote;
         while (before[-1] == '\\')
@@ -52,8 +50,7 @@ static inline bool json_skip_string(json_cursor *json)
 }
 
 /* Goes on until `depth` open brackets have been closed. */
-static inline bool json_skip_nested(json_cursor *json, size_t depth)
-{
+static inline bool json_skip_nested(json_cursor *json, size_t depth) {
     static const signed char meaning[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1, ['"'] = 2};
     const char *at = json->at, *end = json->end;
     while (at < end && depth) {
@@ -71,9 +68,8 @@ static inline bool json_skip_nested(json_cursor *json, size_t depth)
     return !depth;
 }
 
-static inline bool json_value(json_cursor *json, rb_chars *value)
-{
-    static const bool ends_word[256] = {[','] = 1,  ['}'] = 1,  [']'] = 1,  [' '] = 1, ['\n'] = 1,
+static inline bool json_value(json_cursor *json, rb_chars *value) {
+    static const bool ends_word[256] = {[','] = 1,  ['}'] = 1,  [']'] = 1, [' '] = 1, ['\n'] = 1,
                                         ['\r'] = 1, ['\t'] = 1, ['"'] = 1, [':'] = 1, [0] = 1};
     char first = json_peek(json);
     const char *start = json->at;
@@ -93,16 +89,14 @@ static inline bool json_value(json_cursor *json, rb_chars *value)
 }
 
 /* Steps over a key and its colon, and over any comma before them. */
-static inline bool json_key(json_cursor *json, rb_chars *key)
-{
+static inline bool json_key(json_cursor *json, rb_chars *key) {
     json_take(json, ',');
     return json_peek(json) == '"' && json_value(json, key) && json_take(json, ':');
 }
 
 /* Rounds a number, which may be in quotes, times 10 to the `power`. A double would lose a timestamp's
  * nanoseconds. Fails for anything else, and from 2^62, so that two results can be added. */
-static inline bool json_scaled(rb_chars value, int power, int64_t *result)
-{
+static inline bool json_scaled(rb_chars value, int power, int64_t *result) {
     const uint64_t limit = UINT64_C(1) << 62;
     const char *at = value.start, *end = at + value.length;
     if (value.length > 1 && *at == '"')

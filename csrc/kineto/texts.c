@@ -7,8 +7,7 @@
 enum { FIRST_SLOTS = 1024, WORD = sizeof(uint64_t) };
 
 /* The bytes are followed by a word of zeros. */
-static uint64_t hash_of(const char *bytes, size_t length)
-{
+static uint64_t hash_of(const char *bytes, size_t length) {
     uint64_t hash = length;
     for (size_t at = 0; at < length; at += WORD) {
         uint64_t word;
@@ -19,8 +18,7 @@ static uint64_t hash_of(const char *bytes, size_t length)
     return hash;
 }
 
-static bool add_slots(rb_texts *texts)
-{
+static bool add_slots(rb_texts *texts) {
     size_t count = texts->slot_count ? 2 * texts->slot_count : FIRST_SLOTS;
     rb_text_entry *entries = count <= INT32_MAX ? realloc(texts->entries, count / 2 * sizeof *entries) : NULL;
     if (!entries)
@@ -41,8 +39,7 @@ static bool add_slots(rb_texts *texts)
     return true;
 }
 
-static bool make_room(rb_texts *texts, size_t length)
-{
+static bool make_room(rb_texts *texts, size_t length) {
     if (texts->room - texts->used < length + WORD) {
         size_t room = 2 * (texts->used + length + WORD);
         char *bytes = realloc(texts->bytes, room);
@@ -54,8 +51,7 @@ static bool make_room(rb_texts *texts, size_t length)
     return 2 * texts->count < texts->slot_count || add_slots(texts);
 }
 
-int32_t rb_number_text(rb_texts *texts, const rb_chars *parts, size_t part_count)
-{
+int32_t rb_number_text(rb_texts *texts, const rb_chars *parts, size_t part_count) {
     size_t length = part_count;
     for (size_t part = 0; part < part_count; part++)
         length += parts[part].length;
@@ -76,7 +72,8 @@ int32_t rb_number_text(rb_texts *texts, const rb_chars *parts, size_t part_count
     size_t mask = texts->slot_count - 1, slot = hash & mask;
     for (; texts->slots[slot]; slot = (slot + 1) & mask) {
         const rb_text_entry *entry = &texts->entries[texts->slots[slot] - 1];
-        if (entry->hash == hash && entry->length == length && !memcmp(texts->bytes + entry->offset, text, length))
+        if (entry->hash == hash && entry->length == length &&
+            !memcmp(texts->bytes + entry->offset, text, length))
             return texts->slots[slot] - 1;
     }
     texts->entries[texts->count] = (rb_text_entry){hash, texts->used, length};
@@ -85,14 +82,12 @@ int32_t rb_number_text(rb_texts *texts, const rb_chars *parts, size_t part_count
     return texts->slots[slot] - 1;
 }
 
-rb_chars rb_text(const rb_texts *texts, int32_t number)
-{
+rb_chars rb_text(const rb_texts *texts, int32_t number) {
     const rb_text_entry *entry = &texts->entries[number];
     return (rb_chars){texts->bytes + entry->offset, entry->length};
 }
 
-void rb_free_texts(rb_texts *texts)
-{
+void rb_free_texts(rb_texts *texts) {
     free(texts->bytes);
     free(texts->entries);
     free(texts->slots);

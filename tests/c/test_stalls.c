@@ -37,7 +37,11 @@ static void check_random_plan(int64_t action_count) {
     }
     const rb_stall_plan plan = {RANKS, NODES,   GROUP_CHANNEL + 1, rank_starts, parent_starts, parents,  ids,
                                 slots, actions, channels,          signatures,  member_counts, durations};
-    CHECK(rb_find_stalls(&plan, states));
+    int64_t turns[NODES];
+    CHECK(rb_find_stalls(&plan, states, turns));
+    for (int64_t node = 0; node < NODES; node++)
+        for (int64_t edge = parent_starts[node]; edge < parent_starts[node + 1]; edge++)
+            CHECK(states[node] < RB_NODE_STARTED || turns[parents[edge]] < turns[node]);
 
     int undelivered[MESSAGE_CHANNELS] = {0}, waiting[MESSAGE_CHANNELS] = {0}, collectives[RANKS] = {0};
     for (int node = 0; node < NODES; node++) {

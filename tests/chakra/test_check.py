@@ -131,7 +131,7 @@ WITHIN_A_RANK = {
         [("silent-stop", 2, True, True), ("invalid-node", 2, False, True)],
     ),
     "only metadata": ([node(1, 1), node(2, 1, data=[1])], [("nothing-to-run", 1, True, False)]),
-    "nothing": ([], [("empty", None, False, False)]),
+    "nothing": ([], [("empty", None, True, True)]),
     "unknown type": ([node(1, 8)], [("unknown-type", 1, True, False)]),
     "load": ([node(1, NodeType.MEM_LOAD_NODE)], [("missing-attribute", 1, True, False)]),
     "CPU": ([node(1, is_cpu_op=True), node(2, is_cpu_op=True)], [("roofline-cpu", 1, False, False)]),
@@ -206,11 +206,10 @@ PAIRS = {"1": [0, 1], "2": [1, 0]}
 ACROSS_RANKS = {
     "exchange": ([[send(1, 1), receive(2, 1, data=[1])], [send(1, 0), receive(2, 0, data=[1])]], []),
     "receives first": ([[receive(1, 1), send(2, 1)], [receive(1, 0), send(2, 0)]], []),
-    "send alone": ([[send(1, 1)], [node(1)]], [("unmatched-send", 0, 1)]),
     "one receive too many": ([[send(1, 1)], [receive(1, 0), receive(2, 0)]], [("unmatched-receive", 1, 2)]),
     "tags": (
-        [[send(1, 1, comm_tag=5)], [receive(2, 0)]],
-        [("unmatched-send", 0, 1), ("unmatched-receive", 1, 2)],
+        [[send(1, 1, comm_tag=5), receive(2, 1)], [receive(2, 0), receive(4, 0, comm_tag=5)]],
+        [("unmatched-receive", 0, 2), ("unmatched-receive", 1, 2)],
     ),
     "sizes": ([[send(1, 1, 32)], [receive(2, 0)]], [("message-size", 0, 1), ("message-size", 1, 2)]),
     "another's send": ([[send(1, 1, comm_src=1)], [receive(2, 0, comm_dst=1)]], [("wrong-rank", 0, 1)]),
@@ -448,7 +447,7 @@ def test_many_findings_are_counted_and_all_are_in_json(cli, workload, tmp_path):
     prefix = workload(*[[node(index, data=[1000 + index]) for index in range(600)]] * 2)
     outcome = cli("trace", "check", prefix)
     lines = outcome.stdout.splitlines()
-    assert (outcome.status, len(lines)) == (1, 8)
+    assert (outcome.status, len(lines)) == (1, 9)
     assert lines[0] == "error: absent-dependency, 1,200 times in 2 files"
     assert lines[1] == f"  {prefix}.0.et, node 0: its data_deps name node 1000, which is not in the file"
 
@@ -527,3 +526,17 @@ def test_resnet_has_its_known_faults_and_every_node_is_reachable_after_the_fix(c
     assert sorted(order) == sorted(one.id for one in nodes)
     assert [one.data_deps for one in nodes] == [one.data_deps for one in rb.chakra.read(result.files[0])]
     assert (len(nodes), sum(one.type == COLLECTIVE for one in nodes)) == (3664, 7)
+
+
+@pytest.mark.parametrize(
+    ("tag", "warnings"), [(0, ["unmatched-send"]), (-1, ["bad-value", "unmatched-send"])]
+)
+def test_a_send_needs_no_receive(workload, tag, warnings):
+    result = rb.chakra.check(workload([send(1, 1, comm_tag=tag)], [node(1)]))
+    assert (result.ok, [finding.code for finding in result.warnings]) == (True, warnings)
+
+
+def test_groups_declared_in_time(workload):
+    assert errors(workload(*[[process_groups(1, {"1": [0, 1]}), collective(2, pg_name="1")]] * 2)) == []
+    late = workload(*[[collective(1, pg_name="1"), process_groups(2, {"1": [0, 1]}), node(3)]] * 2)
+    assert errors(late) == [("late-group", 0, 1), ("late-group", 1, 1)]

@@ -13,7 +13,7 @@ from roofbench.chakra._builder import make_attribute
 from roofbench.chakra._kinds import PORTABLE_KINDS
 
 RANKS = range(3)
-GROUPS = {0: (0, 1, 2), 1: (0, 1), 2: (1, 2)}
+GROUPS = {3: (0, 1, 2), 1: (0, 1), 2: (1, 2)}
 EVENTS = st.one_of(
     st.tuples(st.just("collective"), st.sampled_from(list(GROUPS)), st.sampled_from([8, 16])),
     st.tuples(st.just("message"), st.sampled_from(list(itertools.permutations(RANKS, 2))), st.just(8)),
@@ -58,7 +58,7 @@ def finishes(parts):
 @given(programs())
 def test_a_stall_is_reported_exactly_when_sequential_ranks_stall(parts):
     with TemporaryDirectory() as folder:
-        Path(folder, "w.json").write_text('{"1": [0, 1], "2": [1, 2]}')
+        Path(folder, "w.json").write_text('{"1": [0, 1], "2": [1, 2], "3": [0, 1, 2]}')
         for rank, part in enumerate(parts):
             builder = TraceBuilder(rank=rank)
             latest = builder.compute(duration_micros=rank)
@@ -118,5 +118,5 @@ def test_the_fix_removes_what_is_marked_fixable_and_loses_no_node(ranks, rooflin
 
     assert not fixable(before) & fixable(fixed.remaining)
     assert bool(fixed.changes) == bool(fixable(before))
-    assert fixed.remaining.node_count == sum(map(len, ranks))
+    assert fixed.remaining.node_count == sum(len(nodes) or 1 for nodes in ranks)
     assert all(found.message for found in fixed.remaining.findings)

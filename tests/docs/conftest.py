@@ -1,6 +1,7 @@
 """The files that the examples name, as a user would have them."""
 
 import csv
+import gzip
 import json
 import os
 import shutil
@@ -65,6 +66,22 @@ def _write_other_profilers_files(folder):
     (workload / "roofline.csv").write_text("device,HBMBw,FP32Flops\n0,1400,20000\n")
 
 
+def _write_profiles(folder):
+    product = {"Input Dims": [[4096, 4096]] * 2, "Input type": ["c10::Half"] * 2}
+    events = [
+        {"cat": "cpu_op", "name": "aten::mm", "ts": 0, "dur": 9, "args": product},
+        {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 1, "dur": 2, "args": {"correlation": 1}},
+        {"cat": "kernel", "name": "gemm", "ts": 5, "dur": 200, "args": {"correlation": 1, "device": 0}},
+    ]
+    profile = {
+        "deviceProperties": [{"id": 0, "name": "NVIDIA H200"}],
+        "traceEvents": [event | {"ph": "X"} for event in events],
+    }
+    (folder / "ranks").mkdir()
+    for name in ("trace.pt.trace.json.gz", "ranks/0.json.gz"):
+        (folder / name).write_bytes(gzip.compress(json.dumps(profile).encode()))
+
+
 def _write_code(folder):
     (folder / "blocks.hex").write_text("480fafc0\n4801d8\n")
     (folder / "loop.s").write_text("addq %rbx, %rax\n")
@@ -105,7 +122,7 @@ def _write_traces(folder):
 @pytest.fixture(scope="session")
 def _files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
-    for write in (_write_tables, _write_other_profilers_files, _write_code, _write_traces):
+    for write in (_write_tables, _write_other_profilers_files, _write_profiles, _write_code, _write_traces):
         write(folder)
     return folder
 

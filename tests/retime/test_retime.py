@@ -14,6 +14,7 @@ from roofbench._readers.traces.samples import trace_source
 from roofbench.chakra import NodeType, check, fix, read, retime
 from roofbench.chakra._encode import encode_nodes, join_records
 from roofbench.chakra._graph import NO_NODE, Graph, topological_order
+from roofbench.chakra._simulator import _SYSTEM
 
 SIMULATED = rb.RooflineModel("simulated", {"bf16": 900e12}, {"dram": 1600e9})
 SLOW = rb.RooflineModel("slow", {"fp32": 1e12, "bf16": 1e13}, {"dram": 1e11})
@@ -295,7 +296,9 @@ def test_the_next_run_clears_what_a_kill_left(trace, out):
     assert subprocess.run([sys.executable, "-c", program, path, out], check=False).returncode == 9
     assert {file.name[0] for file in out.iterdir()} == {"."}
     retime(path, FAST, out)
-    assert sorted(file.name for file in out.iterdir()) == ["work.0.et", "work.system.json"]
+    assert sorted(file.name for file in out.iterdir()) == [
+        f"work.{suffix}" for suffix in ("0.et", "memory.json", "network.yml", "run.sh", "system.json")
+    ]
 
 
 def test_a_repeated_id_is_mended_unless_it_is_ambiguous(trace, out):
@@ -370,7 +373,7 @@ def test_the_command(cli, trace, out, tmp_path):
     )
     assert (status, warned) == (0, "")
     assert "1 5.3 ms 1.89 ms 2.5 ms 1.25 ms" in " ".join(text.split())
-    assert json.loads((out / "work.system.json").read_text()) == {
+    assert json.loads((out / "work.system.json").read_text()) == _SYSTEM | {
         "endpoint-delay": 10,
         "roofline-enabled": 1,
         "peak-perf": 2,

@@ -48,6 +48,7 @@ cdef extern from "chakra/scan.h" nogil:
     rb_trace_verdict rb_trace_frame(const uint8_t *, size_t, int64_t *, size_t)
     rb_trace_verdict rb_trace_check(const rb_trace *)
     void rb_trace_scan(const rb_trace *, const int64_t *, size_t, rb_column *, size_t)
+    void rb_trace_find_repeats(const rb_trace *, const rb_span *, size_t, uint8_t *)
     void rb_trace_count_dependencies(const rb_trace *, uint32_t, int64_t *)
     void rb_trace_read_dependencies(const rb_trace *, uint32_t, const int64_t *, uint64_t *)
 
@@ -190,6 +191,21 @@ def unpack_texts(const uint8_t[::1] data, const uint8_t[::1] kinds, const uint64
             cached[slot] = PyUnicode_DecodeUTF8(<const char *>text.at, text.end - text.at, NULL)
         texts[row] = cached[slot]
     return texts
+
+
+def trace_repeats(const uint8_t[::1] data, const int64_t[::1] offsets, list names):
+    cdef rb_trace trace = trace_of(data, offsets)
+    cdef rb_span[64] spans
+    cdef size_t index, name_count = len(names)
+    if name_count > 64:
+        raise ValueError("too many names")
+    for index in range(name_count):
+        spans[index] = span_of(names[index])
+    marks = numpy.empty(trace.count, numpy.uint8)
+    cdef uint8_t[::1] mark_view = marks
+    with nogil:
+        rb_trace_find_repeats(&trace, &spans[0], name_count, &mark_view[0])
+    return marks
 
 
 def trace_attribute_names(const uint8_t[::1] data, const int64_t[::1] offsets):

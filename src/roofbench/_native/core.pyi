@@ -19,6 +19,7 @@ def find_stalls(
     member_counts: NDArray[Any],
     durations: NDArray[Any],
     states: NDArray[Any],
+    turns: NDArray[Any] | None,
 ) -> None: ...
 
 GROUP_SUMS: tuple[str, ...]
@@ -220,6 +221,7 @@ def scan_trace(
 def trace_dependencies(
     data: NDArray[Any], offsets: NDArray[Any], field: int
 ) -> tuple[NDArray[Any], NDArray[Any]]: ...
+def trace_repeats(data: NDArray[Any], offsets: NDArray[Any], names: list[bytes]) -> NDArray[Any]: ...
 def trace_attribute_names(data: NDArray[Any], offsets: NDArray[Any]) -> list[str]: ...
 def unpack_texts(data: NDArray[Any], kinds: NDArray[Any], values: NDArray[Any]) -> list[Any]:
     """A str for a string, bytes for bytes and for a list's attribute, and "" for any other kind."""

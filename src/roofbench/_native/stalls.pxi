@@ -14,7 +14,7 @@ cdef extern from "chakra/stalls.h" nogil:
         const int64_t *member_counts
         const double *durations
 
-    bint rb_find_stalls(const rb_stall_plan *plan, uint8_t *states)
+    bint rb_find_stalls(const rb_stall_plan *plan, uint8_t *states, int64_t *turns)
 
 
 def find_stalls(
@@ -29,9 +29,12 @@ def find_stalls(
     const int64_t[::1] member_counts,
     const double[::1] durations,
     uint8_t[::1] states,
+    int64_t[::1] turns,
 ):
     """Fills `states` with the state of each node once nothing more can happen. See stalls.h."""
     lengths = {len(ids), len(slots), len(actions), len(channels), len(signatures), len(durations)}
+    if turns is not None:
+        lengths.add(len(turns))
     if lengths != {len(states)} or len(parent_starts) != len(states) + 1 or len(rank_starts) == 0:
         raise ValueError("the columns differ in length")
     cdef rb_stall_plan plan = rb_stall_plan(
@@ -40,6 +43,6 @@ def find_stalls(
     )
     cdef bint has_memory
     with nogil:
-        has_memory = rb_find_stalls(&plan, &states[0])
+        has_memory = rb_find_stalls(&plan, &states[0], NULL if turns is None else &turns[0])
     if not has_memory:
         raise MemoryError

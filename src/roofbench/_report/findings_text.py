@@ -26,6 +26,7 @@ def check_lines(result: CheckResult) -> Iterator[str]:
             yield f"  and {len(found) - _SHOWN_OF_A_KIND:,} more, which --json lists"
         yield printable(f"  cure: {cure}") + (" (--fix does this)" if fixable else "")
         yield ""
+    yield from result.notes
     if result.comm_groups is not None:
         yield printable(f"Groups are from {result.comm_groups}: give it to --comm-group-configuration.")
     yield (
@@ -58,6 +59,7 @@ def json_pieces(result: CheckResult, fixed: FixResult | None = None) -> Iterator
         "node_count": result.node_count,
         "comm_groups": result.comm_groups,
         "counts": result.counts,
+        "notes": result.notes,
     }
     if fixed is not None:
         summary |= {"prefix": fixed.prefix, "changes": fixed.changes}

@@ -1,6 +1,7 @@
 """What `roofbench trace retime` prints."""
 
 import json
+import shlex
 
 from rich.table import Table
 
@@ -35,26 +36,32 @@ def print_retiming(result: RetimeResult) -> None:
         "",
         *_times(ranks),
         "",
-        "ASTRA-sim runs a rank's compute nodes one at a time. The paths take communication as recorded.",
+        f"No simulation finishes before {format_seconds(result.finish_lower_bound_seconds)}. That bound "
+        f"leaves "
+        "out communication and contention, which can take several times as long.",
         *_host_time(ranks),
         *_rounding(ranks),
         f"Wrote {result.prefix}.RANK.et for {counted(len(ranks), 'rank')}.",
         f"Wrote {result.system_file}, with the peak of {result.precision}: {keys}",
+        f"To simulate it, on a stand-in network: sh {shlex.quote(str(result.run_script))}",
     )
 
 
 def _times(ranks: tuple[RetimedRank, ...]) -> list[str | Table]:
-    slowest = sorted(ranks, key=lambda rank: -rank.critical_path_seconds_after)[:_RANKS_SHOWN]
+    slowest = sorted(ranks, key=lambda rank: -rank.finish_lower_bound_seconds)[:_RANKS_SHOWN]
     rows = [
         [
             str(rank.rank),
             *map(_time, (rank.compute_seconds_before, rank.compute_seconds_after)),
             *map(_time, (rank.critical_path_seconds_before, rank.critical_path_seconds_after)),
+            _time(rank.finish_lower_bound_seconds),
         ]
         for rank in sorted(slowest, key=lambda rank: rank.rank)
     ]
-    table = text_table(["rank", "compute before", "after", "critical path before", "after"], rows)
-    more = f"These are the {len(rows)} longest critical paths; --json has every rank."
+    table = text_table(
+        ["rank", "compute before", "after", "critical path before", "after", "finish at least"], rows
+    )
+    more = f"These are the {len(rows)} ranks with the latest bounds; --json has every rank."
     return [table, more] if len(rows) < len(ranks) else [table]
 
 

@@ -2,7 +2,8 @@
 
 from roofbench.chakra._builder import TraceBuilder
 from roofbench.chakra._check.findings import Change, CheckResult, Finding, FixResult, Severity
-from roofbench.chakra._check.workload import check, fix
+from roofbench.chakra._check.repair import fix
+from roofbench.chakra._check.workload import check
 from roofbench.chakra._columns import Dependencies
 from roofbench.chakra._generate import generate
 from roofbench.chakra._kinds import CollectiveType, NodeType

@@ -11,8 +11,16 @@ from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath, file_errors
 from roofbench._base.frozen import FrozenDict
 from roofbench._base.options import checks_option_names
-from roofbench.chakra._examples import UPSTREAM, Settings, data_parallel_step, send_receive
+from roofbench.chakra._examples import (
+    NOMINAL_BYTES_PER_SECOND,
+    NOMINAL_OPS_PER_SECOND,
+    UPSTREAM,
+    Settings,
+    data_parallel_step,
+    send_receive,
+)
 from roofbench.chakra._ranks import rank_file, warn_of_leftovers
+from roofbench.chakra._simulator import write_bundle
 from roofbench.chakra._trace import Trace
 
 SEND_RECEIVE, DATA_PARALLEL_STEP = ADDED = ("send_recv", "data_parallel_step")
@@ -22,6 +30,12 @@ MAX_DIMS = 64
 MAX_LAYERS = 100_000
 _MAX_SIZE = 2**63 - 1
 _CLASSIC_DIMS = 2
+UNRUNNABLE = {
+    "one_metadata_node_all_types": "there is nothing to run",
+    "one_comm_coll_node_barrier": "it has no barrier",
+    **dict.fromkeys(["one_comm_send_node", "one_comm_recv_node"], "the node has no peer, size or tag"),
+}
+"""Why ASTRA-sim cannot run some of Chakra's own examples."""
 _Plan = tuple[str, Callable[[int], Trace]]
 
 
@@ -46,6 +60,7 @@ def generate(
     Without `examples` it writes the fourteen of Chakra's own generator, in the current `dialect` unless
     `num_dims` asks for the classic one. `default_runtime` is in microseconds, and the sizes are in bytes.
     `send_recv` and `data_parallel_step` are written only when named; the last four options size the latter.
+    Each example that ASTRA-sim can run gets the simulator's other files, and `<prefix>.run.sh`.
     """
     settings = Settings(
         whole_number("num_npus", num_npus, 1, MAX_NPUS),
@@ -66,9 +81,16 @@ def generate(
     folder = Path(output)
     with file_errors("create", folder):
         folder.mkdir(parents=True, exist_ok=True)
-    for stem, trace_of in plans.values():
+    for name, (stem, trace_of) in plans.items():
         for rank in range(settings.num_npus):
             trace_of(rank).write(rank_file(folder / stem, rank))
+        if name not in UNRUNNABLE and settings.num_npus > 1:
+            system = {
+                "roofline-enabled": int(name == DATA_PARALLEL_STEP),
+                "peak-perf": NOMINAL_OPS_PER_SECOND / 1e12,
+                "local-mem-bw": NOMINAL_BYTES_PER_SECOND / 1e9,
+            }
+            write_bundle(folder / stem, settings.num_npus, system, has_groups=False)
     prefixes = FrozenDict({name: folder / stem for name, (stem, _) in plans.items()})
     warn_of_leftovers(prefixes.values(), range(settings.num_npus))
     return prefixes

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from roofbench._base.documents import envelope, json_text
-from roofbench._report.messages import printable
+from roofbench._report.messages import printable, say
 
 
 def _number(name: str, description: str, **settings: Any) -> Any:
@@ -54,8 +54,10 @@ def generate(
     """Write example workloads for ASTRA-sim.
 
     Name send_recv or data_parallel_step to get those two, which Chakra's generator lacks.
+    `sh PREFIX.run.sh` simulates an example, with the system, network and memory files beside it.
     """
     from roofbench import chakra
+    from roofbench.chakra._generate import UNRUNNABLE
 
     if dialect == "current" and num_dims is not None:
         raise typer.BadParameter("the current dialect has no dimensions", param_hint="--num_dims")
@@ -78,3 +80,9 @@ def generate(
     else:
         for prefix in prefixes.values():
             print(printable(f"{prefix}.{{0..{num_npus - 1}}}.et"))
+        for name in filter(UNRUNNABLE.__contains__, prefixes):
+            say(f"ASTRA-sim cannot run {name}: {UNRUNNABLE[name]}")
+        if any(name.startswith("one_remote_mem") for name in prefixes):
+            say("with remote memory, ASTRA-sim prints finish times but no statistics")
+        if num_npus == 1:
+            say("ASTRA-sim needs two NPUs or more")

@@ -34,6 +34,10 @@ class Numbers(NamedTuple):
     usable: Mask
 
 
+_ONLY_LABELS = ("comm_tag", "comm_priority")
+"""The simulator runs whatever their sign."""
+
+
 def read_numbers(checker: RankChecker, name: str, read_on: Mask, *, is_needed: bool = True) -> Numbers:
     """Reports bad kinds and values on the nodes `read_on`. They are warnings unless `is_needed`."""
     count = len(read_on)
@@ -56,6 +60,11 @@ def read_numbers(checker: RankChecker, name: str, read_on: Mask, *, is_needed: b
     portable = PORTABLE_KINDS[name]
     numeric = whole | convertible
     usable = numeric & (values >= 0) & (values <= _LARGEST[portable])
+    if name in _ONLY_LABELS:
+        negative = whole & (values < 0) & (values >= -_LARGEST[portable])
+        cure = f"give {name} a value from 0 to {_LARGEST[portable]:,}"
+        checker.report("bad-value", negative, f"{name} is negative", cure, warning=True)
+        usable |= negative
     values[~usable] = 0
     checker.report(
         "bad-value",
@@ -92,7 +101,7 @@ def require(checker: RankChecker, noun: str, nodes: Mask, attributes: dict[str, 
 def read_distinct(checker: RankChecker, name: str, collectives: Mask) -> tuple[list[Any], Indices]:
     """Returns the distinct values of `pg_name` or `involved_dim`, and each collective's index among them.
 
-    The value None stands for a kind that cannot be converted.
+    None stands for a kind that cannot be converted, and "" for no attribute.
     """
     portable = PORTABLE_KINDS[name]
     is_list = portable == "bool_list"
@@ -109,7 +118,7 @@ def read_distinct(checker: RankChecker, name: str, collectives: Mask) -> tuple[l
             return tuple(map(bool, value))
         return value if isinstance(value, str) else str(int(value))
 
-    codes = {() if is_list else "": 0, None: 1}
+    codes: dict[Any, int] = {"": 0, None: 1}
     indices = wrong.astype(np.int64)
     for chosen in filter(np.any, (right, fixable)):
         values = checker.trace.column(name, nodes=chosen).data.tolist()

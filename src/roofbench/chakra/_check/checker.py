@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from roofbench.chakra._builder import TraceBuilder
 from roofbench.chakra._check.findings import Change, Fault, Severity
 from roofbench.chakra._columns import Dependencies
 from roofbench.chakra._encode import rewrite
@@ -13,6 +14,10 @@ from roofbench.chakra._kinds import PORTABLE_KINDS, NodeType
 from roofbench.chakra._trace import Trace
 
 Mask = NDArray[np.bool_]
+
+# This takes a nanosecond or more on any device. A simulator built with assertions aborts if a first
+# node does not.
+_NANOSECONDS_OF_BYTES = 1 << 16
 
 
 class RankChecker:
@@ -57,8 +62,23 @@ class RankChecker:
         if nodes.any():
             self._edits += [(name, nodes, value) for name, value in values.items()]
 
+    def make_instant(self, nodes: Mask) -> None:
+        """Plans to make `nodes` compute nodes that take no time.
+
+        A CPU node would cost a trace its statistics, and a GPU node would pass for a kernel in one that has
+        none.
+        """
+        flags = self.trace.column("is_cpu_op", nodes=self.of_type(NodeType.COMP_NODE)).filled(False)
+        on_cpu = bool(len(flags) and flags.astype(bool).all())
+        self.edit(nodes, types=NodeType.COMP_NODE.value, duration_micros=0)
+        self.edit(nodes, is_cpu_op=int(on_cpu), num_ops=1, tensor_size=1 if on_cpu else _NANOSECONDS_OF_BYTES)
+
     def repaired(self) -> Trace:
         """Makes all planned edits in one pass."""
+        if not len(self.trace):
+            filler = TraceBuilder()
+            filler.compute("nothing", num_ops=1, tensor_size=_NANOSECONDS_OF_BYTES)
+            return Trace.from_nodes(filler.build(), self.trace.header)
         columns: dict[str, Any] = {}
         for name, nodes, values in self._edits:
             if name not in columns:

@@ -8,6 +8,7 @@ from roofbench.chakra._check.groups import GroupFile, Groups, Members, group_num
 from roofbench.chakra._check.summary import COLLECTIVE_NAMES, Collectives, Group, Messages, label_rows
 from roofbench.chakra._graph import Indices
 from roofbench.chakra._kinds import CollectiveType, NodeType
+from roofbench.chakra._simulator import DATASET_SPLITS
 
 _SUPPORTED = (
     CollectiveType.ALL_REDUCE,
@@ -16,6 +17,8 @@ _SUPPORTED = (
     CollectiveType.REDUCE_SCATTER,
     CollectiveType.BROADCAST,
 )
+_ALL_DIMENSIONS = (True,) * 4
+"""What the simulator assumes of a collective without `involved_dim`."""
 
 
 def check_placement(checker: RankChecker, on_cpu: Mask) -> tuple[Mask, Numbers]:
@@ -105,7 +108,8 @@ def check_collectives(
         if resolved is not None and involved is not None:
             # A named group takes the place of the dimensions.
             partial = () if resolved[0] or all(involved) else involved
-            group = Group(*resolved, partial, loose=bool(partial or replayed[rows[0]]))
+            is_odd = not replayed[rows[0]] and _check_partners(checker, nodes[rows], *resolved, involved)
+            group = Group(*resolved, partial, loose=bool(partial or replayed[rows[0]] or is_odd))
             own = nodes[rows][supported[nodes[rows]]]
             found[group] = np.sort(np.append(found[group], own)) if group in found else own
     return {
@@ -113,6 +117,37 @@ def check_collectives(
         for group, own in found.items()
         if len(own)
     }
+
+
+def _check_partners(
+    checker: RankChecker, nodes: Indices, number: int, members: Members, involved: tuple[bool, ...] | str
+) -> bool:
+    """Reports collectives that have nobody to communicate with, and says whether these are such."""
+    has_no_dimension = not number and involved != "" and not any(involved)
+    if len(members) != 1 and not has_no_dimension:
+        return False
+    chosen = np.zeros(len(checker.ids), bool)
+    chosen[nodes] = True
+    if has_no_dimension and not involved:
+        cure = "list the dimensions, or leave involved_dim out for all of them"
+        message = "its involved_dim is empty, which crashes the simulator"
+        checker.report("no-dimension", nodes, message, cure, repair="filled empty lists of dimensions")
+        checker.edit(chosen, involved_dim=np.fromiter([_ALL_DIMENSIONS], object, 1))
+        return True
+    code, cause = (
+        ("group-of-one", f"group {number} has only this rank")
+        if number
+        else ("no-dimension", "its involved_dim is all false")
+    )
+    checker.report(
+        code,
+        nodes,
+        f"{cause}, and the simulator never ends a collective that has nothing to send",
+        "make it a compute node that takes no time",
+        repair="made collectives without partners compute nodes that take no time",
+    )
+    checker.make_instant(chosen)
+    return True
 
 
 def _check_support(checker: RankChecker, types: Numbers, sizes: Numbers) -> Mask:
@@ -132,6 +167,15 @@ def _check_support(checker: RankChecker, types: Numbers, sizes: Numbers) -> Mask
     cure = "give it the bytes that it moves"
     checker.report("zero-size", empty & gathering, "an all-gather with a comm_size of 0 never finishes", cure)
     checker.report("zero-size", empty & ~gathering, "this collective's comm_size is 0", cure, warning=True)
+    tiny = supported & gathering & (sizes.values > 0) & (sizes.values < DATASET_SPLITS)
+    checker.report(
+        "tiny-all-gather",
+        tiny,
+        f"the simulator hangs in cutting an all-gather of under {DATASET_SPLITS} bytes into as many chunks",
+        f"give it {DATASET_SPLITS} bytes or more",
+        repair=f"raised all-gathers to {DATASET_SPLITS} bytes",
+    )
+    checker.edit(tiny, comm_size=DATASET_SPLITS)
     return supported & sizes.usable
 
 

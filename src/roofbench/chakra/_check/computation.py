@@ -6,7 +6,12 @@ from numpy.typing import NDArray
 from roofbench.chakra._check.attributes import read_numbers, require
 from roofbench.chakra._check.checker import Mask, RankChecker
 from roofbench.chakra._examples import NOMINAL_BYTES_PER_SECOND, NOMINAL_OPS_PER_SECOND
+from roofbench.chakra._graph import Graph
 from roofbench.chakra._kinds import NodeType
+
+NO_STATISTICS = (
+    "With CPU, remote-memory or metadata nodes, the simulator prints finish times but no statistics."
+)
 
 
 def check_memory(checker: RankChecker) -> None:
@@ -68,6 +73,31 @@ def check_compute(checker: RankChecker, on_cpu: Mask) -> tuple[NDArray[np.float6
     return np.where(on_gpu, np.floor(seconds * 1e9), nanoseconds), empty
 
 
+def run_notes(
+    checker: RankChecker, on_cpu: Mask, graph: Graph, nanoseconds: NDArray[np.float64]
+) -> list[str]:
+    """What to expect of a run that finishes, and yet tells less than it seems to."""
+    computing, notes = checker.of_type(NodeType.COMP_NODE), list[str]()
+    silencing = checker.of_type(
+        NodeType.MEM_LOAD_NODE, NodeType.MEM_STORE_NODE, NodeType.METADATA_NODE, NodeType.INVALID_NODE
+    )
+    if (silencing | (computing & on_cpu)).any():
+        notes.append(NO_STATISTICS)
+    is_replayed = computing.any() and not (checker.roofline and (computing & ~on_cpu).any())
+    if is_replayed and not checker.trace.column("duration_micros", nodes=computing).data.any():
+        notes.append(
+            "The compute nodes have no durations, so the simulator replays each in 1 ns and its times mean "
+            "nothing. `roofbench trace retime` writes durations."
+        )
+    roots = np.flatnonzero(computing & ~on_cpu & (np.diff(graph.offsets) == 0))
+    if checker.roofline and len(roots) and not nanoseconds[roots[checker.ids[roots].argmin()]]:
+        notes.append(
+            "A rank's first compute node may take under 1 ns, on which a simulator built with assertions "
+            "aborts. `roofbench trace retime` lengthens it."
+        )
+    return notes
+
+
 def check_types(checker: RankChecker, empty: Mask) -> Mask:
     """Returns all nodes that the simulator skips. `empty` marks the compute nodes among them."""
     unknown = (checker.types < min(NodeType)) | (checker.types > max(NodeType))
@@ -81,7 +111,13 @@ def check_types(checker: RankChecker, empty: Mask) -> Mask:
     metadata, invalid = checker.of_type(NodeType.METADATA_NODE), checker.of_type(NodeType.INVALID_NODE)
     placeholders = metadata | invalid
     if not len(placeholders):
-        checker.report("empty", None, "the trace has no nodes", "give the rank some work", warning=True)
+        checker.report(
+            "empty",
+            None,
+            "the trace has no nodes, on which the simulator aborts",
+            "give the rank some work",
+            repair="gave empty ranks a node that takes no time",
+        )
     elif placeholders.all():
         placeholders[:] = False  # The rank cannot run at all, so do not also report it as stalled.
         checker.report(

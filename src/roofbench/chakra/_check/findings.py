@@ -123,6 +123,8 @@ class CheckResult:
     """The file of communicator groups, if one was read."""
     findings: Findings
     """A sequence of every `Finding`, errors first."""
+    notes: tuple[str, ...] = ()
+    """What to expect of a run: that it prints no statistics, or replays nodes that have no durations."""
 
     @property
     def ok(self) -> bool:

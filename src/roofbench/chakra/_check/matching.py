@@ -1,6 +1,7 @@
 """Pairs sends with receives, and the collectives of a group's members, regardless of their order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,12 +97,13 @@ def _message_faults(
         "its peer is rank {peer}, but the last rank is {last}",
         "add the files of the other ranks, or correct comm_src or comm_dst",
     )
-    yield fault(
+    lost = fault(
         "unmatched-send",
         unmatched & messages.sending & (other_sizes < 0),
         "rank {peer} has no receive for this send of {size:,} bytes with tag {tag}",
         "add a receive with the same comm_src, comm_dst, comm_tag and comm_size, or remove the send",
     )
+    yield replace(lost, severity=Severity.WARNING)  # A send waits for nothing, so the simulator finishes.
     yield fault(
         "unmatched-receive",
         unmatched & ~messages.sending & (other_sizes < 0),

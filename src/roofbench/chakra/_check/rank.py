@@ -8,11 +8,13 @@ from roofbench._base.files import file_errors
 from roofbench.chakra._check.attributes import read_numbers
 from roofbench.chakra._check.checker import RankChecker
 from roofbench.chakra._check.communication import check_collectives, check_messages, check_placement
-from roofbench.chakra._check.computation import check_compute, check_memory, check_types
+from roofbench.chakra._check.computation import check_compute, check_memory, check_types, run_notes
 from roofbench.chakra._check.groups import GroupFile, Groups, declared_groups
+from roofbench.chakra._check.repeats import repeating_nodes, without_repeats
 from roofbench.chakra._check.structure import check_structure
 from roofbench.chakra._check.summary import Action, RankSummary, Slot
 from roofbench.chakra._encode import join_records
+from roofbench.chakra._graph import Indices
 from roofbench.chakra._identify import Content, identify
 from roofbench.chakra._kinds import NodeType
 from roofbench.chakra._ranks import prefix_name
@@ -23,8 +25,28 @@ from roofbench.chakra._trace import read, records_of
 _LATENCY_NS, _BYTES_PER_NS = 500.0, 50.0
 
 
-def open_rank(file: Path, rank: int, *, roofline: bool) -> RankChecker:
-    """Reads a trace, and reports a form that the simulator cannot read. A damaged one raises InputError."""
+def open_rank(file: Path, rank: int, *, roofline: bool, for_repair: bool = False) -> RankChecker:
+    """Reads a trace as the simulator would, or else as it is to be repaired. A damaged one raises
+    InputError."""
+    checker = _in_any_form(file, rank, roofline)
+    settle_repeats(checker, for_repair=for_repair)
+    return checker
+
+
+def settle_repeats(checker: RankChecker, *, for_repair: bool) -> None:
+    if len(positions := repeating_nodes(checker.trace)):
+        checker.trace = without_repeats(checker.trace, positions, keeps_first=not for_repair)
+        checker.report(
+            "repeated-attribute",
+            positions,
+            "it has an attribute twice; the simulator and this check read the first, and all else the last",
+            "keep only the last",
+            warning=True,
+            repair="kept the last of repeated attributes",
+        )
+
+
+def _in_any_form(file: Path, rank: int, roofline: bool) -> RankChecker:
     start = b""
     if file.is_file():
         with file_errors("read", file), file.open("rb") as stream:
@@ -56,6 +78,16 @@ def open_rank(file: Path, rank: int, *, roofline: bool) -> RankChecker:
 def process_groups(checker: RankChecker) -> Groups:
     metadata = checker.of_type(NodeType.METADATA_NODE)
     return declared_groups(dict.fromkeys(checker.trace.column("inputs.values", nodes=metadata).data))
+
+
+def _declarations(checker: RankChecker, used: set[int], group_file: GroupFile) -> dict[int, Indices]:
+    metadata = np.flatnonzero(checker.of_type(NodeType.METADATA_NODE))
+    texts = checker.trace.column("inputs.values", nodes=metadata).data
+    declaring: dict[int, list[int]] = {}
+    for position, text in zip(metadata.tolist(), texts, strict=True):
+        for number in used.intersection(declared_groups([text])):
+            declaring.setdefault(number, []).append(position)
+    return {number: np.array(nodes) for number, nodes in declaring.items() if number not in group_file.all()}
 
 
 def check_rank(checker: RankChecker, group_file: GroupFile) -> RankSummary:
@@ -91,8 +123,10 @@ def check_rank(checker: RankChecker, group_file: GroupFile) -> RankSummary:
         nanoseconds,
         messages,
         collectives,
+        _declarations(checker, {group.number for group in collectives}, group_file),
         channels=np.zeros(count, np.int32),
         signatures=np.zeros(count, np.int32),
+        notes=run_notes(checker, on_cpu, graph, nanoseconds),
         communicates=bool(communicating.any()),
         can_simulate=is_valid and understood == np.count_nonzero(communicating),
     )

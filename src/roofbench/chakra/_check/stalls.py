@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from roofbench._native import core
 from roofbench.chakra._check.findings import Fault, Severity
+from roofbench.chakra._check.order import depends_on_order, order_faults
 from roofbench.chakra._check.summary import Action, Group, RankSummary, Slot, State
 from roofbench.chakra._graph import Graph, Indices, strong_components
 
@@ -20,15 +21,14 @@ States = NDArray[np.uint8]
 
 def find_stalls(summaries: Sequence[RankSummary], member_counts: list[int]) -> list[Fault]:
     """Takes all ranks in order. A stall at every network speed is an error, and at only some a warning."""
-    if all((summary.actions == Action.TIMED).all() for summary in summaries):
+    needs_order = depends_on_order(summaries)
+    if not needs_order and all((summary.actions == Action.TIMED).all() for summary in summaries):
         return []
     simulation = _Simulation(summaries, member_counts)
     slowdowns = _NETWORK_SLOWDOWNS if simulation.on_network.any() else _NETWORK_SLOWDOWNS[:1]
-    stalled = [states for states in map(simulation.run, slowdowns) if (states != State.DONE).any()]
-    if not stalled:
-        return []
-    faults = list(simulation.silent_stops(stalled[0])) or list(simulation.deadlocks(stalled[0]))
-    if len(stalled) == len(slowdowns):
+    found = [simulation.faults(slowdown, needs_order) for slowdown in slowdowns]
+    faults = next(filter(None, found), [])
+    if all(found):
         return faults
     return [
         replace(fault, severity=Severity.WARNING, message=f"at some network speeds, {fault.message}")
@@ -55,7 +55,17 @@ class _Simulation:
         self.member_counts = np.array(member_counts, np.int64)
         self.on_network = (self.actions == Action.SEND) | (self.actions == Action.COLLECTIVE)
 
-    def run(self, slowdown: float) -> States:
+    def faults(self, slowdown: float, needs_order: bool) -> list[Fault]:
+        turns = np.full(len(self.ids), -1) if needs_order else None
+        states = self._run(slowdown, turns)
+        faults = (
+            [] if turns is None else list(order_faults(self.summaries, np.split(turns, self.starts[1:-1])))
+        )
+        if (states != State.DONE).any():
+            faults += list(self.silent_stops(states)) or self.deadlocks(states)
+        return faults
+
+    def _run(self, slowdown: float, turns: Indices | None) -> States:
         states = np.empty(len(self.ids), np.uint8)
         core.find_stalls(
             self.starts,
@@ -68,6 +78,7 @@ class _Simulation:
             self.member_counts,
             np.where(self.on_network, self.nanoseconds * slowdown, self.nanoseconds),
             states,
+            turns,
         )
         return states
 

@@ -64,8 +64,11 @@ class RankSummary(NamedTuple):
     nanoseconds: NDArray[np.float64]
     messages: Messages
     collectives: dict[Group, Collectives]
+    declarations: dict[int, Indices]
+    """The metadata nodes that declare each group which only they declare."""
     channels: NDArray[np.int32]
     signatures: NDArray[np.int32]
+    notes: list[str]
     communicates: bool
     can_simulate: bool
 

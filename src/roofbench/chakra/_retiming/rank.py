@@ -12,7 +12,8 @@ from roofbench.chakra._check.checker import RankChecker
 from roofbench.chakra._check.communication import check_messages, check_placement
 from roofbench.chakra._check.computation import check_types
 from roofbench.chakra._check.groups import Members
-from roofbench.chakra._check.rank import process_groups
+from roofbench.chakra._check.rank import process_groups, settle_repeats
+from roofbench.chakra._check.repeats import repeating_nodes
 from roofbench.chakra._check.structure import check_structure
 from roofbench.chakra._costs.nodes import NodeCosts, node_costs
 from roofbench.chakra._costs.retimed import RetimeMarker
@@ -25,6 +26,8 @@ from roofbench.chakra._retiming.results import RetimedRank
 from roofbench.chakra._retiming.times import Machine, Reals, busiest_ceiling, node_times, simulator_sizes
 from roofbench.chakra._trace import Trace, open_trace
 
+_BRIEFEST_FIRST_SECONDS = 1.5e-9
+
 
 @dataclass
 class Retimer:
@@ -33,8 +36,12 @@ class Retimer:
     target: Machine
     source: Machine | None
     drops_cpu: bool
+    can_be_simulated: bool
+    """Whether the workload has the two ranks that the simulator needs."""
     ceiling: str | None
     """The simulator's single peak. Unless the user chose it, the first rank with FLOPs decides it."""
+    communicates: bool = False
+    has_statistics: bool = True
     groups: dict[int, Members] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -59,9 +66,10 @@ class Retimer:
     ) -> RetimedRank:
         costs = node_costs(trace, self.target.model, self.target.precision)
         checking = helper.submit(Edges.if_valid, trace, costs.ids)
+        repeating = helper.submit(repeating_nodes, trace)
         after, edits, totals = self._retime_nodes(trace, costs)
         edges = checking.result()
-        if may_repair and (edges is None or _has_faulty_nodes(trace, costs)):
+        if may_repair and (edges is None or len(repeating.result()) or _has_faulty_nodes(trace, costs)):
             return self._retime(self._repaired(trace, costs), helper, staged, rank, path, may_repair=False)
         if edges is None:
             raise InputError(
@@ -76,22 +84,34 @@ class Retimer:
                 f"the durations were retimed for {costs.mark.target}, but are taken as {named}'s"
             )
         left, dropping = self._drop(edges, costs) if self.drops_cpu else (edges, {})
+        if self.can_be_simulated and (first := _instant_first_node(costs, left, after)) is not None:
+            after, edits, totals = self._retime_nodes(trace, costs, lengthened=first)
         before, is_timed = costs.micros, totals["compute_seconds_before"] is not None
+        is_compute, kept = costs.is_compute, dropping.get("keep", True)
+        self.communicates |= bool(costs.is_communication.any())
+        self.has_statistics &= not ((costs.is_overhead & kept) | ~(is_compute | costs.is_communication)).any()
         del costs  # The writer and the critical paths can reuse its memory.
         retimed = plan_rewrite(trace, **edits, **dropping)
         writing = helper.submit(write_staged, retimed.pieces(), staged)
+        path_after = left.critical_path(after)
+        # The simulator works out its own times for all but compute nodes, so only zero is sure to be no
+        # longer.
+        chain = left.critical_path(after * is_compute) if after.any(where=~is_compute) else path_after
         result = RetimedRank(
             rank=rank,
             file=path,
             dropped_nodes=len(trace) - retimed.node_count,
             critical_path_seconds_before=edges.critical_path(before) / 1e6 if is_timed else None,
-            critical_path_seconds_after=left.critical_path(after),
+            critical_path_seconds_after=path_after,
+            finish_lower_bound_seconds=max(chain, totals["compute_seconds_after"], totals["cpu_seconds"]),
             **totals,
         )
         writing.result()
         return result
 
-    def _retime_nodes(self, trace: Trace, costs: NodeCosts) -> tuple[Reals, dict[str, Any], dict[str, Any]]:
+    def _retime_nodes(
+        self, trace: Trace, costs: NodeCosts, lengthened: int | None = None
+    ) -> tuple[Reals, dict[str, Any], dict[str, Any]]:
         """Returns each node's new time in seconds, the edits that write it, and totals for `RetimedRank`."""
         model = self.target.model
         self.ceiling = self.ceiling or busiest_ceiling(costs, self.target)
@@ -99,6 +119,8 @@ class Retimer:
         np.divide(costs.micros, 1e6, out=after, where=~costs.is_covered)
         if self.drops_cpu:
             after[costs.is_overhead] = 0
+        if lengthened is not None:
+            after[lengthened] = _BRIEFEST_FIRST_SECONDS
         peak = model.peak_compute[self.final_ceiling]
         sizes = simulator_sizes(costs, after, is_compute_bound, peak, self.target.bandwidth)
         micros = np.rint(after * 1e6)
@@ -120,6 +142,7 @@ class Retimer:
     def _repaired(self, trace: Trace, costs: NodeCosts) -> Trace:
         """Makes the repairs of `fix` that a converted trace needs to run, or to have a critical path."""
         checker = RankChecker(trace, trace.path or Path(), rank=0, roofline=False)
+        settle_repeats(checker, for_repair=True)
         check_structure(checker)
         check_types(checker, np.zeros(len(trace), bool))
         check_messages(checker, *check_placement(checker, costs.is_cpu))
@@ -138,6 +161,13 @@ class Retimer:
             self.notes.append("CPU nodes that join many dependencies stay, and take no time.")
         dependencies = {"data_deps": left.data.dependencies(ids), "ctrl_deps": left.control.dependencies(ids)}
         return left, {"keep": keep, **dependencies}
+
+
+def _instant_first_node(costs: NodeCosts, edges: Edges, seconds: Reals) -> int | None:
+    """A simulator built with assertions aborts if a node ends at the time 0."""
+    roots = np.flatnonzero((costs.is_covered | costs.is_uncovered) & ~edges.has_parents())
+    first = int(roots[costs.ids[roots].argmin()]) if len(roots) else None
+    return first if first is not None and seconds[first] < _BRIEFEST_FIRST_SECONDS else None
 
 
 def _has_faulty_nodes(trace: Trace, costs: NodeCosts) -> bool:

@@ -32,7 +32,10 @@ class RetimedRank:
     critical_path_seconds_before: float | None
     """The longest chain of dependencies within the rank, or None if the trace has no durations."""
     critical_path_seconds_after: float
-    """The same with the new times. Nodes that were not retimed take their recorded duration."""
+    """The same with the new times, and communication as recorded. It is no forecast of the finish."""
+    finish_lower_bound_seconds: float = 0.0
+    """The rank cannot finish sooner, even if communication is free. A simulation may take many
+    times as long."""
     compute_seconds_rounded: float
     """The sum of the durations as written, in whole microseconds, which is what a replay gives."""
     nodes_rounded_to_zero: int
@@ -56,7 +59,11 @@ class RetimeResult:
     system: Mapping[str, float]
     """ASTRA-sim's keys `roofline-enabled`, `peak-perf` (TFLOP/s) and `local-mem-bw` (GB/s)."""
     system_file: Path
-    """The JSON file that holds those keys."""
+    """The simulator's system file, which holds those keys."""
+    run_script: Path | None = None
+    """A shell script that runs the simulator on these files."""
+    finish_lower_bound_seconds: float = 0.0
+    """The largest of the ranks' bounds."""
     notes: tuple[str, ...]
     """Notes on how the trace was read and repaired."""
     warnings: tuple[str, ...]

@@ -1,9 +1,9 @@
-"""Retimes every rank of a workload, and writes the keys for the simulator's system file."""
+"""Retimes every rank of a workload, and writes the simulator's other files."""
 
 from pathlib import Path
 from typing import Any, Literal
 
-from roofbench._base.documents import json_document, write_document
+from roofbench._base.documents import json_document
 from roofbench._base.errors import InputError, warn_caller
 from roofbench._base.files import StrPath
 from roofbench._base.frozen import FrozenDict
@@ -12,7 +12,10 @@ from roofbench._catalog import load_model
 from roofbench._roofline.ceilings import choose_precision
 from roofbench._roofline.model import RooflineModel
 from roofbench._roofline.units import scaled
+from roofbench.chakra._check.computation import NO_STATISTICS
+from roofbench.chakra._check.findings import grouped
 from roofbench.chakra._check.groups import GroupFile, write_groups
+from roofbench.chakra._check.repair import mend_in_place
 from roofbench.chakra._ranks import (
     prefix_name,
     protect_inputs,
@@ -22,6 +25,7 @@ from roofbench.chakra._ranks import (
     warn_of_leftovers,
 )
 from roofbench.chakra._retiming.results import RetimedRank, RetimeResult
+from roofbench.chakra._simulator import run_script, write_bundle
 
 _NOTABLE_UNCOVERED_SHARE = 0.05
 
@@ -43,8 +47,8 @@ def retime(
     that it had there. Nodes that no rule covers keep their duration. `precision` applies to nodes without an
     element type, and picks the simulator's peak. `cpu` says whether to keep or drop the host's own nodes.
 
-    Either model may be anything that `load_model` takes. ASTRA-sim's roofline keys go into
-    `<name>.system.json`, with the other keys of the file `system`.
+    Either model may be anything that `load_model` takes. `<name>.run.sh` runs the result in ASTRA-sim.
+    The roofline keys go into `<name>.system.json`, with those of the file `system` or else the usual ones.
     """
     # These load the cost rules, which reading a trace or a table does not need.
     from roofbench.chakra._retiming.rank import Retimer
@@ -60,6 +64,7 @@ def retime(
         Machine(model, precision),
         None if from_model is None else SourceMachine(from_model, precision),
         drops_cpu=cpu == "drop",
+        can_be_simulated=len(files) > 1,
         ceiling=None if precision is None else choose_precision(model, precision),
     )
     first = next(iter(files.values()))
@@ -77,11 +82,18 @@ def retime(
             "peak-perf": scaled(model.peak_compute[retimer.final_ceiling], -12),
             "local-mem-bw": scaled(retimer.target.bandwidth, -9),
         }
-        write_document(other_keys | keys, staging / system_file.name)
         # `check` looks for the communicator groups under this name.
         beside = first.with_name(f"{new_prefix.name}.json")
         if groups := {**GroupFile(None, beside).all(), **retimer.groups}:
             write_groups(groups, max(files) + 1, staging / beside.name)
+        write_bundle(staging / new_prefix.name, max(files) + 1, other_keys | keys, has_groups=bool(groups))
+        staged = {rank: staging / target.name for rank, target in targets.items()}
+        is_plain = (
+            not retimer.communicates
+            and all(rank.retimed_nodes for rank in ranks)
+            and len(files) == max(files) + 1
+        )
+        retimer.notes += _simulator_notes(staged, staging / beside.name, is_plain, retimer.has_statistics)
 
     machines = filter(None, (retimer.target, retimer.source))
     found = [
@@ -101,9 +113,31 @@ def retime(
         precision=str(retimer.final_ceiling),
         system=FrozenDict(keys),
         system_file=system_file,
+        run_script=run_script(new_prefix),
+        finish_lower_bound_seconds=max(rank.finish_lower_bound_seconds for rank in ranks),
         notes=tuple(dict.fromkeys(retimer.notes)),
         warnings=messages,
     )
+
+
+def _simulator_notes(files: dict[int, Path], groups: Path, is_plain: bool, has_statistics: bool) -> list[str]:
+    """Mends what would stop the simulator, and says what to expect of it. Plain compute needs no check."""
+    notes, errors = list[str](), set[str]()
+    if not is_plain:
+        done, result = mend_in_place(files, groups)
+        notes = [f"Mended: {description}." for description in done]
+        errors = {code for (code,) in grouped(result.errors, "code")} - {"single-rank"}
+    if errors:
+        notes.append(
+            f"ASTRA-sim will not finish ({', '.join(sorted(errors))}); `roofbench trace check` shows why."
+        )
+    if max(files) == 0:
+        notes.append(
+            "ASTRA-sim needs two ranks or more; `roofbench trace check --fix --ranks N` copies this one."
+        )
+    if not has_statistics:
+        notes.append(NO_STATISTICS)
+    return notes
 
 
 def _read_system(path: StrPath) -> dict[str, Any]:
