@@ -134,3 +134,33 @@ def test_profiles(suffix):
     loop = rows.filter(kind="loop").row(0, named=True)
     assert (loop["function"], loop["flops"], loop["bytes"], loop["bound_level"]) == ("dot", 2e8, 16e8, "l1")
     assert loop["ideal_seconds"] == pytest.approx(16e8 / 2e11)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+def test_comparisons(suffix):
+    path = SAVED / f"comparison.{suffix}"
+    saved = pl.read_csv(path) if suffix == "csv" else pl.DataFrame(json.loads(path.read_text())["rows"])
+    today = rb.compare(SAVED / "operators.csv", SAVED / "operators.csv")
+    assert set(saved.columns) <= set(today.columns)
+    assert saved["name", "ratio"].rows() == today["name", "ratio"].rows() == [("aten::mm", 1)]
+    assert rb.plot("h100-sxm", saved, precision="fp16").axes
+
+
+def test_a_pytorch_profiles_operators():
+    row = rb.classify_table(SAVED / "operators.csv", "h200-sxm").rows.collect().row(0, named=True)
+    assert (row["name"], row["flops"], row["efficiency"]) == (
+        "aten::mm",
+        2 * 4096**3,
+        pytest.approx(0.6946, abs=1e-3),
+    )
+
+
+def test_a_model_of_other_work():
+    expected = rb.RooflineModel("lattice", {"fp64": 5e9}, {"dram": 1e11}, work_unit="LUP")
+    assert rb.load_model(SAVED / "lattice-model.json") == expected
+
+
+def test_explained_timings():
+    (timing,) = rb.read_timings(SAVED / "explained.csv")
+    assert (timing.hex, round(timing.cycles)) == ("480fafc0", 3)
+    assert pl.read_csv(SAVED / "explained.csv")["bottleneck"].to_list() == ["latency"]
