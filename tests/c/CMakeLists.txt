@@ -10,6 +10,7 @@ endfunction()
 
 roofbench_c_test(test_pool)
 roofbench_c_test(test_stalls)
+roofbench_c_test(test_kineto)
 roofbench_c_test(test_estimator)
 roofbench_c_test(test_gate)
 roofbench_c_test(test_classify)

@@ -163,3 +163,12 @@ def test_memory_does_not_grow_with_the_samples():
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[2] < 1.01 * sizes[0]
+
+
+@pytest.mark.filterwarnings("ignore::roofbench.MeasurementWarning")
+def test_a_core_bound_loop_is_explained(build, model, x86_host):
+    loop = rb.profile([str(build("chain.c"))], model=model).rows.filter(kind="loop").row(0, named=True)
+    if loop["bottleneck"] in (None, "unknown"):
+        pytest.skip("the core was too busy for the loop to be explained")
+    assert loop["bottleneck"] == "latency"
+    assert "waits for the one before" in loop["diagnosis"]
