@@ -32,3 +32,10 @@ void rb_find_outermost(const int64_t *parents, int64_t count, const uint8_t *mar
         outermost[at] = outer == RB_NO_OPERATOR && marks[at] ? at : outer;
     }
 }
+
+void rb_find_innermost(const int64_t *parents, int64_t count, const uint8_t *marks, int64_t *innermost) {
+    for (int64_t at = 0; at < count; at++) {
+        int64_t parent = parents[at];
+        innermost[at] = parent == RB_NO_OPERATOR || marks[parent] ? parent : innermost[parent];
+    }
+}

@@ -16,4 +16,7 @@ void rb_mark_ancestors(const int64_t *parents, int64_t count, const uint8_t *mar
 /* Finds the outermost marked event among each event and its ancestors. */
 void rb_find_outermost(const int64_t *parents, int64_t count, const uint8_t *marks, int64_t *outermost);
 
+/* Finds the innermost marked event among each event's ancestors. */
+void rb_find_innermost(const int64_t *parents, int64_t count, const uint8_t *marks, int64_t *innermost);
+
 #endif

@@ -43,7 +43,7 @@ def write_workload(seed, folder):
     }
     events = []
     for _ in range(pick(1, 2, 4, 6, 9)):
-        size = pick(3, 5, 7, 64, 1001, 1024, 4096, 65536, 65536, 65539, 1 << 20, 1 << 20)
+        size = pick(0, 3, 5, 7, 64, 1001, 1024, 4096, 65536, 65536, 65539, 1 << 20, 1 << 20)
         if chance() < 0.7:
             group = pick(0, *groups)
             events.append((groups.get(group, ranks), pick(*KINDS), size, group))
@@ -60,7 +60,11 @@ def write_workload(seed, folder):
         for members, kind, size, label in [((), "compute", 0, 0), *own]:
             after = ids[-1:] if chance() < 0.9 else [pick(*ids)] if ids else []
             if kind == "compute" or chance() < 0.3:
-                after = [builder.compute(num_ops=pick(1, 10**9, 10**11), tensor_size=4000, after=after)]
+                after = [
+                    builder.compute(
+                        num_ops=pick(1, 10**9, 10**11), tensor_size=4000, after=after, cpu=chance() < 0.1
+                    )
+                ]
                 ids += after
             if kind in KINDS:
                 ids.append(builder.collective(kind, size, group=label or None, after=after))
@@ -100,8 +104,9 @@ def finishes(prefix):
 
 
 def agrees(result, does_finish):
-    """A stall at only some speeds of the network is a warning, and may go either way."""
+    """A stall at only some speeds of the network, or a message that may end last, can go either way."""
     is_open = any("at some network speeds" in finding.message for finding in result.warnings)
+    is_open |= "ends-on-message" in result.counts
     return result.ok == does_finish or (result.ok and is_open)
 
 
@@ -113,9 +118,7 @@ def test_recorded_verdicts(tmp_path):
         assert digest(prefix) == recorded, "the workloads have changed, so record the verdicts again"
         if not agrees(rb.chakra.check(prefix, roofline=True), does_finish):
             wrong.append(seed)
-    # There, ranks disagree on two all-gathers of a few bytes, which the simulator pairs since their
-    # chunks are equal.
-    assert wrong == [119]
+    assert wrong == []
     assert 100 < sum(verdicts.values()) < len(verdicts) - 100
 
 

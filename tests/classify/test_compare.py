@@ -1,6 +1,8 @@
 """Saved results have fixed figures, so their verdicts are exact."""
 
 import json
+import shutil
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -154,3 +156,53 @@ def test_arrows_join_old_and_new(tmp_path):
 def test_refusals(new, options, message):
     with pytest.raises(rb.InputError, match=message):
         rb.compare(SAVED / "samples.csv", SAVED / new, **options)
+
+
+def assembled(text):
+    if not shutil.which("as") or sys.platform != "linux":
+        pytest.skip("this needs Linux and GNU as")
+    return rb.assemble(f"1: {text}; jne 1b", syntax="intel")[0]
+
+
+def test_a_narrow_loop_beside_a_wide_one_is_compared_if_it_does_other_work(x86):
+    wide = ("f+0x8", assembled("vmulpd ymm0, ymm1, [rsi]; add rsi, 32").hex, 1)
+    for before, after in (("addsd", "divsd"), ("mulsd", "vmulsd xmm0,")):
+        old, new = (assembled(f"{each} xmm0, [rsi]; add rsi, 8").hex for each in (before, after))
+        assert (4, "slower") in [
+            row[1:] for row in verdicts(timings(wide, ("f+0x40", old, 3)), timings(wide, ("f+0x40", new, 12)))
+        ]
+
+
+@pytest.mark.parametrize(
+    ("text", "elements"),
+    [
+        ("mov rax, [rbp-16]; add rax, [rbp-32]; movzx eax, byte ptr [rax]; add qword ptr [rbp-16], 1", 1),
+        (
+            "mov eax, [rbp-4]; cdqe; shl rax, 3; add rax, [rbp-32]; addsd xmm0, [rax]; add dword ptr "
+            "[rbp-4], 2",
+            2,
+        ),
+        ("vpackuswb ymm0, ymm1, ymm2; vmovdqu [rdi], ymm0; add rdi, 32", 32),
+        ("vpshufd ymm0, ymm1, 216; vpunpcklqdq ymm0, ymm0, ymm2; vmovdqu [rdi], ymm0; add rdi, 32", 8),
+    ],
+)
+def test_elements_of_unoptimised_and_narrowing_loops(x86, text, elements):
+    assert assembled(text).elements == elements
+
+
+def test_a_loop_without_arrays_that_may_be_unrolled_gets_no_verdict(x86):
+    once, often, slower = (
+        assembled(f"{work}dec rdi").hex
+        for work in ("imul rax, rax; ", "imul rax, rax; " * 4, "popcnt rax, rax; ")
+    )
+    assert verdicts(timings(("f+0x8", once, 3)), timings(("f+0x8", often, 12))) == [("f", 4, "inconclusive")]
+    assert verdicts(timings(("f+0x8", once, 3)), timings(("f+0x8", slower, 12))) == [("f", 4, "slower")]
+
+
+def test_a_sweep_over_sizes_is_no_noise_and_a_bad_row_is_named():
+    sweep = pl.DataFrame(
+        {"name": ["a"] * 3, "flops": [1e9, 1e10, 1e11], "bytes": 1e9, "seconds": [1.0, 10, 100]}
+    )
+    assert verdicts(sweep, sweep.with_columns(pl.col("seconds") * 2)) == [("a", 2, "slower")]
+    with pytest.warns(rb.InputWarning, match="row 1 is left out: .*negative"):
+        verdicts(sweep, sweep.with_columns(pl.col("seconds") - 2))

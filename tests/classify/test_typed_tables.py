@@ -260,3 +260,31 @@ def test_any_headers_units_and_order_give_the_clean_result_or_a_cause(table):
                 typed
             )
     assert refused + doubted < 130
+
+
+def test_following_the_advice_on_a_code_balance(cli, table):
+    command = [
+        "classify",
+        table("name,MLUP/s,bytes/LUP\na,1000,24\n"),
+        "--peak",
+        "5GLUP/s",
+        "--bandwidth",
+        "50GB/s",
+    ]
+    for first in ([], ["--column", "intensity=bytes/LUP"]):
+        advice = re.search("--column .*", cli(*command, *first).stderr)[0]
+        (row,) = json.loads(cli(*command, *shlex.split(advice), "--json").stdout)["rows"]
+        assert (row["bound"], row["efficiency"]) == ("memory", pytest.approx(0.48))
+
+
+def test_a_tables_own_clock_is_never_replaced_by_the_models(table):
+    model = rb.RooflineModel("P", {"peak": 1e11}, {"dram": 5e10}, metadata={"clock_hertz": 3e9})
+    with pytest.warns(rb.InputWarning, match="--clock"):
+        assert placed(table("GFLOP,GB,cycles,clock\n2,24,1e9,1 GHz\n"), model) == [("memory", None)]
+
+
+def test_rounded_and_marked_totals_and_a_row_of_means(table):
+    rows = "name,GFLOP,GB,time (s)\na,2.1,24.2,1.1\nb,3.1,10.1,1.2\n"
+    assert len(placed(table(f"{rows},5.3,34.4,2.4\n"))) == 2
+    with pytest.warns(rb.InputWarning, match="'Average' is taken for a sample"):
+        assert len(placed(table(f"{rows}**Total**,5.2,34.3,2.3\nAverage,2.6,17,1.15\n"))) == 3

@@ -152,3 +152,35 @@ def test_on_a_cpu_operators_have_their_own_time(profile):
         ("aten::copy_", 0, pytest.approx(2e-6)),
     ]
     assert profile.account(model=CPU) == {"operators": 27, "overhead": 5, "no_rule": 3, "idle": 2}
+
+
+def test_a_call_that_is_dispatched_again_counts_as_it_ran(profile):
+    with profile.operator("bmm", (8, 4, 4), (8, 4, 4), element="float"):
+        profile.call("copy_", (8, 4, 4), (8, 4, 4, "float"), False)
+        profile.call("bmm", (8, 4, 4), (8, 4, 4))
+    with profile.operator("layer_norm", (64, 8), [8]), profile.operator("native_layer_norm", (64, 8), [8]):
+        profile.call("native_layer_norm", (16, 8), [8])
+    assert profile.rows("shape") == [
+        ("copy_ bfloat16 8x4x4, 8x4x4",),
+        ("bmm bfloat16 8x4x4, 8x4x4",),
+        ("native_layer_norm bfloat16 16x8",),
+    ]
+
+
+def test_sparse_factors_have_no_rule_and_an_unused_addend_is_not_read(profile):
+    profile.call("mm", (8, 8), (8, 8))["Input Strides"] = [[], [8, 1]]
+    profile.call("addmm", (8, 8), (8, 8), (8, 8), 0, 1)
+    assert profile.rows("name", "bytes") == [("aten::addmm", 2 * 3 * 64)]
+
+
+def test_a_product_that_lost_its_main_kernel_is_pointed_out(profile):
+    profile.call("mm", (8, 8), (8, 8), kernel="splitKreduce_kernel<float>")
+    assert "lacks the main kernel of 1" in profile.classify().warnings[0]
+
+
+def test_profiles_are_compared_by_shape(profile):
+    for size in (8, 4096):
+        profile.call("mm", (size, size), (size, size))
+    old = profile.write("old.json")
+    profile.events[-1]["dur"] *= 20
+    assert rb.compare(old, profile.write())["verdict"].to_list() == ["same", "slower"]

@@ -124,3 +124,19 @@ def test_a_profile_that_is_unfinished_or_has_no_shapes():
             rows_of(profile)
     with pytest.raises(rb.InputError, match="record_shapes=True"):
         rows_of(profile)
+
+
+def test_transforms_count_what_ran():
+    left, right = torch.randn(8, 32, 16), torch.randn(8, 16, 24)
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        assert (
+            "bfloat16"
+            in rows_of(profiled(lambda: torch.bmm(left, right))).filter(rule="product")["shape"].item()
+        )
+    steps = {
+        8: lambda: torch.vmap(torch.mm)(left, right),
+        3: lambda: torch.func.jvp(torch.mm, *[(left[0], right[0])] * 2),
+    }
+    for products, step in steps.items():
+        assert rows_of(profiled(step)).filter(rule="product")["flops"].sum() == products * 2 * 32 * 16 * 24
+    assert rows_of(profiled(lambda: torch.vmap(torch.relu)(left)))["flops"].to_list() == [left.numel()]

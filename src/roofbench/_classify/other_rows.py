@@ -16,7 +16,8 @@ from roofbench._readers.tables.headers import meaning_of
 ROW_NUMBER = "__roofbench_row__"
 
 # "sum" and "mean" are left out, since kernels have those names. Excel calls a subtotal "NAME Total".
-_TOTAL = r"^\s*(?i:(grand |sub-?)?totals?|summe|gesamt(ergebnis)?):?\s*$| Total$"
+_TOTAL = r"^[\s*]*(?i:(grand |sub-?)?totals?|summe|gesamt(ergebnis)?)[:\s*]*$| Total$"
+_STATISTIC = r"^[\s*]*(Mean|Median|(?i:average|avg|geomean))[:\s*]*$"
 _MOST_HEADERS_CHECKED = 1000
 _LARGEST_WHOLE_PART = 1e5
 
@@ -55,6 +56,9 @@ class OtherRows:
             labels = batch.get_column(name).alias("")
             keys[name] = name_keys(labels)
             distinct = labels[first_rows(keys[name])]
+            for label in distinct.filter(distinct.str.contains(_STATISTIC)):
+                doubt = f"{label!r} is taken for a sample; if such rows sum up the others, remove them"
+                tally.warnings[f"{self.table}: {doubt}"] += int((labels == label).sum())
             if not (totals := distinct.filter(distinct.str.contains(_TOTAL))).is_empty():
                 is_total = labels.is_in(totals.to_list()).fill_null(False)
                 tally.notes[f"Left out as totals in {self.table}"] += int(is_total.sum())

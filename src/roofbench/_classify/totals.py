@@ -11,7 +11,7 @@ from roofbench._roofline.point import Values
 
 _COUNTS = (Quantity.FLOPS, Quantity.BYTES, Quantity.SECONDS)
 _SAYS_TOTAL = re.compile(r"(?i)(?<![\w.])(totals?|sums?|all|overall|combined|gesamt|summe|Σ|∑)(?![\w.])")
-_ROUNDING = 0.005
+_ROUNDING, _ROUNDING_IF_MARKED = 0.005, 0.05
 
 
 class Sums(NamedTuple):
@@ -41,8 +41,8 @@ class Sums(NamedTuple):
         must not hide."""
         given = self.last > 0
         gaps, last = np.abs(self.sums - 2 * self.last)[given], self.last[given]
-        is_rounded = gaps <= _ROUNDING * last
         is_marked = self.last_label is not None and self.looks_like_total
+        is_rounded = gaps <= (_ROUNDING_IF_MARKED if is_marked else _ROUNDING) * last
         is_exact = is_marked or bool(np.all(gaps < self.least[given] / 2))
         return self.rows > 2 and bool(given.any() and is_rounded.all()) and is_exact
 

@@ -60,7 +60,11 @@ def compare(
     if output is not None:
         output_format(output, TABLE_FORMATS)
     check_outputs([output], [old, new, model])
-    files = [open_file(item) for item in (old, new) if isinstance(item, str | os.PathLike)]
+    files = [
+        open_file(item)
+        for item in (old, new)
+        if isinstance(item, str | os.PathLike) and not os.path.isdir(item)  # noqa: PTH112
+    ]
     are_code = [bool(syntax) or holds_code(file) for file in files]
     changes: Iterable[Change]
     if are_code == [True, True]:

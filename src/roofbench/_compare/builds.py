@@ -11,6 +11,7 @@ from roofbench._base.status import Status
 from roofbench._blocks.api import time_blocks
 from roofbench._blocks.results import BlockTiming
 from roofbench._code.inputs import as_list, open_programs
+from roofbench._code.isa.native import decoded
 from roofbench._code.sources.block import SourceBlock
 from roofbench._compare.changes import Change
 from roofbench._compare.loops import Piece, loop_change, pair_functions
@@ -20,10 +21,11 @@ def _piece(block: SourceBlock) -> Piece:
     moved = (block.bytes_loaded or 0) + (block.bytes_stored or 0)
     # Without its names, a block that is the same in both builds is timed once.
     nameless = replace(block, name="", function=None, source=None, branches=())
-    return Piece(
+    piece = Piece(
         *(block.name, block.hex, block.is_loop, block.flags, block.function, block.source),
         *(block.elements, block.flops, moved, block.bytes_stored, nameless),
     )
+    return piece.with_code(decoded(bytes.fromhex(block.hex))) if block.is_loop and block.hex else piece
 
 
 def _pieces(

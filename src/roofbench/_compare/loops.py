@@ -4,17 +4,22 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from roofbench._base.status import Status
 from roofbench._blocks.results import BlockTiming
 from roofbench._code.isa.flow import CALLS_FLAG
+from roofbench._code.isa.interface import Decoded
 from roofbench._compare.changes import Change, Figure, partners
 
 _OFFSET = re.compile(r"\+0x[0-9a-f]+$")
 # Compilers add these to the copies that they make of a function.
 _CLONE = re.compile(r"(\.(constprop|isra|part|lto_priv|llvm|localalias)(\.\d+)?)+$| \[clone [^\]]*\]")
+_ARITHMETIC = re.compile(r"v?(?:f\w+|\w+[ps][sdh])")
+_OPERATIONS = {"add": "add|sub|ml[as]", "multiply": "mul|madd|msub|ml[as]", "divide": "div", "root": "sqrt"}
 _AGREEMENT = 1.1
+# Unrolling even a loop of one operation and a counter makes it longer than this.
+_SAME_LENGTH = 1.4
 # docs/performance.md gives the worst error of a loop against its function, which this flag marks.
 _PLACEMENT_DOUBT = 0.3
 _FLAGS_SHOWN = (CALLS_FLAG, "one_path", "data_dependent", "placement_dependent", "alignment_assumed")
@@ -34,6 +39,21 @@ class Piece(NamedTuple):
     bytes: float | None = None
     bytes_stored: float | None = None
     origin: object = None  # what its timing is found by
+    stride_bytes: int | None = None
+    vector_bits: int = 0
+    mnemonics: Sequence[str] = ()
+
+    def with_code(self, block: Decoded[Any]) -> "Piece":
+        mnemonics = tuple(text.split()[0] for _, text in block.listing)
+        return self._replace(
+            stride_bytes=block.shape.stride_bytes, vector_bits=block.shape.vector_bits, mnemonics=mnemonics
+        )
+
+    @property
+    def operations(self) -> frozenset[str]:
+        """The kinds of floating-point arithmetic, which all versions of one loop share."""
+        text = " ".join(filter(_ARITHMETIC.fullmatch, self.mnemonics))
+        return frozenset(kind for kind, pattern in _OPERATIONS.items() if re.search(pattern, text))
 
     @property
     def symbol(self) -> str:
@@ -61,7 +81,7 @@ def _main_loops(loops: Iterable[Piece]) -> list[Piece]:
     """A compiler adds slower versions of a loop, for its last elements and for arrays that overlap."""
     alike: defaultdict[tuple[object, ...], list[Piece]] = defaultdict(list)
     for loop in loops:
-        alike[loop.source, loop.task].append(loop)
+        alike[loop.source, loop.task, loop.operations].append(loop)
     main = [loop for own in alike.values() for loop in own if loop.pace == max(each.pace for each in own)]
     return sorted(
         main, key=lambda loop: int(loop.name.rpartition("+")[2], 16) if _OFFSET.search(loop.name) else 0
@@ -88,6 +108,17 @@ def _telling_pieces(pieces: Sequence[Piece]) -> list[Piece]:
     return _main_loops(each for each in pieces if each.is_loop) or list(pieces) * (len(pieces) == 1)
 
 
+def _changed_among_the_rest(
+    old: Sequence[Piece], new: Sequence[Piece], main: Sequence[Piece]
+) -> Iterator[tuple[Piece | None, Piece | None]]:
+    """If the main loops are unchanged, a narrow one that did change was no mere version of them."""
+    codes = {each.hex for each in main}
+    rests = ([each for each in side if each.is_loop and each.hex not in codes] for side in (old, new))
+    return (
+        (one, other) for one, other in _paired_loops(*rests) if not (one and other and one.hex == other.hex)
+    )
+
+
 def pair_functions(old: Sequence[Piece], new: Sequence[Piece], *, by_name_only: bool) -> Iterator[Pair]:
     """Unless `by_name_only`, the only function on each side is taken for the same one."""
     sides: list[defaultdict[str, list[Piece]]] = [defaultdict(list), defaultdict(list)]
@@ -104,27 +135,33 @@ def pair_functions(old: Sequence[Piece], new: Sequence[Piece], *, by_name_only: 
             pairs = [*((each, None) for each in before), *((None, each) for each in after)]
         else:
             pairs = list(_paired_loops(before, after))
+            if all(one and other and one.hex == other.hex for one, other in pairs):
+                pairs += _changed_among_the_rest(ours or [], theirs or [], before)
         for number, (one, other) in enumerate(pairs, 1):
             yield label if len(pairs) == 1 else f"{label} #{number}", one, other
 
 
 def _work(old: Piece, new: Piece) -> tuple[str, float, float, float]:
-    """Returns the unit, the work of an iteration on each side, and how far other measures put
-    that in doubt."""
+    """Returns the unit, each side's work in an iteration, and how far other measures put that in doubt."""
     if not old.is_loop:
         return "cycles", 1, 1, 0
-    measures = {
-        unit: (ours, theirs)
-        for unit, field in (("element", "elements"), ("FLOP", "flops"), ("byte", "bytes"))
+    ratios = {
+        field: theirs / ours
+        for field in ("elements", "flops", "bytes", "stride_bytes")
         if (ours := getattr(old, field)) and (theirs := getattr(new, field))
     }
-    if not measures:
-        return "cycles per iteration", 1, 1, 0
-    unit, (ours, theirs) = next(iter(measures.items()))
-    gaps = [abs(math.log(after / before * ours / theirs)) for before, after in list(measures.values())[1:]]
-    # A loop that takes in two rows at once does more for each element. Only FLOPs can tell that from spills.
-    is_disputed = unit == "element" and "FLOP" in measures and min(gaps) > math.log(_AGREEMENT)
-    return f"cycles per {unit}", ours, theirs, math.expm1(max(gaps)) if is_disputed else 0
+    if old.elements and new.elements:
+        # A loop that takes in two rows at once does more for each element, and only FLOPs can tell that from
+        # spills. Without them, the strides check the guess at the elements' type.
+        checks = ("flops", "bytes") if "flops" in ratios else ("stride_bytes",)
+        gaps = [abs(math.log(ratios[field] / ratios["elements"])) for field in checks if field in ratios]
+        is_disputed = min(gaps, default=0) > math.log(_AGREEMENT)
+        return "cycles per element", old.elements, new.elements, math.expm1(max(gaps)) if is_disputed else 0
+    if old.flops and new.flops:
+        return "cycles per FLOP", old.flops, new.flops, 0
+    shorter, longer = sorted(len(each.mnemonics) or len(each.hex) for each in (old, new))
+    may_do_more = longer > _SAME_LENGTH * shorter or old.vector_bits != new.vector_bits
+    return "cycles per iteration", 1, 1, math.inf if may_do_more else 0
 
 
 def _figure(piece: Piece, timing: BlockTiming | None, work: float) -> Figure:

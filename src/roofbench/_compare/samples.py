@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from roofbench._base.errors import InputError, warn_caller
@@ -23,11 +24,15 @@ _RESULTS = ("achieved_throughput", "arithmetic_intensity", "ideal_seconds", "eff
 _SINGLE_DOUBT, _LEAST_DOUBT, _LEVEL = 0.03, 0.01, 0.95
 # Times do not depend on the roof, so a table that was never classified can go under any.
 _ANY_MODEL = RooflineModel("any machine", {"peak": 1e30}, dict.fromkeys(map(str, MemoryLevel), 1e30))
+_MOST_PAIRED = 100_000
+
 _Group = dict[str, Any]
 
 
 def _classified(item: object, source: Source, model: RooflineModel | None, by: str | None) -> pl.LazyFrame:
     names = source.frame.collect_schema().names()
+    if by is None and {"shape", "rule"} <= set(names):
+        by = "shape"  # An operator's calls differ too much in size to be repeats of one another.
     if all(find_column(name, names) for name in _RESULTS):
         key = kernel_column(names) if by is None else find_column(by, names)
         kinds: dict[str, type] = {
@@ -39,6 +44,8 @@ def _classified(item: object, source: Source, model: RooflineModel | None, by: s
     else:
         result = classify_items([item], model or source.model or _ANY_MODEL, Choices(by=by))
         key, rows = result.by, result.rows.filter(pl.col("bound") != "invalid")
+        for file, row, reason in result.first_invalid:
+            warn_caller(f"{file}, row {row:,} is left out: {reason}")
         for warning in result.warnings:
             warn_caller(warning)
     if key is None:
@@ -65,6 +72,7 @@ def _groups(rows: pl.LazyFrame) -> dict[str, _Group]:
         .agg(
             *(value.mean().alias(name) for name, value in finite.items()),
             *(finite[name].std().alias(f"{name}_deviation") for name in ("seconds", "pace")),
+            **{f"each_{name}": finite[name].head(_MOST_PAIRED) for name in ("seconds", "flops")},
             count=pl.len(),
         )
     )
@@ -83,6 +91,18 @@ def _doubt(group: _Group, measure: str) -> float:
     return half_interval(group[f"{measure}_deviation"] or 0, group["count"], _LEVEL) / float(group[measure])
 
 
+def _paired_doubt(old: _Group, new: _Group) -> float | None:
+    """Rows of one name may differ in size. If both sides have the same sizes, that spread is no noise."""
+    if not 1 < old["count"] == new["count"] <= _MOST_PAIRED:
+        return None
+    rows = [np.array([side["each_flops"], side["each_seconds"]], float) for side in (old, new)]
+    (sizes, before), (new_sizes, after) = (each[:, np.argsort(each[0], kind="stable")] for each in rows)
+    if not np.allclose(sizes, new_sizes, rtol=1e-3) or np.allclose(sizes, sizes[0], rtol=1e-3):
+        return None
+    rest = after - before * after.sum() / before.sum()
+    return half_interval(float(rest.std(ddof=1)), len(rest), _LEVEL) / float(after.mean())
+
+
 def compare_samples(
     items: Sequence[object], sources: Sequence[Source], model: RooflineModel | None, by: str | None
 ) -> Iterator[Change]:
@@ -98,6 +118,8 @@ def compare_samples(
         figures = [_figure(side, measure) if side else None for side in (ours, theirs)]
         doubt, flags = max(math.hypot(*(_doubt(side, measure) for side in sides)), _LEAST_DOUBT), []
         if ours and theirs:
+            if measure == "seconds" and (paired := _paired_doubt(ours, theirs)) is not None:
+                doubt = max(paired, _LEAST_DOUBT)
             is_single, is_copy = min(ours["count"], theirs["count"]) == 1, ours == theirs
             singles += is_single and not is_copy
             doubt, flags = 0 if is_copy else doubt, ["single_sample"] * is_single

@@ -37,7 +37,7 @@ def _piece(row: Row, timing: BlockTiming) -> Piece:
             block = decoded(bytes.fromhex(timing.hex))
             loaded, stored = block.work.bytes_loaded or 0, block.work.bytes_stored or 0
             elements = block.shape.elements if piece.is_loop else None
-            return piece._replace(
+            return piece.with_code(block)._replace(
                 elements=elements, flops=block.work.total_flops, bytes=loaded + stored, bytes_stored=stored
             )
     return piece

@@ -28,6 +28,7 @@ cdef extern from "kineto/nesting.h" nogil:
     void rb_free_event_scan(rb_event_scan *)
     void rb_find_parents(const rb_event *, int64_t, int64_t, int64_t *)
     void rb_mark_ancestors(const int64_t *, int64_t, const uint8_t *, uint8_t *)
+    void rb_find_innermost(const int64_t *, int64_t, const uint8_t *, int64_t *)
     void rb_find_outermost(const int64_t *, int64_t, const uint8_t *, int64_t *)
 
 # The members of rb_event, in order.
@@ -115,4 +116,13 @@ def outermost_marked(parents, marks):
     cdef const uint8_t[::1] own = marks.view(np.uint8)
     cdef int64_t[::1] found = np.empty(len(own), np.int64)
     rb_find_outermost(&above[0], len(own), &own[0], &found[0])
+    return found.base
+
+
+def innermost_marked_above(parents, marks):
+    check_nest(parents, marks)
+    cdef const int64_t[::1] above = parents
+    cdef const uint8_t[::1] own = marks.view(np.uint8)
+    cdef int64_t[::1] found = np.empty(len(own), np.int64)
+    rb_find_innermost(&above[0], len(own), &own[0], &found[0])
     return found.base

@@ -9,6 +9,8 @@ from roofbench._operators.work import Rule, Work, for_each, traffic
 def _product(call: Call, left_at: int = 0) -> Work:
     """Each element of the result is a sum over the left factor's last dimension."""
     left, right = call.inputs[left_at : left_at + 2]
+    if left_at and call.inputs[3:4] == [0] and not call.name.endswith("_"):  # With beta 0, nothing is added.
+        call = call._replace(inputs=call.inputs[1:])
     is_matrix = min(len(left.shape), len(right.shape)) > 1
     return _work(call, call.results[0].elements * left.shape[-1], left, matrix=is_matrix)
 

@@ -21,7 +21,7 @@ def test_two_files_of_assembly(assembler, cli, tmp_path):
 def test_unchanged_code_is_the_same_however_noisy_the_host(compiled):
     builds = [compiled(name, "-O2 -shared -fPIC") for name in ("old.so", "new.so")]
     frame = rb.compare(*builds, budget=0.005).drop_nulls("ratio")
-    assert len(frame) > 3
+    assert len(frame) == 3
     assert (set(frame["verdict"]), set(frame["ratio"])) == ({"same"}, {1})
 
 

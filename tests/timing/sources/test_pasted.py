@@ -225,3 +225,25 @@ def test_every_form_of_a_build_gives_the_same_blocks(compiled, request, tmp_path
             arguments = ["gdb", "-nx", "-batch", *(f"-ex={step}" for step in steps), library]
         (tmp_path / "listing.txt").write_text(subprocess.check_output(arguments, text=True))
         assert described(tmp_path / "listing.txt") == described(library), form
+
+
+def test_nasms_numbers():
+    (block,) = rb.assemble("section .text\nadd r9, 0100\nadd r8, 1_000\nadd rbx, 1010b\nmov ecx, [rsi+010]\n")
+    assert block.hex == rb.assemble("add r9, 100; add r8, 1000; add rbx, 10; mov ecx, [rsi+10]")[0].hex
+    with pytest.raises(rb.InputError, match="add parentheses"):
+        rb.assemble("section .text\nadd rbx, 1+2<<3\n")
+
+
+@pytest.mark.parametrize("start", ["m.o:     file format elf32-i386\n", "   0:\t40 \tinc    %eax\n"])
+def test_a_listing_of_32_bit_code_is_refused(start):
+    with pytest.raises(rb.InputError, match="32-bit"):
+        rb.assemble(f"00000000 <f>:\n{start}   1:\t0f af c0 \timul   %eax,%eax\n")
+
+
+def test_no_likely_instruction_is_dropped_in_silence():
+    with pytest.warns(rb.InputWarning, match="has no address"):
+        rb.assemble(
+            "   0:\t0f af c0 \timul %eax,%eax\n  sqrtsd %xmm0,%xmm0\n   3:\t0f af c0 \timul %eax,%eax\n"
+        )
+    with pytest.warns(rb.InputWarning, match="`; pause` is taken for a comment"):
+        rb.assemble("imul rax, rax ; pause\nadd rbx, 1 ; next\n")

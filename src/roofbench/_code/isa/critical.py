@@ -3,6 +3,7 @@
 Round latencies only choose among the paths. What a chain costs is then measured.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -66,6 +67,12 @@ def carried_chains(instructions: Sequence[Sequence[Step]]) -> list[tuple[int, ..
             elif events[index].iteration < _STEADY.start and events[end].end >= _ITERATIONS // 2:
                 chains[tuple(sorted(members))] = None
                 break
+    # An accumulator that is fed through a counter's loads keeps pace with that counter, which hides it above.
+    writers = Counter(place for steps in instructions for step in steps for place in step.writes)
+    for number, steps in enumerate(instructions):
+        is_own_input = any(writers[place] == 1 for step in steps[-1:] for place in step.reads & step.writes)
+        if is_own_input and not steps[-1].constant_step and not any(number in chain for chain in chains):
+            chains[number,] = None
     return [chain for chain in chains if chain]
 
 

@@ -25,6 +25,7 @@ _MACRO = re.compile(r"\s*%(?:i?define|i?macro|include|if\w*|rep|assign)\b")
 _MSVC_NAME = re.compile(
     r"(?<![\w%.])(?:[$?][\w$?@]*@[\w$?@]*|\$SG\d+|__[a-z]+@[0-9a-f]+|[A-Za-z_]\w*\$\d*(?![\w$]))"
 )
+_MIXED_OPERATORS = re.compile(r"\w\s*[-+]\s*\w+\s*(<<|>>|[&|^])|(<<|>>|[&|^])\s*\w+\s*[-+*/]")
 _HEX_SUFFIX = re.compile(r"(?<![\w.$])(\d[0-9a-f]*)[hr]\b", re.IGNORECASE)
 
 
@@ -42,6 +43,13 @@ def _data(found: re.Match[str]) -> str:
         directive, values = "zero", str(len(values))  # Only integer code would read a string.
     copies = min(int(times), _MOST_COPIES) if times and times.isdigit() else 1
     return f"{label + ': ' if label else ''}.{directive} {', '.join([values] * copies)}"
+
+
+def _numbers(line: str) -> str:
+    """To GNU as a leading zero means octal, and neither `_` nor a closing `b` belongs to a number."""
+    line = re.sub(r"(?<![\w.$@])\d\w*_\w+", lambda number: number[0].replace("_", ""), line)
+    line = re.sub(r"(?i)(?<![\w.$@])([01]+)[by]\b", r"0b\1", line)
+    return re.sub(r"(?<![\w.$@])0+(?=\d+(?![\w.]))", "", line)
 
 
 def _statement(line: str, labels: set[str]) -> str:
@@ -105,6 +113,11 @@ def translate(text: str, name: str, is_foreign: bool) -> str:
     def plain(found: re.Match[str]) -> str:
         return (".L" if found[0].startswith("$") else "") + re.sub(r"\W", "_", found[0])
 
-    lines = [_MSVC_NAME.sub(plain, line) for line in lines]
+    for number, line in enumerate(lines, 1):
+        if _MIXED_OPERATORS.search(line):
+            raise InputError(
+                f"{name}:{number}: NASM and GNU as rank these operators differently; add parentheses"
+            )
+    lines = [_numbers(_MSVC_NAME.sub(plain, line)) for line in lines]
     labels = {found[1] for line in lines if (found := re.match(r"\s*([\w.]+)(?::|\s+d[bwdq]\s)", line))}
     return "\n".join(_scoped([_statement(line, labels) for line in lines]))

@@ -12,7 +12,7 @@ from iced_x86 import ConditionCode, Mnemonic, OpKind, Register
 
 from roofbench._code.isa.registers import members
 from roofbench._code.isa.trips import CONSTANT, Linear, LoopExit
-from roofbench._code.x86.instruction import describe, general_register, info_of
+from roofbench._code.x86.instruction import WRITES, describe, general_register, info_of, memory_bytes
 
 _NOT_EQUAL = b"\x75\x00"
 _COPIES = {Mnemonic.MOV, Mnemonic.MOVSXD}
@@ -86,6 +86,35 @@ def _written(code: bytes, instruction: iced.Instruction, result: Linear | None) 
     return dict.fromkeys(written, result if len(written) == 1 else None)
 
 
+def _frame_slot(instruction: iced.Instruction) -> int | None:
+    """A key, apart from the registers' numbers, for an integer variable on the stack."""
+    is_in_frame = instruction.memory_base in (Register.RBP, Register.RSP) and not instruction.memory_index
+    if (
+        not is_in_frame
+        or instruction.mnemonic == Mnemonic.LEA
+        or memory_bytes(instruction.memory_size) not in (4, 8)
+    ):
+        return None
+    return instruction.memory_base << 64 | instruction.memory_displacement
+
+
+def _changes(code: bytes, instruction: iced.Instruction, values: _Values) -> _Values:
+    """Also follows variables on the stack, where unoptimised code keeps its counters and pointers."""
+    if instruction.mnemonic == Mnemonic.CDQE:
+        return {}
+    if (slot := _frame_slot(instruction)) is None or not (memory := info_of(instruction).used_memory()):
+        return _written(code, instruction, _result(instruction, values))
+    held, mnemonic = values.get(slot, {slot: 1}), instruction.mnemonic
+    first, *others = (
+        held if instruction.op_kind(at) == OpKind.MEMORY else _operand(instruction, at, values)
+        for at in range(instruction.op_count)
+    )
+    result = others[0] if mnemonic in _COPIES else None
+    if mnemonic in _SUMS or mnemonic in _STEPS:
+        result = _sum((1, first), ((_SUMS | _STEPS)[mnemonic], others[0] if others else {CONSTANT: 1}))
+    return _written(code, instruction, result) | ({slot: result} if memory[0].access in WRITES else {})
+
+
 def address_steps(
     code: bytes, instructions: list[iced.Instruction]
 ) -> Iterator[tuple[int, iced.UsedMemory, int]]:
@@ -103,7 +132,7 @@ def address_steps(
                 earlier[number, rank] = address
                 if iteration == 2 and step and step.keys() == {CONSTANT}:
                     yield number, memory, step[CONSTANT]
-            values |= _written(code, instruction, _result(instruction, values))
+            values |= _changes(code, instruction, values)
 
 
 def _ends_in_comparison(instructions: list[iced.Instruction]) -> bool:

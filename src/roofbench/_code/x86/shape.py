@@ -16,6 +16,7 @@ _UNTYPED = re.compile(
     r"V?MOV(NT)?([AU]?P[SD]|DQ[AU]?\d*|[DQ]|[HL]P[SD])|V?P?(ANDN?|X?OR)(P[SD]|[DQ])?|VPTERNLOG.|V?LDDQU"
     r"|V(INSERT|EXTRACT|PERM2|SHUF)[FI]\w+|V?BLENDVP.|VPERMQ|VZEROUPPER"
 )
+_GATHERING = re.compile(r"V?PUNPCK[HL]\w+")
 _LANE_BYTES = 16
 
 
@@ -34,12 +35,18 @@ def _element_bytes(instructions: list[iced.Instruction], number: int, is_load: b
     if not _is_typed(own):
         others = instructions[number + 1 :] if is_load else instructions[:number][::-1]
         linked, passed_on = (READS, WRITES) if is_load else (WRITES, READS)
-        data = _vectors(own, passed_on)
+        data, sizes = _vectors(own, passed_on), list[int]()
         for other in others:
             if data & _vectors(other, linked):
+                name = MNEMONIC_NAMES[other.mnemonic]
                 if _is_typed(other) and (size := MemorySizeExt.element_size(other.op_code().memory_size)):
-                    return size
+                    sizes.append(size // 2 if "PACK" in name and not is_load else size)
+                    # Before a store, wide shuffles often just gather what narrower ones have cut down.
+                    if is_load or not _GATHERING.fullmatch(name):
+                        break
                 data |= _vectors(other, passed_on)
+        if sizes:
+            return min(sizes)
     return min(MemorySizeExt.element_size(own.memory_size), 8) or memory_bytes(own.memory_size)
 
 

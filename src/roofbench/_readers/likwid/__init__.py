@@ -9,7 +9,7 @@ def recognise(file: InputFile) -> bool:
     return "Group " in file.head_text and bool(GROUP_HEADING.search(file.head_text.replace("\r", "\n")))
 
 
-def read(file: InputFile, _request: Request) -> Source:
+def read(file: InputFile, request: Request) -> Source:
     from roofbench._readers.likwid.samples import likwid_source
 
-    return likwid_source(file)
+    return likwid_source(file, has_chosen_columns=bool(request.column_names))

@@ -69,7 +69,7 @@ def _doubts(frame: pl.DataFrame, has_traffic: bool) -> Iterator[str]:
         yield "its regions ran on different devices or numbers of threads, and one model serves for all"
 
 
-def likwid_source(file: InputFile) -> Source:
+def likwid_source(file: InputFile, *, has_chosen_columns: bool) -> Source:
     with file.open_text() as stream:
         text = stream.read(_LARGEST_BYTES + 1)
     if len(text) > _LARGEST_BYTES:
@@ -100,7 +100,7 @@ def likwid_source(file: InputFile) -> Source:
     notes += ["Traffic to memory is that of whole sockets, other programs included."] * (
         "dram_bytes" in counts
     )
-    warnings += _doubts(frame, has_traffic)
+    warnings += _doubts(frame, has_traffic or has_chosen_columns)
     return Source(
         file.name,
         frame.lazy(),

@@ -33,9 +33,11 @@ def _argument(shape: Any, kind: str, value: str, strides: Any) -> Any:
     if kind in _PLAIN_TYPES:
         plain = decoded(value.lower().encode())
         return plain if isinstance(plain, int | list) else _Unrecorded()
-    is_laid_out = shape and len(strides) == len(shape)
-    stored = math.prod(size if step else min(size, 1) for size, step in zip(shape, strides, strict=False))
-    return new_tensor(shape, element_of(kind), stored if is_laid_out else None)
+    if strides is None:
+        return new_tensor(shape, element_of(kind))
+    # A sparse tensor has no strides, so this fails for it, as its shape does not tell its work.
+    stored = math.prod(size if step else min(size, 1) for size, step in zip(shape, strides, strict=True))
+    return new_tensor(shape, element_of(kind), stored)
 
 
 def _without_numbers(inputs: list[Any]) -> list[Any]:
@@ -62,7 +64,7 @@ def signature_of(name: str, parts: list[bytes]) -> Signature:
         )
         if unknown:
             return Signature(unknown_types=unknown)
-        columns = shapes, kinds, values or [""] * len(kinds), strides or [[]] * len(kinds)
+        columns = shapes, kinds, values or [""] * len(kinds), strides or [None] * len(kinds)
         call = with_results(name, _without_numbers([_argument(*each) for each in zip(*columns, strict=True)]))
     except UNREADABLE:
         return Signature()

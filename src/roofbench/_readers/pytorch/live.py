@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from roofbench._base.errors import InputError
+from roofbench._base.errors import InputError, warn_caller
 from roofbench._readers.pytorch.events import Events, read_events
 
 NAME = "the PyTorch profile"
@@ -57,6 +57,8 @@ def live_events(profile: Any) -> Events:
         raise InputError(
             f"{NAME} has recorded nothing yet; classify it after its `with` block, or in on_trace_ready"
         )
+    if getattr(profile, "acc_events", False) and getattr(profile, "step_num", 0):
+        warn_caller(f"only the last cycle of {NAME} is read; classify each in on_trace_ready")
     text = io.BytesIO()
     try:
         text.write(b'{"deviceProperties": %b, "traceEvents": [' % json.dumps(_gpus()).encode())

@@ -79,6 +79,19 @@ def _rows(profile: Events, nest: Nest, calls: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _lost_kernels(rows: pl.DataFrame) -> list[str]:
+    """Old profiles miss what the driver launches, and so keep only a product's memset or its final sum."""
+    if "kernel_count" not in rows.columns:
+        return []
+    is_only_sum = (rows["kernel_count"] == 1) & rows["longest_kernel"].str.contains(
+        "splitKreduce", literal=True
+    )
+    lost = ((rows["kernel_count"] == 0) | is_only_sum).sum()
+    return [
+        f"it lacks the main kernel of {lost:,} of its products, whose times are too low or missing"
+    ] * bool(lost)
+
+
 def _under(model: RooflineModel, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     require_flops(model, "a PyTorch profile")
     found = {own: nearest_precision(model, Precision(own)) for own in rows["precision"].unique().sort()}
@@ -163,6 +176,7 @@ def _source(profile: Events, name: str, request: Request, is_from_here: bool) ->
     if calls.is_empty():
         raise InputError(f"nothing can be classified: {'; '.join(warnings) or 'no operator does any work'}")
     rows = _rows(profile, nest, calls)
+    warnings += _lost_kernels(rows)
     own, notes, about_device = _own_model(profile, rows, request.model, is_from_here)
     model = request.model or own
     assert model is not None

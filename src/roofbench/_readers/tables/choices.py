@@ -39,13 +39,25 @@ _OTHER_UNIT = re.compile(
 )
 _CONSTANT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*([^\W\d_][\w/]*)?")
 _PLUS = re.compile(r"(?<!\d[eE])\+")
+_BALANCE = re.compile(r"(?i)\b(b|bytes?)[\s_]*(/|per)[\s_]*(flop|op|lup|update|cell|it)")
 CYCLES_ROLE = "cycles"
+
+
+def balance_advice(name: str) -> str | None:
+    """A code balance is an intensity upside down, and so the bytes of one unit of work."""
+    if not _BALANCE.search(name):
+        return None
+    return (
+        f"it is bytes for a unit of work, so give {column_option('bytes (B)', name, None)} --column flops=1"
+    )
 
 
 def unit_advice(name: str, meaning: Meaning) -> str:
     def option(unit: str) -> str:
         return column_option(f"{meaning.quantity} ({unit})", name, meaning.scope)
 
+    if advice := balance_advice(name):
+        return advice
     if bits := BITS.search(name):
         prefix, per = bits[0].removesuffix("b"), "/s" * (meaning.quantity == Quantity.BANDWIDTH)
         as_bits, as_bytes = (option(f"{prefix}{unit}{per}") for unit in ("bit", "B"))
@@ -126,7 +138,13 @@ def _own_scale(table: str, name: str, role: Meaning, work_unit: str) -> Fraction
         for unit in units
         if unit.quantity == role.quantity or (unit.may_be_rate and role.quantity == Quantity.RATE)
     }
-    if len(scales) > 1 or (units and not scales) or _OTHER_UNIT.search(name) or BITS.search(spaced):
+    if (
+        _BALANCE.search(name)
+        or len(scales) > 1
+        or (units and not scales)
+        or _OTHER_UNIT.search(name)
+        or BITS.search(spaced)
+    ):
         raise InputError(f"{table}: the unit of {name!r} is unclear; {unit_advice(name, role)}")
     return (scales.pop() if scales else None) or Fraction(1)
 

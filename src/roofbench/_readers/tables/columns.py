@@ -15,10 +15,11 @@ from roofbench._readers.tables.choices import (
     CYCLES_ROLE,
     ColumnChoices,
     apply_choices,
+    balance_advice,
     overruled,
     unit_advice,
 )
-from roofbench._readers.tables.cycles import clock_column, cycles_column
+from roofbench._readers.tables.cycles import clock_column, cycles_column, names_a_clock
 from roofbench._readers.tables.first_rows import FirstRows
 from roofbench._readers.tables.headers import (
     OF_TRAFFIC,
@@ -136,7 +137,9 @@ class _Finder:
             return
         name, given = find_column(found[0], names) or "", self._context.clock_hertz
         clock = None if given else clock_column(names)
-        hertz = clock[1] if clock else given or self._context.models_clock_hertz
+        # A table that has a clock of its own, in a unit that its header leaves open, is not at the model's.
+        assumed = None if names_a_clock(names) else self._context.models_clock_hertz
+        hertz = clock[1] if clock else given or assumed
         if not hertz:
             self._time_advice = f"to use {name!r}, give the clock rate, as in --clock 3GHz"
             return
@@ -225,6 +228,8 @@ class _Finder:
             if meaning.role not in roles and (meaning.scope or meaning.quantity == Quantity.SECONDS):
                 self._warn(f": left out {name!r}, of unclear unit; {unit_advice(name, meaning)}")
         if not has_intensity:
+            for name in filter(balance_advice, self._layout.names):
+                self._refuse(f"has {name!r} in place of an intensity; {balance_advice(name)}")
             unit = self._context.work_unit
             self._refuse(
                 f"needs columns that give an intensity, such as {unit.lower()}s, bytes and seconds, or "

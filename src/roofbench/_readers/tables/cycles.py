@@ -25,3 +25,10 @@ def cycles_column(names: Sequence[str]) -> tuple[str, Fraction] | None:
 
 def clock_column(names: Sequence[str]) -> tuple[str, Fraction] | None:
     return _find(_CLOCK, names)
+
+
+def names_a_clock(names: Sequence[str]) -> bool:
+    return any(
+        re.fullmatch(r"((core|cpu|gpu) ?)?(clock|freq|frequency)( ?(rate|speed))?", words(name))
+        for name in names
+    )

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from roofbench.chakra._builder import TraceBuilder
 from roofbench.chakra._check.findings import Change, Fault, Severity
 from roofbench.chakra._columns import Dependencies
-from roofbench.chakra._encode import rewrite
+from roofbench.chakra._encode import Attributes, encode_nodes, join_records, rewrite
 from roofbench.chakra._kinds import PORTABLE_KINDS, NodeType
-from roofbench.chakra._trace import Trace
+from roofbench.chakra._trace import Trace, records_of
 
 Mask = NDArray[np.bool_]
 
@@ -29,6 +29,8 @@ class RankChecker:
         self.faults: list[Fault] = []
         self.changes: list[Change] = []
         self.new_dependencies: dict[str, Dependencies] = {}
+        self.last_nodes: Mask | None = None
+        """If set, the repair adds a node that waits for these."""
         self._edits: list[tuple[str, Mask, Any]] = []
 
     def of_type(self, *types: NodeType) -> Mask:
@@ -87,4 +89,24 @@ class RankChecker:
         names = [name for name in columns if name in PORTABLE_KINDS]
         attributes = {name: (PORTABLE_KINDS[name], columns.pop(name)) for name in names}
         fields = columns | self.new_dependencies
-        return rewrite(self.trace, attributes=attributes, **fields) if fields or attributes else self.trace
+        trace = rewrite(self.trace, attributes=attributes, **fields) if fields or attributes else self.trace
+        return trace if self.last_nodes is None else _with_last_node(trace, self.last_nodes)
+
+
+def _with_last_node(trace: Trace, after: Mask) -> Trace:
+    ids = trace.column("id").data
+    counts: Attributes = {name: (PORTABLE_KINDS[name], 1) for name in ("is_cpu_op", "num_ops", "tensor_size")}
+    waits = [0, np.count_nonzero(after)], ids[after]
+    node = encode_nodes(
+        unused_ids(ids, 1), names="end", types=NodeType.COMP_NODE.value, data_deps=waits, attributes=counts
+    )
+    data, offsets = records_of(trace)
+    return join_records([data[offsets[0] :], node], trace.header)
+
+
+def unused_ids(ids: NDArray[np.uint64], count: int) -> NDArray[np.uint64]:
+    """New ids go above all others if there is room, since the simulator starts low ids first."""
+    after = int(ids.max()) + 1
+    if after + count < 2**64:
+        return np.arange(count, dtype=np.uint64) + np.uint64(after)
+    return np.setdiff1d(np.arange(len(ids) + count, dtype=np.uint64), ids)[:count]

@@ -6,9 +6,11 @@ from roofbench.chakra._check.attributes import Numbers, read_distinct, read_numb
 from roofbench.chakra._check.checker import Mask, RankChecker
 from roofbench.chakra._check.groups import GroupFile, Groups, Members, group_number
 from roofbench.chakra._check.summary import COLLECTIVE_NAMES, Collectives, Group, Messages, label_rows
-from roofbench.chakra._graph import Indices
+from roofbench.chakra._graph import Graph, Indices
 from roofbench.chakra._kinds import CollectiveType, NodeType
 from roofbench.chakra._simulator import DATASET_SPLITS
+
+ENDS_ON_MESSAGE = "ends-on-message"
 
 _SUPPORTED = (
     CollectiveType.ALL_REDUCE,
@@ -80,9 +82,30 @@ def check_messages(checker: RankChecker, communicating: Mask, sizes: Numbers) ->
         repair="gave comm_tag 0 to messages without one",
     )
     checker.edit(both & ~tags.present, comm_tag=0)
+    hollow = both & sizes.usable & (sizes.values == 0)
+    cause = "a message has no bytes, on which a simulator built with assertions aborts"
+    checker.report("zero-size", hollow, cause, "give it a byte or more", repair="gave empty messages a byte")
+    checker.edit(hollow, comm_size=1)
     rows = np.flatnonzero(complete)
     peers = np.where(sends[rows], destinations.values[rows], sources.values[rows])
     return Messages(rows, sends[rows], peers, tags.values[rows], sizes.values[rows])
+
+
+def check_ending(checker: RankChecker, graph: Graph, messages: Messages) -> None:
+    """For a rank without statistics. Their failure is caught, except where a message is the last to end."""
+    is_last = np.ones(len(checker.ids), bool)
+    is_last[graph.parents] = False
+    if len(ending := messages.nodes[is_last[messages.nodes]]):
+        checker.report(
+            ENDS_ON_MESSAGE,
+            ending[:1],
+            "if a message such as this ends last, the simulator aborts in a rank with CPU or "
+            "remote-memory nodes",
+            "end the rank with a compute node that waits for all the others",
+            warning=len(ending) < int(is_last.sum()),
+            repair="added a last node after messages",
+        )
+        checker.last_nodes = is_last
 
 
 def check_collectives(

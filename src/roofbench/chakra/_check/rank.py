@@ -7,8 +7,19 @@ import numpy as np
 from roofbench._base.files import file_errors
 from roofbench.chakra._check.attributes import read_numbers
 from roofbench.chakra._check.checker import RankChecker
-from roofbench.chakra._check.communication import check_collectives, check_messages, check_placement
-from roofbench.chakra._check.computation import check_compute, check_memory, check_types, run_notes
+from roofbench.chakra._check.communication import (
+    check_collectives,
+    check_ending,
+    check_messages,
+    check_placement,
+)
+from roofbench.chakra._check.computation import (
+    NO_STATISTICS,
+    check_compute,
+    check_memory,
+    check_types,
+    run_notes,
+)
 from roofbench.chakra._check.groups import GroupFile, Groups, declared_groups
 from roofbench.chakra._check.repeats import repeating_nodes, without_repeats
 from roofbench.chakra._check.structure import check_structure
@@ -102,6 +113,9 @@ def check_rank(checker: RankChecker, group_file: GroupFile) -> RankSummary:
     messages = check_messages(checker, communicating, sizes)
     collectives = check_collectives(checker, communicating, sizes, process_groups(checker), group_file)
 
+    if NO_STATISTICS in (notes := run_notes(checker, on_cpu, graph, nanoseconds)):
+        check_ending(checker, graph, messages)
+
     slots, actions = np.full(count, Slot.COMM, np.uint8), np.full(count, Action.TIMED, np.uint8)
     slots[checker.of_type(NodeType.COMP_NODE)] = Slot.GPU
     slots[on_cpu & ~communicating] = Slot.CPU
@@ -126,7 +140,7 @@ def check_rank(checker: RankChecker, group_file: GroupFile) -> RankSummary:
         _declarations(checker, {group.number for group in collectives}, group_file),
         channels=np.zeros(count, np.int32),
         signatures=np.zeros(count, np.int32),
-        notes=run_notes(checker, on_cpu, graph, nanoseconds),
+        notes=notes,
         communicates=bool(communicating.any()),
         can_simulate=is_valid and understood == np.count_nonzero(communicating),
     )

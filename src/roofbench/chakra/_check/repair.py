@@ -9,6 +9,7 @@ import numpy as np
 from roofbench._base.errors import InputError
 from roofbench._base.files import StrPath
 from roofbench._base.options import checks_option_names
+from roofbench.chakra._check.communication import ENDS_ON_MESSAGE
 from roofbench.chakra._check.findings import Change, CheckResult, FixResult
 from roofbench.chakra._check.groups import GroupFile, Members, read_groups, write_groups
 from roofbench.chakra._check.order import STREAM_COUNTER
@@ -93,7 +94,7 @@ def mend_in_place(files: Mapping[int, Path], groups_file: Path) -> tuple[list[st
         return check_files(files, True, groups_file if groups_file.exists() else None, None)
 
     done, result = list[str](), checked()
-    if not result.ok:
+    if not result.ok or ENDS_ON_MESSAGE in result.counts:
         groups = GroupFile(None, groups_file)
         for rank, file in files.items():
             check_rank(checker := open_rank(file, rank, roofline=True, for_repair=True), groups)

@@ -3,9 +3,8 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from roofbench.chakra._check.checker import Mask, RankChecker
+from roofbench.chakra._check.checker import Mask, RankChecker, unused_ids
 from roofbench.chakra._check.findings import Fault
 from roofbench.chakra._graph import NO_NODE, Graph, Indices, find_ids, strong_components, topological_order
 
@@ -133,13 +132,5 @@ def _check_ids(checker: RankChecker, graph: Graph) -> bool:
         repair="gave new ids to nodes that repeated an earlier one's",
     )
     if free.any():
-        checker.edit(free, ids=_unused_ids(ids, int(free.sum())))
+        checker.edit(free, ids=unused_ids(ids, int(free.sum())))
     return not repeated.any()
-
-
-def _unused_ids(ids: NDArray[np.uint64], count: int) -> NDArray[np.uint64]:
-    """New ids go above all others if there is room, since the simulator starts low ids first."""
-    after = int(ids.max()) + 1
-    if after + count < 2**64:
-        return np.arange(count, dtype=np.uint64) + np.uint64(after)
-    return np.setdiff1d(np.arange(len(ids) + count, dtype=np.uint64), ids)[:count]
