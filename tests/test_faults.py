@@ -127,7 +127,11 @@ with warnings.catch_warnings(record=True) as caught:
 assert "spawn" in str(caught[0].message)
 if not os.fork():
     rb.presets.rtx_4090().classify_batch([1.0] * 99_999, 1.0, "fp32")
-    count()
+    try:
+        count()
+    except rb.UnsupportedHostError as error:
+        os.write(2, str(error).encode())
+    os._exit(0)  # Polars 2.0 hangs in any forked child that shuts Python down.
 os.wait()
 """
 

@@ -175,6 +175,7 @@ def simulate(monkeypatch):
         callee = Simulated(seconds)
         monkeypatch.setattr(measurement, "time", SimpleNamespace(perf_counter=lambda: callee.now))
         monkeypatch.setattr(measurement, "current_meter", lambda: SimpleNamespace(cpu=0))
+        monkeypatch.setattr(measurement.core, "current_cpu", lambda: 0)
         monkeypatch.setattr(measurement, "OtherThreads", lambda: SimpleNamespace(recent_share=lambda: 0))
         return measurement.Measurement(callee, 0.02, budget).run(), callee
 

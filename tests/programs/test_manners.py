@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import shutil
 import signal
@@ -47,6 +48,11 @@ def eventually(condition):
         time.sleep(0.01)
 
 
+def without_glibcs_signals(status):
+    """Signals 32 and 33 are its own. Its posix_spawn leaves them ignored, and no program may set them."""
+    return re.sub(rb"(?<=Sig...:\t)\w+", lambda mask: b"%x" % (int(mask[0], 16) & ~(3 << 31)), status)
+
+
 def test_streams_descriptors_environment_and_status_are_the_programs(run, tmp_path):
     script = 'cat; echo "$0" "$1" >&2; cat <&3; env | sort; ls /proc/self/fd; '
     script += "grep 'Sig[BI]' /proc/self/status; exit 5"
@@ -58,7 +64,10 @@ def test_streams_descriptors_environment_and_status_are_the_programs(run, tmp_pa
 
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("LC_", "LANG"))}
     plain, profiled = outcome(), outcome(*run)
-    assert (profiled.returncode, profiled.stdout) == (5, plain.stdout)
+    assert (profiled.returncode, without_glibcs_signals(profiled.stdout)) == (
+        5,
+        without_glibcs_signals(plain.stdout),
+    )
     assert profiled.stderr.startswith(b"--plot a b\n")
     assert b"exit status 5" in profiled.stderr
     assert b"too short to profile" in profiled.stderr

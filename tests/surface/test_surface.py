@@ -142,7 +142,11 @@ def test_comparisons(suffix):
     saved = pl.read_csv(path) if suffix == "csv" else pl.DataFrame(json.loads(path.read_text())["rows"])
     today = rb.compare(SAVED / "operators.csv", SAVED / "operators.csv")
     assert set(saved.columns) <= set(today.columns)
-    assert saved["name", "ratio"].rows() == today["name", "ratio"].rows() == [("aten::mm", 1)]
+    assert (
+        saved["name", "ratio"].rows()
+        == today["name", "ratio"].rows()
+        == [("mm half 4096x4096, 4096x4096", 1)]
+    )
     assert rb.plot("h100-sxm", saved, precision="fp16").axes
 
 

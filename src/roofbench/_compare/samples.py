@@ -16,6 +16,7 @@ from roofbench._compare.changes import Change, Figure, partners
 from roofbench._readers.saved import typed_rows
 from roofbench._readers.source import Source
 from roofbench._readers.tables.names import describe_header, find_column, kernel_column
+from roofbench._roofline.ceilings import MissingCeilingError
 from roofbench._roofline.labels import MemoryLevel
 from roofbench._roofline.model import RooflineModel
 
@@ -42,7 +43,10 @@ def _classified(item: object, source: Source, model: RooflineModel | None, by: s
         }
         rows = typed_rows(source, kinds, pl.col("bound").cast(pl.String).is_in(["compute", "memory"])).lazy()
     else:
-        result = classify_items([item], model or source.model or _ANY_MODEL, Choices(by=by))
+        try:
+            result = classify_items([item], model or source.model or _ANY_MODEL, Choices(by=by))
+        except MissingCeilingError:  # The model has several precisions, and the table names none.
+            result = classify_items([item], _ANY_MODEL, Choices(by=by))
         key, rows = result.by, result.rows.filter(pl.col("bound") != "invalid")
         for file, row, reason in result.first_invalid:
             warn_caller(f"{file}, row {row:,} is left out: {reason}")

@@ -54,7 +54,7 @@ def test_units(text, units):
         (FNV, [(2, 3), (1,)]),
         ("movsd xmm0, [rdi]; mulsd xmm0, xmm1; movsd [rdi+8], xmm0; add rdi, 8", [(0, 1, 2), (3,)]),
         ("movsd xmm0, [rdi]; mulsd xmm0, xmm1; movsd [rdi], xmm0; add rdi, 8", [(3,)]),
-        ("mov rax, [rax]; add rbx, [rax+8]", [(0,)]),
+        ("mov rax, [rax]; add rbx, [rax+8]", [(0,), (1,)]),
         ("vmulpd ymm0, ymm1, ymm2", []),
     ],
 )
