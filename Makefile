@@ -6,7 +6,7 @@ C_SOURCES = $(shell find csrc tests/c -name '*.[ch]')
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo sync test test-c test-python test-torch test-aarch64 test-sanitizers test-packages lint format
-.PHONY: bench bench-quick bench-compare bench-history asv-machine wheel clean
+.PHONY: bench bench-quick bench-quick-portable bench-quick-timing bench-compare bench-history asv-machine wheel clean
 
 demo: | $(UV)
 	$(RUN) roofbench demo
@@ -84,8 +84,16 @@ ASV = $(RUN) --group bench asv --config asv_bench/asv.conf.json
 bench: asv-machine
 	$(ASV) run --python=same --show-stderr --bench '$(or $(BENCH),.)' $(ASV_FLAGS)
 
-bench-quick:
-	ROOFBENCH_BENCH_QUICK=1 $(MAKE) bench ASV_FLAGS=--quick
+bench-quick: bench-quick-portable bench-quick-timing
+
+# These suites time no machine code, so a busy machine cannot fail them.
+PORTABLE_SUITES = (classify|plots|pytorch|retime|tables|trace_check|traces|costs.(Classify|Tables|Pictures|Traces))[.]
+
+bench-quick-portable:
+	ROOFBENCH_BENCH_QUICK=1 $(MAKE) bench ASV_FLAGS=--quick BENCH='^$(PORTABLE_SUITES)'
+
+bench-quick-timing:
+	ROOFBENCH_BENCH_QUICK=1 $(MAKE) bench ASV_FLAGS=--quick BENCH='^(?!$(PORTABLE_SUITES))'
 
 # Fails if the last commit is worse than BASE.
 bench-compare: asv-machine

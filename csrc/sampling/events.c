@@ -200,6 +200,23 @@ static void handle(rb_thread *thread) {
     rb_resume(thread, signal);
 }
 
+/* Reaping a process sends SIGCHLD to its parent. If a thread there is stopped, or is about to be, the kernel
+ * may wake a sleeping one for it, and then let the first take it. The sleeper's call would fail with no stop
+ * at which to repair it, so it is given one. */
+static void prepare_parent(const rb_thread *child) {
+    const rb_thread *parent = rb_find_thread((pid_t)rb_status_field(child->id, "PPid", 10));
+    if (child->id != child->process || !parent || !parent->space || !is_ignored(parent, SIGCHLD))
+        return;
+    bool may_miss_it = false;
+    RB_FOR_THREADS_IN(thread, parent->space) {
+        may_miss_it |= thread->is_interrupted || rb_read_statistics(thread->id).state != 'S';
+    }
+    RB_FOR_THREADS_IN(thread, parent->space) {
+        if (may_miss_it && !thread->is_stopped && !thread->is_exiting && !thread->is_in_vfork)
+            rb_interrupt(thread);
+    }
+}
+
 static bool collect_status(void) {
     siginfo_t info = {0};
     int status;
@@ -208,8 +225,10 @@ static bool collect_status(void) {
     rb_thread *thread = rb_find_thread(info.si_pid);
     thread = thread ? thread : rb_add_thread(info.si_pid);
     /* A process's CPU time can be read only until it is reaped. */
-    if (info.si_code != CLD_TRAPPED)
+    if (info.si_code != CLD_TRAPPED) {
         rb_account_cpu_time(thread);
+        prepare_parent(thread);
+    }
     if (waitpid(thread->id, &status, WNOHANG | __WALL) > 0)
         rb_note_status(thread, status);
     return true;

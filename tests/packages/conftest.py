@@ -54,7 +54,11 @@ class Environment:
         self.folder, self.python = folder, folder / "bin/python"
         _uv("venv", "--python", python.executable, folder)
         self.variables = {
-            **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+            **{
+                name: value
+                for name, value in os.environ.items()
+                if name not in ("PYTHONPATH", "ROOFBENCH_CORPUS")
+            },
             "VIRTUAL_ENV": str(folder),
             "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
         }

@@ -9,7 +9,13 @@ from packaging.version import Version
 
 pytestmark = pytest.mark.timeout(1800)
 
-PYTEST = ["pytest", "-q", "-rfE", "--tb=short", "-p", "no:cacheprovider"]
+PYTEST = ["pytest", "-q", "-rfE", "--tb=short", "-p", "no:cacheprovider", "--ignore", "tests/docs"]
+# These test our own C code and the system, which no version of a Python library changes.
+NATIVE_TESTS = [
+    "tests/ceilings/*",
+    "tests/timing/test_[!t]*",
+    *(f"tests/programs/test_{name}.py" for name in ("counting", "manners", "random_functions", "sampling")),
+]
 
 
 def test_the_lowest_versions(sdist, unpacked, project, pythons, environment):
@@ -39,7 +45,8 @@ def test_the_lowest_versions(sdist, unpacked, project, pythons, environment):
             assert installed[canonicalize_name(claim.name)] == Version(floor), claim
 
     # Old releases call what the newest of their own dependencies deprecate.
-    print(fresh.run(*PYTEST, "-W", "ignore::DeprecationWarning", cwd=unpacked))
+    ignored = (f"--ignore-glob={pattern}" for pattern in NATIVE_TESTS)
+    print(fresh.run(*PYTEST, *ignored, "-W", "ignore::DeprecationWarning", cwd=unpacked))
 
 
 def test_a_build_without_timing(sdist, unpacked, pythons, environment):

@@ -72,7 +72,7 @@ def test_signals_cost_no_counts(unchanged, build, total):
     assert total(result, "dot", "flops") == pytest.approx(2 * FLOPS, rel=0.02)
 
 
-@pytest.mark.parametrize("case", ["waits", "transfers"])
+@pytest.mark.parametrize("case", ["waits", "forks", "transfers"])
 def test_stops_cut_no_system_call_short(unchanged, build, total, case, sampler):
     assert total(unchanged(build("hazards.c"), case), "dot", "flops")
 

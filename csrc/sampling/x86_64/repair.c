@@ -124,7 +124,8 @@ void rb_repair_call(rb_thread *thread) {
     }
 }
 
-/* If another stop cut this piece short, the repair at that stop takes it from there. */
+/* If this piece was cut short, the repair at the next stop takes it from there. That stop is asked for, since
+ * another thread may take the signal that was the cause. */
 static void end_piece(rb_thread *thread, int64_t result) {
     rb_continuation *continuation = &thread->continuation;
     rb_registers registers = continuation->interrupted;
@@ -132,7 +133,9 @@ static void end_piece(rb_thread *thread, int64_t result) {
         registers.rax = (uint64_t)result;
     else if (result > 0)
         registers.rax += (uint64_t)result;
-    if (result != -EINTR)
+    if (result == -EINTR)
+        thread->is_interrupted = true;
+    else
         continuation->deadline = 0;
     continuation->is_active = false;
     rb_set_registers(thread->id, &registers);

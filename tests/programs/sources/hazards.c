@@ -121,6 +121,32 @@ static void waits(void) {
     printf("%d %d %d\n", results[0], results[1], results[2]);
 }
 
+static volatile int is_done;
+
+static void *poller(void *failures) {
+    struct epoll_event event;
+    for (int poll = epoll_create1(0); !is_done;)
+        *(int *)failures += epoll_wait(poll, &event, 1, 20) < 0;
+    return NULL;
+}
+
+/* A child's SIGCHLD can wake one thread, and be taken by another that was stopped in its next fork. */
+static void forks(void) {
+    pthread_t other;
+    int failures = 0;
+    work(ROUNDS);
+    pthread_create(&other, NULL, poller, &failures);
+    for (int round = 0; round < 300; round++) {
+        if (!fork())
+            _exit(0);
+        for (volatile int step = 0; step < round * 1500; step++) {
+        }
+    }
+    is_done = 1;
+    pthread_join(other, NULL);
+    printf("%d\n", failures);
+}
+
 enum { TRANSFER_BYTES = 1 << 24 };
 static int ends[2];
 
@@ -258,6 +284,7 @@ static void run(void) {
     CASE(recovers_from_faults);
     CASE(jumps_out_of_handler);
     CASE(waits);
+    CASE(forks);
     CASE(transfers);
     CASE(use_gs);
     CASE(use_gs_late);
