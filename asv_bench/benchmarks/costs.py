@@ -34,7 +34,7 @@ class _InFolder:
 
 
 class Classify:
-    params = [["scalar", "neon", "avx2", "avx512"], ["float32", "float64"]]
+    params = [["scalar"] if QUICK else ["scalar", "neon", "avx2", "avx512"], ["float32", "float64"]]
     param_names = ["isa", "dtype"]
 
     def setup(self, isa, dtype):

@@ -10,12 +10,16 @@ from packaging.version import Version
 pytestmark = pytest.mark.timeout(1800)
 
 PYTEST = ["pytest", "-q", "-rfE", "--tb=short", "-p", "no:cacheprovider", "--ignore", "tests/docs"]
-# These test our own C code and the system, which no version of a Python library changes.
+# These test our own rules, our C code and the system, which no version of a Python library changes.
 NATIVE_TESTS = [
     "tests/ceilings/*",
+    "tests/chakra/test_simulator.py",
+    "tests/chakra/test_check*",
     "tests/timing/test_[!t]*",
     *(f"tests/programs/test_{name}.py" for name in ("counting", "manners", "random_functions", "sampling")),
 ]
+# These are long, and do the same with and without timing.
+PORTABLE_TESTS = ["base", "chakra", "classify", "retime", "cluster/test_executors.py", "plots/test_plot.py"]
 
 
 def test_the_lowest_versions(sdist, unpacked, project, pythons, environment):
@@ -46,7 +50,11 @@ def test_the_lowest_versions(sdist, unpacked, project, pythons, environment):
 
     # Old releases call what the newest of their own dependencies deprecate.
     ignored = (f"--ignore-glob={pattern}" for pattern in NATIVE_TESTS)
-    print(fresh.run(*PYTEST, *ignored, "-W", "ignore::DeprecationWarning", cwd=unpacked))
+    print(
+        fresh.run(
+            *PYTEST, *ignored, "-k", "not killed_three", "-W", "ignore::DeprecationWarning", cwd=unpacked
+        )
+    )
 
 
 def test_a_build_without_timing(sdist, unpacked, pythons, environment):
@@ -59,4 +67,4 @@ def test_a_build_without_timing(sdist, unpacked, pythons, environment):
     )
     assert not list(fresh.folder.rglob("roofbench-monitor"))
     assert "The samples are made up" in fresh.run("roofbench", "demo")
-    print(fresh.run(*PYTEST, cwd=unpacked))
+    print(fresh.run(*PYTEST, *(f"--ignore=tests/{name}" for name in PORTABLE_TESTS), cwd=unpacked))

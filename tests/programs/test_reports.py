@@ -166,7 +166,8 @@ def test_memory_does_not_grow_with_the_samples():
 
 
 @pytest.mark.filterwarnings("ignore::roofbench.MeasurementWarning")
-def test_a_core_bound_loop_is_explained(build, model, x86_host):
+def test_a_core_bound_loop_is_explained(build, model, x86_host, monkeypatch):
+    monkeypatch.setattr("roofbench._programs.sandboxing._EXPLAINING_SECONDS", 5)
     loop = rb.profile([str(build("chain.c"))], model=model).rows.filter(kind="loop").row(0, named=True)
     if loop["bottleneck"] in (None, "unknown"):
         pytest.skip("the core was too busy for the loop to be explained")

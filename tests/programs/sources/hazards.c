@@ -114,7 +114,7 @@ static void waits(void) {
     for (int round = 0; round < 10; round++) {
         if (!fork())
             _exit(0);
-        work(ROUNDS / 10);
+        work(ROUNDS / 2);
     }
     pthread_join(others[0], NULL);
     pthread_join(others[1], NULL);
@@ -134,7 +134,7 @@ static void *poller(void *failures) {
 static void forks(void) {
     pthread_t other;
     int failures = 0;
-    work(ROUNDS);
+    work(4 * ROUNDS);
     pthread_create(&other, NULL, poller, &failures);
     for (int round = 0; round < 300; round++) {
         if (!fork())
